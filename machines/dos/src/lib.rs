@@ -1,0 +1,1 @@
+//! A headless, deterministic DOS PC for tracedb.

@@ -1,0 +1,1 @@
+//! The official littleman engine under wasmtime, for tracedb.

@@ -1,0 +1,1 @@
+//! A native littleman engine and judge for tracedb.

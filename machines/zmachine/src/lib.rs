@@ -1,0 +1,1 @@
+//! A deterministic Z-machine for tracedb.

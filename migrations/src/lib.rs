@@ -1,0 +1,1 @@
+//! The schema of a tracedb store, as numbered SQL files.

@@ -1,0 +1,83 @@
+//! Things that happen at a step.
+
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+/// The kinds of event that tracedb itself gives a meaning to.
+pub mod kinds {
+    /// The program takes an input, which starts a turn. The payload is its text, with no line end.
+    pub const INPUT: &str = "input";
+    /// The payload is exactly the bytes written to standard output.
+    pub const OUTPUT: &str = "output";
+    /// The program takes a line of the preamble. Nothing from here to the first input is compared.
+    pub const PREAMBLE: &str = "preamble";
+    /// Fields `range`, `value` and `caller`: the calling routine's address, or a remake's name for it.
+    pub const RANDOM: &str = "random";
+    /// Fields `name`, `caller`, `arguments` and `result`.
+    pub const CALL: &str = "call";
+    /// The payload is [`Frame::to_bytes`](crate::Frame::to_bytes).
+    pub const FRAME: &str = "frame";
+    pub const FILE: &str = "file";
+    /// Field `message`.
+    pub const WARNING: &str = "warning";
+    /// The payload is what an outside program wrote to standard error. It is never compared.
+    pub const STDERR: &str = "stderr";
+    /// A sampled source saw its whole state at this step.
+    pub const SAMPLE: &str = "sample";
+}
+
+/// A stored event.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Event {
+    pub step: u64,
+    pub turn: u64,
+    /// Its place among the events of every kind at this step.
+    pub order: u64,
+    /// Whether it happened during the preamble.
+    pub in_preamble: bool,
+    /// A JSON object as text, or nothing.
+    pub fields_json: String,
+    pub payload: Vec<u8>,
+}
+
+impl Event {
+    pub fn fields(&self) -> Result<serde_json::Map<String, serde_json::Value>> {
+        if self.fields_json.is_empty() {
+            return Ok(serde_json::Map::new());
+        }
+        serde_json::from_str(&self.fields_json)
+            .map_err(|cause| Error::damaged(format!("the event at step {}: {cause}", self.step)))
+    }
+}
+
+/// Writes an event's fields straight into a trace's buffer. Their order is part of the digest.
+pub struct Fields<'a> {
+    json: &'a mut Vec<u8>,
+    start: usize,
+}
+
+impl<'a> Fields<'a> {
+    pub(crate) fn write(json: &'a mut Vec<u8>, fill: impl FnOnce(&mut Self)) {
+        let mut fields = Self { start: json.len(), json };
+        fill(&mut fields);
+        if fields.json.len() > fields.start {
+            fields.json.push(b'}');
+        }
+    }
+
+    /// Adds a number, text, boolean, list or JSON value.
+    #[inline]
+    pub fn put(&mut self, name: &str, value: impl Serialize) -> &mut Self {
+        self.json.push(if self.json.len() == self.start { b'{' } else { b',' });
+        self.append(&name);
+        self.json.push(b':');
+        self.append(&value);
+        self
+    }
+
+    #[inline]
+    fn append(&mut self, value: &impl Serialize) {
+        serde_json::to_writer(&mut *self.json, value).expect("a field has a JSON form");
+    }
+}

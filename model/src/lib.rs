@@ -1,0 +1,43 @@
+//! The words that every part of tracedb shares, and the trait that a machine implements. No I/O.
+//!
+//! Reading order: `value` and `signal` (what is recorded), `trace` (the buffer that sources fill),
+//! `machine` (what can be recorded and replayed), `input` and `playback` (how it is driven),
+//! `snapshot`, then `symbols` and `memory` (names and types for addresses).
+
+mod coverage;
+mod error;
+mod event;
+mod frame;
+mod input;
+mod machine;
+mod memory;
+mod playback;
+mod position;
+mod run;
+mod signal;
+mod snapshot;
+mod symbol_file;
+mod symbols;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod text;
+mod trace;
+mod value;
+
+pub use coverage::{Branch, Coverage, RoutineCoverage};
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, Fields, kinds};
+pub use frame::{Frame, Pixels, TextScreen};
+pub use input::{Input, LoggedInput};
+pub use machine::{Explanation, Loader, Machine, Origin, Stop, Watch};
+pub use memory::{ByteOrder, MemoryType, parse_number, split_subscript};
+pub use playback::Playback;
+pub use position::Position;
+pub use run::{Depth, Outcome, Profile, Recipe};
+pub use signal::{Labels, Signal, SignalId, SignalType};
+pub use snapshot::{PAGE_BYTES, Page, Snapshot, paginate, state_bytes};
+pub use symbol_file::read_symbol_toml;
+pub use symbols::{Dimension, Meaning, Symbol, Symbols};
+pub use text::{near_names, printable, text_reader};
+pub use trace::{Change, MemoryWrite, Sink, Trace, TraceEvent};
+pub use value::{Tag, Value};

@@ -1,0 +1,141 @@
+//! What a machine offers so that it can be recorded, replayed and questioned.
+
+use std::ops::Range;
+
+use crate::{
+    Coverage, Depth, Error, Frame, Input, Outcome, Profile, Recipe, Result, Snapshot, Symbols,
+    Trace, Value, parse_number, read_symbol_toml,
+};
+
+/// Loads the machine that a recipe names, at step 0.
+pub type Loader = fn(&Recipe) -> Result<Box<dyn Machine>>;
+
+/// Why [`Machine::run`] returned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// It reached the step, or the trace is full.
+    Paused,
+    /// It takes no further step before it is given a line, or the end of input.
+    NeedsInput,
+    /// The run is over. Running again says the same.
+    Ended(Outcome),
+}
+
+/// Asks a machine to record `expression`, which [`Machine::value`] accepts, as the signal `name`.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Watch {
+    pub name: String,
+    pub expression: String,
+}
+
+/// What the next step does.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Explanation {
+    /// The instruction's address, as the signal `pc` has it.
+    pub pc: Option<u64>,
+    /// That place as the machine's users write it, such as `01DD:0100` or `[9,1]`.
+    pub place: String,
+    pub instruction: String,
+    /// The routine that holds the instruction: its name, or else its address.
+    pub routine: Option<String>,
+    /// Where the value comes from, if the step only passes it on.
+    pub origin: Option<Origin>,
+}
+
+/// An earlier holder of a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub signal: String,
+    pub step: u64,
+    /// How it got here, such as `sent by man[2] at [4,1] into pipe 5 at tick 100`.
+    pub how: String,
+}
+
+/// A deterministic machine. It never reads the host's clock or entropy.
+///
+/// Step N is the state after N instructions or ticks, and what the Nth does is recorded at step N.
+/// What is recorded does not depend on how the run is cut into calls of [`Machine::run`]: when a
+/// call returns at step N, all of step N is in the trace. Only the ending may add to its step.
+/// `testing::check_machine` tests these rules.
+pub trait Machine: Send {
+    /// Asked after [`Machine::observe`].
+    fn profile(&self) -> Profile;
+
+    /// What loads this machine again, with every file that it has read so far.
+    fn recipe(&self) -> Recipe;
+
+    fn step(&self) -> u64;
+
+    /// Chooses what is recorded from here on: declares those signals in `trace`, and sets each to
+    /// its present value. Until then, and after a restore, the depth is [`Depth::Inputs`].
+    /// Watches are recorded at any depth. One that the machine does not know is an error.
+    fn observe(&mut self, depth: Depth, watches: &[Watch], trace: &mut Trace) -> Result<()>;
+
+    /// Runs up to step `until` at most, and returns early once `trace` is full. At `until` it may
+    /// say [`Stop::Paused`] and leave a wish for input, or the ending, to the next call.
+    /// A program's own faults are an [`Outcome`]; an error means wrong input, such as a script's.
+    fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop>;
+
+    /// Takes an input. A poke shows at the present step, in `trace` too; nothing else changes a
+    /// signal or makes an event before the next step.
+    fn give(&mut self, input: &Input, trace: &mut Trace) -> Result<()>;
+
+    /// Whether [`Input::Reopen`] would drop anything.
+    fn holds_unused_input(&self) -> bool {
+        false
+    }
+
+    /// The whole state. It does not depend on what is observed, or on earlier snapshots.
+    fn snapshot(&mut self) -> Snapshot;
+
+    /// Goes back to a snapshot of a machine with the same recipe. A malformed one is an error.
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()>;
+
+    /// The present value of any signal of any depth, or of another expression such as
+    /// `u16[0x23AE]`. A name that the machine does not know is `ErrorKind::NotFound`.
+    fn value(&self, expression: &str) -> Result<Value>;
+
+    /// The shapes of the expressions that [`Machine::value`] accepts, for help and suggestions.
+    fn expression_forms(&self) -> Vec<String>;
+
+    /// The addresses that decide an expression's value for the whole run, if only memory does.
+    fn extent(&self, _expression: &str) -> Option<Range<u64>> {
+        None
+    }
+
+    /// What the next step does, with an eye on `expression` where several things happen at once.
+    fn explain(&self, expression: &str, symbols: &Symbols) -> Explanation;
+
+    /// Reads an address as the machine's users write it.
+    fn address(&self, text: &str) -> Result<u64> {
+        parse_number(text).ok_or_else(|| Error::invalid(format!("`{text}` is no address")))
+    }
+
+    /// Reads a symbol file of any format that the machine knows.
+    fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
+        read_symbol_toml(file, crate::ByteOrder::Little, &|text| self.address(text))
+    }
+
+    /// The memory from address 0, for searches.
+    fn memory(&self) -> &[u8] {
+        &[]
+    }
+
+    /// The screen as it is now.
+    fn frame(&self) -> Option<Frame> {
+        None
+    }
+
+    /// What a viewer draws of this moment: an object whose `kind` says how to read the rest.
+    fn scene(&self) -> serde_json::Value;
+
+    /// Starts to note which code runs.
+    fn start_coverage(&mut self) -> Result<()> {
+        Err(Error::invalid("this machine does not measure coverage"))
+    }
+
+    /// The program's routines and branches, and which have run since the start of coverage.
+    fn coverage(&self) -> Coverage {
+        Coverage::default()
+    }
+}

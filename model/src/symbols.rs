@@ -1,0 +1,200 @@
+//! Names for a program's memory and routines. They are kept apart from what a run recorded.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{MemoryType, Watch, parse_number, split_subscript};
+
+/// One index of an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dimension {
+    /// The lowest index.
+    pub first: i64,
+    pub count: u64,
+    /// The distance in bytes from one index to the next.
+    pub stride: u64,
+}
+
+/// What a symbol names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Meaning {
+    /// One of the machine's expressions, or the start of some: if `lamp` means `object[164]`,
+    /// `lamp.parent` means `object[164].parent`.
+    Expression(String),
+    /// A value in memory, or with dimensions an array, whose elements are `name[i][j]`.
+    Memory { address: u64, ty: MemoryType, dimensions: Vec<Dimension> },
+    /// Code that starts at an address.
+    Routine { address: u64 },
+}
+
+/// A name that the user gave.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symbol {
+    pub name: String,
+    pub meaning: Meaning,
+    /// Whether a recording stores it as a signal.
+    pub watch: bool,
+}
+
+/// The symbols of one program.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symbols {
+    by_name: BTreeMap<String, Symbol>,
+    /// Apart from the rest, since a routine may share its name with a variable.
+    routines: BTreeMap<u64, String>,
+}
+
+impl Symbols {
+    /// Adds a symbol, in place of any with its name, or for a routine with its address.
+    pub fn insert(&mut self, symbol: Symbol) {
+        match symbol.meaning {
+            Meaning::Routine { address } => drop(self.routines.insert(address, symbol.name)),
+            _ => drop(self.by_name.insert(symbol.name.clone(), symbol)),
+        }
+    }
+
+    pub fn extend(&mut self, newer: Self) {
+        self.by_name.extend(newer.by_name);
+        self.routines.extend(newer.routines);
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_name.len() + self.routines.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// All but the routines, by name.
+    pub fn data(&self) -> impl Iterator<Item = &Symbol> {
+        self.by_name.values()
+    }
+
+    /// The address and name of each routine, by address.
+    pub fn routines(&self) -> impl Iterator<Item = (u64, &str)> {
+        self.routines.iter().map(|(&address, name)| (address, name.as_str()))
+    }
+
+    /// The routine that starts at `address`.
+    pub fn routine_at(&self, address: u64) -> Option<&str> {
+        self.routines.get(&address).map(String::as_str)
+    }
+
+    /// The last routine that starts at or before `address`.
+    pub fn routine_before(&self, address: u64) -> Option<(u64, &str)> {
+        self.routines.range(..=address).next_back().map(|(&start, name)| (start, name.as_str()))
+    }
+
+    /// The machine's expression for a symbol, an element of one, or a part of one.
+    pub fn expression(&self, name: &str) -> Option<String> {
+        let cuts = name.match_indices(['[', '.']).map(|(at, _)| at).chain([name.len()]);
+        cuts.rev().find_map(|at| {
+            let (symbol, rest) = (self.find(&name[..at])?, &name[at..]);
+            match &symbol.meaning {
+                Meaning::Expression(start) => Some(format!("{start}{rest}")),
+                Meaning::Memory { address, ty, dimensions } => {
+                    Some(memory_expression(*ty, element_address(*address, dimensions, rest)?))
+                }
+                Meaning::Routine { .. } => None,
+            }
+        })
+    }
+
+    /// The user's name for one of the machine's expressions.
+    pub fn name_of(&self, expression: &str) -> Option<String> {
+        self.data().find_map(|symbol| match &symbol.meaning {
+            Meaning::Expression(start) => expression
+                .strip_prefix(start.as_str())
+                .filter(|rest| rest.is_empty() || rest.starts_with('.'))
+                .map(|rest| format!("{}{rest}", symbol.name)),
+            _ => None,
+        })
+    }
+
+    /// The symbol, or the element of an array, that holds the byte at `address`.
+    pub fn name_at(&self, wanted: u64) -> Option<String> {
+        self.data().find_map(|symbol| {
+            let Meaning::Memory { address, ty, .. } = &symbol.meaning else { return None };
+            let holds =
+                |start: u64| wanted.checked_sub(start).is_some_and(|at| at < ty.size() as u64);
+            (wanted >= *address)
+                .then(|| symbol.elements())?
+                .into_iter()
+                .find_map(|(name, start)| holds(start).then_some(name))
+        })
+    }
+
+    /// What records the symbols that are marked as watched.
+    pub fn watches(&self) -> Vec<Watch> {
+        self.data().filter(|symbol| symbol.watch).flat_map(Symbol::watches).collect()
+    }
+
+    /// What records `name`: every element of a whole array, else that one symbol or expression.
+    pub fn watches_for(&self, name: &str) -> Vec<Watch> {
+        match self.find(name) {
+            Some(symbol) => symbol.watches(),
+            None => {
+                let expression = self.expression(name).unwrap_or_else(|| name.to_owned());
+                vec![Watch { name: name.to_owned(), expression }]
+            }
+        }
+    }
+
+    fn find(&self, name: &str) -> Option<&Symbol> {
+        let other_case = || self.data().find(|symbol| symbol.name.eq_ignore_ascii_case(name));
+        self.by_name.get(name).or_else(other_case)
+    }
+}
+
+impl Symbol {
+    fn watches(&self) -> Vec<Watch> {
+        match &self.meaning {
+            Meaning::Expression(expression) => {
+                vec![Watch { name: self.name.clone(), expression: expression.clone() }]
+            }
+            Meaning::Memory { ty, .. } => (self.elements().into_iter())
+                .map(|(name, address)| Watch { name, expression: memory_expression(*ty, address) })
+                .collect(),
+            Meaning::Routine { .. } => Vec::new(),
+        }
+    }
+
+    /// The name and address of each value in memory that the symbol covers.
+    fn elements(&self) -> Vec<(String, u64)> {
+        let Meaning::Memory { address, dimensions, .. } = &self.meaning else { return Vec::new() };
+        dimensions.iter().fold(vec![(self.name.clone(), *address)], |outer, dimension| {
+            let inner = |(name, address): (String, u64)| {
+                (0..dimension.count).map(move |at| {
+                    let index = dimension.first.wrapping_add_unsigned(at);
+                    (
+                        format!("{name}[{index}]"),
+                        address.wrapping_add(at.wrapping_mul(dimension.stride)),
+                    )
+                })
+            };
+            outer.into_iter().flat_map(inner).collect()
+        })
+    }
+}
+
+fn memory_expression(ty: MemoryType, address: u64) -> String {
+    format!("{ty}[{address:#06x}]")
+}
+
+fn element_address(mut address: u64, dimensions: &[Dimension], subscripts: &str) -> Option<u64> {
+    let subscripts = subscripts.replace(',', "][");
+    let mut rest = subscripts.as_str();
+    for dimension in dimensions {
+        let ("", index, after) = split_subscript(rest)? else { return None };
+        let index: i64 = index.trim().parse().ok().or(parse_number(index).map(|n| n as i64))?;
+        let at = u64::try_from(index.checked_sub(dimension.first)?).ok()?;
+        if at >= dimension.count {
+            return None;
+        }
+        address = address.checked_add(at.checked_mul(dimension.stride)?)?;
+        rest = after;
+    }
+    rest.is_empty().then_some(address)
+}

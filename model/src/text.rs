@@ -1,0 +1,56 @@
+//! Users' text on its way in and out.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// Reads text as people save it: a byte order mark is dropped, and UTF-16 becomes UTF-8.
+pub fn text_reader<R: Read>(bytes: R) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// Spells out control characters but newline and tab, so that text cannot drive a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+    }
+    safe.into()
+}
+
+/// The end of a message about an unknown name: "; did you mean …?", or nothing if none is near.
+pub fn near_names<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let wanted = wanted.to_lowercase();
+    let likeness = |name: &str| {
+        let name = name.to_lowercase();
+        let floor = if !wanted.is_empty() && name.contains(&wanted) { 0.85 } else { 0.0 };
+        strsim::jaro_winkler(&wanted, &name).max(floor)
+    };
+    let mut near: Vec<_> = names.into_iter().map(|name| (likeness(name), name)).collect();
+    near.retain(|&(likeness, _)| likeness >= 0.8);
+    near.sort_by(|left, right| right.0.total_cmp(&left.0));
+    near.dedup();
+    let near: Vec<_> = near.iter().take(3).map(|(_, name)| format!("`{name}`")).collect();
+    if near.is_empty() { String::new() } else { format!("; did you mean {}?", near.join(" or ")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_codes_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2J\r\n"), "a\\u{1b}[2J\\r\n");
+    }
+
+    #[test]
+    fn only_near_names_are_suggested() {
+        assert_eq!(near_names("scor", ["moves", "score"]), "; did you mean `score`?");
+        assert_eq!(near_names("lamp", ["moves", "score"]), "");
+    }
+}

@@ -1,0 +1,1 @@
+//! Values, histories, SQL and diffs over a tracedb store.

@@ -1,0 +1,1 @@
+//! Drives a machine or an outside program into a tracedb store.

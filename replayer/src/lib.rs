@@ -1,0 +1,1 @@
+//! Seeks, checks, forks, bisects and explains recorded runs.

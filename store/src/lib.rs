@@ -1,0 +1,1 @@
+//! tracedb's SQLite file: runs, blobs, chunks and codecs.
