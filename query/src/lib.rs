@@ -1,1 +1,3 @@
 //! Values, histories, SQL and diffs over a tracedb store.
+
+pub mod diff;

@@ -1,1 +1,40 @@
-//! tracedb's SQLite file: runs, blobs, chunks and codecs.
+//! The SQLite file that holds runs. No other crate knows its schema.
+//!
+//! A run is one row, whose manifest links to blobs that are addressed by their hash and link to
+//! others. So sharing, checking, copying and collecting are all walks of one graph.
+//!
+//! Reading order: `database` (the file), `blob`, `manifest` and `index` (the graph), `codec` (what
+//! is in a blob), `digest`, then `write` and `read`, and last `upkeep`. `docs/format.md` has the bytes.
+
+mod blob;
+mod cache;
+mod catalog;
+mod codec;
+mod database;
+mod digest;
+mod index;
+mod info;
+mod manifest;
+mod read;
+mod rows;
+mod upkeep;
+mod write;
+
+pub use blob::Hash;
+pub use catalog::Catalog;
+pub use codec::column::Column;
+pub use database::Store;
+pub use digest::DigestParts;
+pub use index::Span;
+pub use info::{FileInfo, ForkPoint, RunInfo, RunStatus};
+pub use read::{Chunk, Events, Run, StoredSnapshot};
+pub use tracedb_migrations::FORMAT;
+pub use upkeep::{CheckReport, Collected, Contents, Copied};
+pub use write::{NewRun, RunWriter};
+
+/// The most signals that a run may have.
+pub const SIGNALS_MAX: usize = 1_000_000;
+/// The most kinds of event that a run may have.
+pub const EVENT_KINDS_MAX: usize = 1_000;
+/// The last step that a run may have: SQL's largest integer.
+pub const STEP_MAX: u64 = i64::MAX as u64 - 1;

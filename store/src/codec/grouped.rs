@@ -1,0 +1,191 @@
+//! For the registers of a processor: steps are sorted by the instruction that made them.
+//!
+//! One instruction changes the same registers each time, and by much the same amounts. So once the
+//! steps are grouped by the program counter before them, the marks are long runs, and each value
+//! differs from the one before it by a number that repeats.
+
+use rustc_hash::FxHashMap;
+use tracedb_model::Result;
+
+use super::column::Column;
+use super::dense::{Marked, Scale, for_each_mark};
+use super::wire::{Put, Reader, malformed, unzigzag, zigzag};
+
+/// The program counter at each step of a chunk, as a place in a list of its values.
+pub struct Key {
+    values: Vec<u64>,
+    ids: Vec<u16>,
+}
+
+impl Key {
+    /// `before` is the value ahead of the first change. None if there are too many values.
+    pub fn new(column: &Column, before: u64, first_step: u64, steps: usize) -> Option<Self> {
+        let mut key = Self { values: Vec::new(), ids: Vec::with_capacity(steps) };
+        let mut known = FxHashMap::default();
+        // Most instructions are followed by the same one as last time, which saves a look-up.
+        let mut successors: Vec<u16> = Vec::new();
+        let lead = (column.steps[0] > first_step).then_some((&first_step, &before));
+        let mut id = 0;
+        for (&step, &bits) in lead.into_iter().chain(column.steps.iter().zip(&column.bits)) {
+            key.ids.resize((step - first_step) as usize, id);
+            match successors.get(usize::from(id)) {
+                Some(&next) if key.values[usize::from(next)] == bits => id = next,
+                _ => {
+                    let next = *known.entry(bits).or_insert(key.values.len());
+                    if next == key.values.len() {
+                        key.values.push(bits);
+                        successors.push(0);
+                    }
+                    successors[usize::from(id)] = u16::try_from(next).ok()?;
+                    id = next as u16;
+                }
+            }
+            key.ids.push(id);
+        }
+        key.ids.resize(steps, id);
+        Some(key)
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.ids.len() * 2 + self.values.len() * 2);
+        out.number(self.values.len() as u64);
+        let mut previous = 0;
+        for &bits in &self.values {
+            out.number(zigzag(bits.wrapping_sub(std::mem::replace(&mut previous, bits))));
+        }
+        // Ids count up along code that runs for the first time, so their differences repeat.
+        let mut previous = 0;
+        out.extend(
+            self.ids.iter().flat_map(|&id| {
+                id.wrapping_sub(std::mem::replace(&mut previous, id)).to_le_bytes()
+            }),
+        );
+        out
+    }
+
+    pub fn decode(bytes: &[u8], steps: usize) -> Result<Self> {
+        let mut reader = Reader(bytes);
+        let mut values = vec![0_u64; reader.count()?];
+        let mut previous = 0_u64;
+        for bits in &mut values {
+            previous = previous.wrapping_add(unzigzag(reader.number()?));
+            *bits = previous;
+        }
+        let mut id = 0_u16;
+        let next_id = |&difference: &[u8; 2]| {
+            id = id.wrapping_add(u16::from_le_bytes(difference));
+            id
+        };
+        let ids: Vec<u16> = reader.bytes(steps * 2)?.as_chunks().0.iter().map(next_id).collect();
+        let greatest = ids.iter().fold(0, |greatest, &id| id.max(greatest));
+        if usize::from(greatest) < values.len() {
+            Ok(Self { values, ids })
+        } else {
+            Err(malformed())
+        }
+    }
+
+    pub fn value(&self, place: usize) -> u64 {
+        self.values[usize::from(self.ids[place])]
+    }
+
+    /// `before` is the value ahead of the chunk, if that is an integer.
+    pub fn column(&self, mut before: Option<u64>, first_step: u64) -> Column {
+        let (mut steps, mut bits) =
+            (Vec::with_capacity(self.ids.len()), Vec::with_capacity(self.ids.len()));
+        for place in 0..self.ids.len() {
+            let value = self.value(place);
+            if before.replace(value) != Some(value) {
+                steps.push(first_step + place as u64);
+                bits.push(value);
+            }
+        }
+        Column::of_integers(steps, bits)
+    }
+
+    /// The group of each step but the first, which has rank 0.
+    fn groups(&self) -> &[u16] {
+        &self.ids[..self.ids.len() - 1]
+    }
+
+    fn tally(&self, groups: &[u16]) -> Vec<u32> {
+        let mut counts = vec![0; self.values.len()];
+        groups.iter().for_each(|&group| counts[usize::from(group)] += 1);
+        counts
+    }
+
+    /// Each step's place once the steps are sorted, stably, by group.
+    pub fn ranks(&self) -> Vec<u32> {
+        let mut next = self.tally(self.groups());
+        next.iter_mut().fold(1, |start, count| start + std::mem::replace(count, start));
+        let rank = |&group: &u16| {
+            let next = &mut next[usize::from(group)];
+            std::mem::replace(next, *next + 1)
+        };
+        std::iter::once(0).chain(self.groups().iter().map(rank)).collect()
+    }
+}
+
+/// `by_rank` is room for a value at each step.
+pub fn encode(
+    column: &Column,
+    scale: Scale,
+    first_step: u64,
+    ranks: &[u32],
+    by_rank: &mut [u64],
+) -> Vec<u8> {
+    let mut marks = vec![0_u64; ranks.len().div_ceil(64)];
+    for (step, bits) in column.steps.iter().zip(&column.bits) {
+        let rank = ranks[(step - first_step) as usize] as usize;
+        marks[rank / 64] |= 1 << (rank % 64);
+        by_rank[rank] = *bits;
+    }
+    let (mut differences, mut previous) = (Vec::with_capacity(column.len()), scale.least);
+    for_each_mark(&marks, |rank| {
+        differences
+            .push(by_rank[rank].wrapping_sub(std::mem::replace(&mut previous, by_rank[rank])));
+    });
+    Marked::write(scale, &marks, differences.into_iter())
+}
+
+/// `places` gives the place of each rank.
+pub fn decode(marked: &Marked, first_step: u64, count: usize, places: &[u32]) -> Column {
+    let mut values = Vec::with_capacity(count);
+    marked.fold(0..count, 0_u64, |sum, difference| {
+        let sum = sum.wrapping_add(difference);
+        values.push(marked.scale.wrap(sum).wrapping_add(marked.scale.least));
+        sum
+    });
+    let (mut marks, mut index_at, mut index) =
+        (vec![0_u64; marked.marks.len()], vec![0_u32; places.len()], 0);
+    for_each_mark(&marked.marks, |rank| {
+        let place = places[rank] as usize;
+        marks[place / 64] |= 1 << (place % 64);
+        index_at[place] = index;
+        index += 1;
+    });
+    let (mut steps, mut bits) = (Vec::with_capacity(count), Vec::with_capacity(count));
+    for_each_mark(&marks, |place| {
+        steps.push(first_step + place as u64);
+        bits.push(values[index_at[place] as usize]);
+    });
+    Column::of_integers(steps, bits)
+}
+
+/// The value of the last change at or before `place`, found without sorting the steps.
+pub fn value_through(marked: &Marked, key: &Key, place: usize) -> Option<u64> {
+    let (before, after) = key.groups().split_at(place);
+    let mut next = key.tally(before);
+    next.iter_mut().zip(key.tally(after)).fold(1, |start, (next, later)| {
+        *next += start;
+        *next + later
+    });
+    let rank_going_back = |&group: &u16| {
+        next[usize::from(group)] -= 1;
+        next[usize::from(group)] as usize
+    };
+    let rank =
+        before.iter().rev().map(rank_going_back).chain([0]).find(|&rank| marked.is_marked(rank))?;
+    let sum = marked.fold(0..marked.count_before(rank + 1), 0, u64::wrapping_add);
+    Some(marked.scale.wrap(sum).wrapping_add(marked.scale.least))
+}

@@ -1,0 +1,12 @@
+//! What is inside each kind of blob. Every decoder takes any bytes without panicking.
+
+pub mod column;
+pub mod dense;
+pub mod grouped;
+pub mod head;
+pub mod input;
+pub mod records;
+pub mod snapshot;
+pub mod sparse;
+pub mod wire;
+pub mod writes;

@@ -1,0 +1,138 @@
+//! A chunk of events of one kind. The input log, turn ends and source lines are kept so too.
+
+use std::ops::Range;
+
+use tracedb_model::Result;
+
+use super::wire::{Put, Reader, malformed};
+use crate::Hash;
+use crate::blob::Blob;
+
+const RECORDS_MAX: u64 = 1 << 13;
+const BYTES_MAX: usize = 1 << 19;
+
+const IN_PREAMBLE: u64 = 1;
+const IS_LINKED: u64 = 2;
+
+/// All of an event that is not bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    pub step: u64,
+    pub turn: u64,
+    pub order: u64,
+    pub in_preamble: bool,
+}
+
+/// A payload in the chunk, or in a blob of its own that others may share.
+#[derive(Clone, Copy)]
+pub enum Payload<'a> {
+    Here(&'a [u8]),
+    Linked(Hash),
+}
+
+#[derive(Default)]
+pub struct Builder {
+    pub count: u64,
+    pub first_step: u64,
+    pub last: Stamp,
+    /// Steps apart from the rest, which repeats far more.
+    steps: Vec<u8>,
+    numbers: Vec<u8>,
+    fields: Vec<u8>,
+    payloads: Vec<u8>,
+    links: Vec<Hash>,
+}
+
+impl Builder {
+    #[inline]
+    pub fn push(&mut self, stamp: Stamp, fields: &[u8], payload: Payload) {
+        if self.count == 0 {
+            self.first_step = stamp.step;
+        }
+        self.steps.number(stamp.step.wrapping_sub(self.last.step));
+        self.numbers.number(stamp.turn.wrapping_sub(self.last.turn));
+        let is_linked = if let Payload::Linked(_) = payload { IS_LINKED } else { 0 };
+        self.numbers.number(stamp.order << 2 | is_linked | u64::from(stamp.in_preamble));
+        self.numbers.number(fields.len() as u64);
+        self.fields.extend_from_slice(fields);
+        match payload {
+            Payload::Linked(hash) => self.links.push(hash),
+            Payload::Here(bytes) => {
+                self.numbers.number(bytes.len() as u64);
+                self.payloads.extend_from_slice(bytes);
+            }
+        }
+        self.last = stamp;
+        self.count += 1;
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.count >= RECORDS_MAX || self.fields.len() + self.payloads.len() >= BYTES_MAX
+    }
+
+    pub fn encode(&self) -> Blob {
+        let mut content = Vec::new();
+        content.number(self.count);
+        for section in [&self.steps, &self.numbers, &self.fields, &self.payloads] {
+            content.string(section);
+        }
+        Blob { links: self.links.clone(), content }
+    }
+}
+
+pub struct Records {
+    pub stamps: Vec<Stamp>,
+    /// Each record's fields, and its payload or the index of its link.
+    places: Vec<(Range<u32>, Result<Range<u32>, u32>)>,
+    fields: String,
+    payloads: Vec<u8>,
+    links: Vec<Hash>,
+}
+
+impl Records {
+    pub fn decode(blob: Blob) -> Result<Self> {
+        let mut reader = Reader(&blob.content);
+        let count = reader.count()?.min(RECORDS_MAX as usize);
+        let (mut steps, mut numbers) = (Reader(reader.string()?), Reader(reader.string()?));
+        let (fields, payloads) = (reader.text()?.to_owned(), reader.string()?.to_vec());
+        let (mut stamps, mut places) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let (mut stamp, mut fields_used, mut payloads_used, mut links_used) =
+            (Stamp::default(), 0, 0, 0);
+        let take = |used: &mut u32, length: u64, all: usize| {
+            let end = u64::from(*used)
+                .checked_add(length)
+                .filter(|&end| end <= all as u64)
+                .ok_or_else(malformed)?;
+            Ok::<_, tracedb_model::Error>(std::mem::replace(used, end as u32)..end as u32)
+        };
+        for _ in 0..count {
+            stamp.step = stamp.step.checked_add(steps.number()?).ok_or_else(malformed)?;
+            stamp.turn = stamp.turn.wrapping_add(numbers.number()?);
+            let flags = numbers.number()?;
+            (stamp.order, stamp.in_preamble) = (flags >> 2, flags & IN_PREAMBLE != 0);
+            let own_fields = take(&mut fields_used, numbers.number()?, fields.len())?;
+            let payload = match flags & IS_LINKED {
+                0 => Ok(take(&mut payloads_used, numbers.number()?, payloads.len())?),
+                _ => Err(take(&mut links_used, 1, blob.links.len())?.start),
+            };
+            if !fields.is_char_boundary(fields_used as usize) {
+                return Err(malformed());
+            }
+            stamps.push(stamp);
+            places.push((own_fields, payload));
+        }
+        Ok(Self { stamps, places, fields, payloads, links: blob.links })
+    }
+
+    pub fn fields(&self, index: usize) -> &str {
+        let range = &self.places[index].0;
+        &self.fields[range.start as usize..range.end as usize]
+    }
+
+    pub fn payload(&self, index: usize) -> Payload<'_> {
+        match &self.places[index].1 {
+            Ok(range) => Payload::Here(&self.payloads[range.start as usize..range.end as usize]),
+            Err(link) => Payload::Linked(self.links[*link as usize]),
+        }
+    }
+}

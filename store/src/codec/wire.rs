@@ -1,0 +1,129 @@
+//! The numbers, strings and values that the codecs and the digest are spelled in.
+
+use tracedb_model::{Error, Result, Tag, Value};
+
+pub fn malformed() -> Error {
+    Error::damaged("a chunk is malformed")
+}
+
+#[inline]
+pub fn zigzag(bits: u64) -> u64 {
+    bits << 1 ^ (bits as i64 >> 63) as u64
+}
+
+#[inline]
+pub fn unzigzag(coded: u64) -> u64 {
+    coded >> 1 ^ (coded & 1).wrapping_neg()
+}
+
+pub trait Put {
+    /// LEB128.
+    fn number(&mut self, number: u64);
+    /// A length, then the bytes.
+    fn string(&mut self, bytes: &[u8]);
+    /// A tag, then nothing, a zigzag number, eight bytes or a string.
+    fn packed(&mut self, tag: Tag, bits: u64, texts: &[String]);
+    fn value(&mut self, value: &Value);
+}
+
+impl Put for Vec<u8> {
+    #[inline]
+    fn number(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.push(number as u8);
+    }
+
+    #[inline]
+    fn string(&mut self, bytes: &[u8]) {
+        self.number(bytes.len() as u64);
+        self.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    fn packed(&mut self, tag: Tag, bits: u64, texts: &[String]) {
+        self.push(tag as u8);
+        match tag {
+            Tag::Int | Tag::Bool => self.number(zigzag(bits)),
+            Tag::Large | Tag::Float => self.extend_from_slice(&bits.to_le_bytes()),
+            Tag::Text => self.string(texts[bits as usize].as_bytes()),
+            Tag::Unknown => {}
+        }
+    }
+
+    fn value(&mut self, value: &Value) {
+        let (tag, bits) = value.pack();
+        match value {
+            Value::Text(text) => self.packed(tag, bits, std::slice::from_ref(text)),
+            _ => self.packed(tag, bits, &[]),
+        }
+    }
+}
+
+/// The bytes that are still to be read.
+pub struct Reader<'a>(pub &'a [u8]);
+
+impl<'a> Reader<'a> {
+    #[inline]
+    pub fn byte(&mut self) -> Result<u8> {
+        self.0.split_off_first().copied().ok_or_else(malformed)
+    }
+
+    #[inline]
+    pub fn number(&mut self) -> Result<u64> {
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte()?;
+            number |= u64::from(byte & 0x7F) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(malformed())
+    }
+
+    /// A number of items that each take at least a byte of what is left.
+    pub fn count(&mut self) -> Result<usize> {
+        let count = self.number()?;
+        if count <= self.0.len() as u64 { Ok(count as usize) } else { Err(malformed()) }
+    }
+
+    pub fn bytes(&mut self, length: usize) -> Result<&'a [u8]> {
+        self.0.split_off(..length).ok_or_else(malformed)
+    }
+
+    pub fn string(&mut self) -> Result<&'a [u8]> {
+        let length = self.count()?;
+        self.bytes(length)
+    }
+
+    pub fn text(&mut self) -> Result<&'a str> {
+        str::from_utf8(self.string()?).map_err(|_| malformed())
+    }
+
+    /// The inverse of [`Put::packed`]. A text is added to `texts`.
+    #[inline]
+    pub fn packed(&mut self, texts: &mut Vec<String>) -> Result<(Tag, u64)> {
+        let tag = Tag::from_byte(self.byte()?).ok_or_else(malformed)?;
+        let bits = match tag {
+            Tag::Unknown => 0,
+            Tag::Int | Tag::Bool => unzigzag(self.number()?),
+            Tag::Large | Tag::Float => {
+                u64::from_le_bytes(self.bytes(8)?.try_into().expect("eight bytes"))
+            }
+            Tag::Text => {
+                texts.push(self.text()?.to_owned());
+                texts.len() as u64 - 1
+            }
+        };
+        Ok((tag, bits))
+    }
+
+    pub fn value(&mut self) -> Result<Value> {
+        let mut texts = Vec::new();
+        let (tag, bits) = self.packed(&mut texts)?;
+        Ok(Value::unpack(tag, bits, &texts))
+    }
+}

@@ -1,0 +1,311 @@
+//! Reads a run. Every blob is checked against its hash on the way.
+
+mod chunk;
+mod events;
+mod prefix;
+mod snapshots;
+mod track;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, OnceLock};
+
+use tracedb_model::{
+    Error, LoggedInput, MemoryWrite, Position, Recipe, Result, SignalId, Symbols, Value, Watch,
+    kinds, near_names, state_bytes,
+};
+
+pub use self::chunk::Chunk;
+pub use self::events::Events;
+pub(crate) use self::prefix::Prefix;
+pub use self::snapshots::StoredSnapshot;
+use crate::blob::Blob;
+use crate::codec;
+use crate::index::Index;
+use crate::manifest::Manifest;
+use crate::{Catalog, FileInfo, Hash, RunInfo, RunStatus, Span, Store, rows};
+
+/// One recording. Clones are cheap, and may be used from any thread.
+#[derive(Clone)]
+pub struct Run(Arc<Opened>);
+
+struct Opened {
+    store: Store,
+    id: i64,
+    info: RunInfo,
+    manifest: Manifest,
+    catalog: OnceLock<Arc<Catalog>>,
+    symbols: OnceLock<Arc<Symbols>>,
+}
+
+impl Store {
+    /// The run with this name. The error for an unknown one suggests near names.
+    pub fn run(&self, name: &str) -> Result<Run> {
+        self.find_run(name)?.ok_or_else(|| self.unknown_run(name))
+    }
+
+    pub fn find_run(&self, name: &str) -> Result<Option<Run>> {
+        let row = self.with(|connection| rows::select_run(connection, name))?;
+        Ok(row.map(|(id, info, manifest)| {
+            let (catalog, symbols) = Default::default();
+            Run(Arc::new(Opened { store: self.clone(), id, info, manifest, catalog, symbols }))
+        }))
+    }
+}
+
+impl Run {
+    pub fn info(&self) -> &RunInfo {
+        &self.0.info
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.info.name
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub(crate) fn id(&self) -> i64 {
+        self.0.id
+    }
+
+    pub(crate) fn manifest(&self) -> &Manifest {
+        &self.0.manifest
+    }
+
+    pub fn require_complete(&self) -> Result<()> {
+        match self.info().status {
+            RunStatus::Complete => Ok(()),
+            RunStatus::Incomplete => {
+                Err(Error::invalid(format!("run `{}` is incomplete", self.name())))
+            }
+        }
+    }
+
+    /// Says which run is damaged.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        match error.kind() {
+            tracedb_model::ErrorKind::Damaged => {
+                error.at(format_args!("run `{}` is damaged", self.name()))
+            }
+            _ => error,
+        }
+    }
+
+    pub(crate) fn blob(&self, hash: Hash) -> Result<Blob> {
+        match self.manifest().inline.get(&hash) {
+            Some(blob) if blob.hash() == hash => Ok(blob.clone()),
+            _ => self
+                .store()
+                .verified_blob(hash)
+                .map(|(_, blob)| blob)
+                .map_err(|error| self.blame(error)),
+        }
+    }
+
+    pub(crate) fn decoded<T: Any + Send + Sync>(
+        &self,
+        hash: Hash,
+        decode: impl FnOnce(Blob) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        self.store().cache().get(hash, || {
+            let blob = self.blob(hash)?;
+            let weight = blob.content.len() + blob.links.len() * size_of::<Hash>();
+            Ok((decode(blob).map_err(|error| self.blame(error))?, weight))
+        })
+    }
+
+    pub fn catalog(&self) -> Result<&Catalog> {
+        if let Some(catalog) = self.0.catalog.get() {
+            return Ok(catalog);
+        }
+        let catalog =
+            self.decoded(self.manifest().catalog, |blob| state_bytes::decode(&blob.content))?;
+        Ok(self.0.catalog.get_or_init(|| catalog))
+    }
+
+    pub fn symbols(&self) -> Result<&Symbols> {
+        if let Some(symbols) = self.0.symbols.get() {
+            return Ok(symbols);
+        }
+        let decode = |hash| self.decoded(hash, |blob| state_bytes::decode(&blob.content));
+        let symbols = self.manifest().symbols.map(decode).transpose()?.unwrap_or_default();
+        Ok(self.0.symbols.get_or_init(|| symbols))
+    }
+
+    /// The expressions that were recorded as signals, beside the machine's own.
+    pub fn watches(&self) -> &[Watch] {
+        &self.manifest().watches
+    }
+
+    pub fn settings(&self) -> Result<serde_json::Map<String, serde_json::Value>> {
+        serde_json::from_str(&self.manifest().settings)
+            .map_err(|cause| self.blame(Error::damaged(cause)))
+    }
+
+    /// The hash and size of the program and of each other file, also where they are withheld.
+    pub fn files(&self) -> BTreeMap<&str, &FileInfo> {
+        self.manifest().files.iter().map(|(key, (file, _))| (key.as_str(), file)).collect()
+    }
+
+    /// What loads the run's machine. It lacks the files of a run that withholds them.
+    pub fn recipe(&self) -> Result<Recipe> {
+        let RunInfo { machine, notes, withheld, .. } = self.info().clone();
+        let mut recipe =
+            Recipe { machine, settings: self.settings()?, files: BTreeMap::new(), notes };
+        for (key, (_, hash)) in self.manifest().files.iter().filter(|_| !withheld) {
+            let bytes = self.decoded(*hash, |blob| Ok(Arc::<[u8]>::from(blob.content)))?;
+            recipe.files.insert(key.clone(), Arc::clone(&bytes));
+        }
+        Ok(recipe)
+    }
+
+    /// The chunks of signals cover every step from 0, in order. A run with no signal has none.
+    pub fn chunk_count(&self) -> usize {
+        self.manifest().signals.len()
+    }
+
+    /// The chunk that covers `step`; [`Run::chunk_count`] if none does.
+    pub fn chunk_at(&self, step: u64) -> Result<usize> {
+        self.first_entry_reaching(&self.manifest().signals, step)
+    }
+
+    /// This reads the index alone.
+    pub fn chunk_span(&self, index: usize) -> Result<Span> {
+        Ok(self.entry(&self.manifest().signals, index)?.span)
+    }
+
+    /// This reads the chunk's head. Its columns are read when they are asked for.
+    pub fn chunk(&self, index: usize) -> Result<Chunk> {
+        Chunk::open(self, self.entry(&self.manifest().signals, index)?)
+    }
+
+    /// The stored value of a signal. In a sampled run, that of the last sample.
+    pub fn value_at(&self, signal: SignalId, step: u64) -> Result<Value> {
+        match self.chunk_count().checked_sub(1) {
+            Some(last) => self.chunk(self.chunk_at(step)?.min(last))?.value_at(signal, step),
+            None => Ok(Value::Unknown),
+        }
+    }
+
+    /// Each kind of event that the run has, and how many.
+    pub fn event_counts(&self) -> BTreeMap<&str, u64> {
+        self.manifest().events.iter().map(|(kind, index)| (kind.as_str(), index.count())).collect()
+    }
+
+    /// The events of one kind, which may be none.
+    pub fn events(&self, kind: &str) -> Events {
+        Events::new(self, self.manifest().events.get(kind).cloned().unwrap_or_default())
+    }
+
+    /// The step at which each turn but the last ends, as events with nothing in them.
+    pub fn turn_ends(&self) -> Events {
+        Events::new(self, self.manifest().turn_ends.clone())
+    }
+
+    /// The step at which a turn ends.
+    pub fn turn_end(&self, turn: u64) -> Result<u64> {
+        let RunInfo { steps, turns, name, .. } = self.info();
+        match turn.cmp(turns) {
+            std::cmp::Ordering::Less => self.turn_ends().step(turn),
+            std::cmp::Ordering::Equal => Ok(*steps),
+            std::cmp::Ordering::Greater => Err(Error::not_found(format!(
+                "turn {turn} is past the end of `{name}`, whose last turn is {turns}"
+            ))),
+        }
+    }
+
+    /// The turn that a step belongs to.
+    pub fn turn_at(&self, step: u64) -> Result<u64> {
+        self.turn_ends().count_before(step)
+    }
+
+    /// The step that a position names.
+    pub fn step_of(&self, position: &Position) -> Result<u64> {
+        let RunInfo { steps, name, .. } = self.info();
+        match position {
+            Position::End => Ok(*steps),
+            Position::Turn(turn) => self.turn_end(*turn),
+            Position::Step(step) if step <= steps => Ok(*step),
+            Position::Step(step) => Err(Error::not_found(format!(
+                "step {step} is past the end of `{name}`, whose last step is {steps}"
+            ))),
+            Position::Event { kind, number } => match self.events(kind) {
+                events if events.is_empty() => {
+                    let near = near_names(kind, self.event_counts().into_keys().chain(["turn"]));
+                    Err(Error::not_found(format!("`{name}` has no `{kind}` event{near}")))
+                }
+                events if !(1..=events.len()).contains(number) => {
+                    let count = events.len();
+                    Err(Error::not_found(format!(
+                        "{position} is past the end of `{name}`, whose last is {kind}:{count}"
+                    )))
+                }
+                mut events => events.step(number - 1),
+            },
+        }
+    }
+
+    /// Whether the signals hold at `step`. In a sampled run they hold only at its samples.
+    pub fn is_sampled_at(&self, step: u64) -> Result<bool> {
+        let mut samples = self.events(kinds::SAMPLE);
+        Ok(!self.info().profile.sampled
+            || samples.count_before(step)? < samples.count_before(step + 1)?)
+    }
+
+    /// The input log, from the entry with this index.
+    pub fn inputs(&self, from: u64) -> impl Iterator<Item = Result<LoggedInput>> + Send + use<> {
+        let run = self.clone();
+        Events::new(self, self.manifest().inputs.clone()).iter_from(from).map(move |record| {
+            let record = record?;
+            let input = codec::input::decode(&record.payload).map_err(|error| run.blame(error))?;
+            Ok(LoggedInput { step: record.step, input })
+        })
+    }
+
+    /// The line of the imported file that holds `step`.
+    pub fn source_line(&self, step: u64) -> Result<Option<u64>> {
+        let mut lines = Events::new(self, self.manifest().source_lines.clone());
+        let Some(index) = lines.count_before(step.saturating_add(1))?.checked_sub(1) else {
+            return Ok(None);
+        };
+        let known = lines.get(index)?;
+        let line = known.turn.saturating_add(step.saturating_sub(known.step));
+        // Where steps are a clock's, as in a VCD, a step between two lines has the earlier line.
+        let next_line = (index + 1 < lines.len()).then(|| lines.get(index + 1)).transpose()?;
+        Ok(Some(
+            next_line.map_or(line, |next| line.min(next.turn.saturating_sub(1).max(known.turn))),
+        ))
+    }
+
+    pub fn write_count(&self) -> u64 {
+        self.manifest().writes.count()
+    }
+
+    /// The memory writes of these steps, a chunk at a time. Only the depth `full` has any.
+    pub fn writes(
+        &self,
+        steps: RangeInclusive<u64>,
+    ) -> Result<impl Iterator<Item = Result<Vec<MemoryWrite>>> + use<>> {
+        let track = &self.manifest().writes;
+        let first = self.first_entry_reaching(track, *steps.start())?;
+        let end =
+            track.len().min(self.first_entry_reaching(track, steps.end().saturating_add(1))? + 1);
+        let run = self.clone();
+        Ok((first..end).map(move |index| {
+            let mut writes = run.write_chunk(&run.manifest().writes, index)?;
+            writes.retain(|write| steps.contains(&write.step));
+            Ok(writes)
+        }))
+    }
+
+    fn write_chunk(&self, track: &Index, index: usize) -> Result<Vec<MemoryWrite>> {
+        let entry = self.entry(track, index)?;
+        let mut writes = codec::writes::decode(&self.blob(entry.blob)?.content)
+            .map_err(|error| self.blame(error))?;
+        writes.truncate(entry.span.count as usize);
+        Ok(writes)
+    }
+}

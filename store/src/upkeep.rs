@@ -1,0 +1,245 @@
+//! Looks after a whole store: check, remove, collect, copy, and name a run's memory.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{Connection, OptionalExtension};
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use tracedb_model::{Error, ErrorKind, Result, Symbols, state_bytes};
+
+use crate::blob::{self, Blob};
+use crate::database::Trouble;
+use crate::manifest::Manifest;
+use crate::rows::{self, PackedBlob, PackedRun};
+use crate::{Hash, Run, RunInfo, RunStatus, Store};
+
+/// What [`Store::check`] found.
+#[derive(Debug, Default, Serialize)]
+pub struct CheckReport {
+    pub runs: usize,
+    pub incomplete: Vec<String>,
+    /// The cause, by run.
+    pub damaged: BTreeMap<String, String>,
+    /// What SQLite finds wrong with the file itself.
+    pub file_faults: Vec<String>,
+}
+
+impl CheckReport {
+    pub fn is_sound(&self) -> bool {
+        self.damaged.is_empty() && self.file_faults.is_empty()
+    }
+}
+
+/// What [`Store::collect_garbage`] removed.
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub blobs: u64,
+    pub bytes: u64,
+}
+
+/// How much of a run to copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contents {
+    Whole,
+    /// Leaves out the program, the other files and the snapshots, and keeps their hashes.
+    Withheld,
+}
+
+/// What became of a run that was to be copied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Copied {
+    Added,
+    /// A run of that name and digest was there.
+    AlreadyThere,
+    /// Another run has the name.
+    NameTaken,
+}
+
+/// Visits each blob that a run needs and that is not in `seen`. `visit` gives the blob's links.
+fn walk<E: From<Error>>(
+    manifest: &Manifest,
+    withheld: bool,
+    seen: &mut FxHashSet<Hash>,
+    mut visit: impl FnMut(Hash) -> Result<Vec<Hash>, E>,
+) -> Result<(), E> {
+    let (mut waiting, mut seen_inline) = (manifest.links(withheld), FxHashSet::default());
+    waiting.reverse();
+    while let Some(hash) = waiting.pop() {
+        match manifest.inline.get(&hash) {
+            Some(blob) if seen_inline.insert(hash) => waiting.extend(&blob.links),
+            None if seen.insert(hash) => waiting.extend(visit(hash)?.into_iter().rev()),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl Run {
+    /// Reads all that the run needs, and computes its digest and its files' hashes again.
+    pub fn check(&self) -> Result<()> {
+        self.check_unseen(&mut FxHashSet::default())
+    }
+
+    fn check_unseen(&self, sound: &mut FxHashSet<Hash>) -> Result<()> {
+        let links = |hash| self.blob(hash).map(|blob| blob.links);
+        walk(self.manifest(), self.info().withheld, sound, links)?;
+        let damaged = |cause: &str| Err(self.blame(Error::damaged(cause)));
+        let (info, files) = (self.info(), self.files());
+        if self.recompute_digest()?.map(|parts| parts.digest()) != info.digest
+            || info.digest.is_some() != (info.status == RunStatus::Complete)
+        {
+            return damaged("its contents do not give its digest");
+        }
+        for (key, bytes) in self.recipe()?.files {
+            if hex::encode(Sha256::digest(bytes)) != files[key.as_str()].sha256 {
+                return damaged(&format!("its {key} does not match its SHA-256"));
+            }
+        }
+        self.symbols().map(drop)
+    }
+}
+
+impl Store {
+    /// Checks the file, and every run against its hashes and its digest.
+    pub fn check(&self) -> Result<CheckReport> {
+        let mut report = CheckReport::default();
+        let faults = self.with(|connection| {
+            let mut check = connection.prepare("PRAGMA integrity_check(20)")?;
+            Ok(check.query_map([], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?)
+        });
+        report.file_faults = faults.unwrap_or_else(|error| vec![error.to_string()]);
+        report.file_faults.retain(|fault| fault != "ok");
+        let mut sound = FxHashSet::default();
+        for name in self.run_names()? {
+            let check = |run: Run| run.check_unseen(&mut sound).map(|()| run.info().status);
+            match self.find_run(&name).and_then(|run| run.map(check).transpose()) {
+                // Removed since the names were read.
+                Ok(None) => continue,
+                Ok(Some(RunStatus::Complete)) => {}
+                Ok(Some(RunStatus::Incomplete)) => report.incomplete.push(name),
+                Err(error) if error.kind() == ErrorKind::Damaged => {
+                    // The walk stopped part of the way, so what it saw is not all sound.
+                    sound.clear();
+                    report.damaged.insert(name, error.to_string());
+                }
+                Err(error) => return Err(error),
+            }
+            report.runs += 1;
+        }
+        Ok(report)
+    }
+
+    /// Removes all of these runs, damaged ones too, or none. `collect_garbage` frees their space.
+    pub fn remove(&self, names: &[impl AsRef<str>]) -> Result<()> {
+        let unknown = self.transact(|connection| {
+            for name in names.iter().map(AsRef::as_ref) {
+                if !rows::has_run(connection, name)? {
+                    return Ok(Some(name));
+                }
+            }
+            names
+                .iter()
+                .try_for_each(|name| rows::delete_run(connection, name.as_ref()).map(drop))?;
+            Ok(None)
+        })?;
+        unknown.map_or(Ok(()), |name| Err(self.unknown_run(name)))
+    }
+
+    /// Deletes the blobs that no run needs, and gives their space back to the file system. With a
+    /// damaged run in the store it deletes nothing, since it cannot know what that run needs.
+    pub fn collect_garbage(&self) -> Result<Collected> {
+        let collected = self.transact(|connection| {
+            let needed = needed_blobs(connection)?;
+            let (mut collected, mut unneeded) = (Collected::default(), Vec::new());
+            let mut select =
+                connection.prepare("SELECT id, hash, length(links) + length(data) FROM blobs")?;
+            let mut blobs = select.query([])?;
+            while let Some(row) = blobs.next()? {
+                if !row.get(1).is_ok_and(|hash| needed.contains(&Hash(hash))) {
+                    unneeded.push(row.get::<_, i64>(0)?);
+                    collected.blobs += 1;
+                    collected.bytes += row.get::<_, u64>(2)?;
+                }
+            }
+            let mut delete = connection.prepare("DELETE FROM blobs WHERE id = ?")?;
+            unneeded.into_iter().try_for_each(|id| delete.execute([id]).map(drop))?;
+            // The pragma frees one page for each row that is read from it.
+            connection.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
+            Ok(collected)
+        })?;
+        self.sync()?;
+        Ok(collected)
+    }
+
+    /// Copies a run of another store into this one, whole or not at all, checking it on the way.
+    pub fn copy_run(&self, run: &Run, contents: Contents) -> Result<Copied> {
+        assert!(!self.is_same(run.store()), "a run is copied to another store");
+        let info = RunInfo {
+            withheld: run.info().withheld || contents == Contents::Withheld,
+            ..run.info().clone()
+        };
+        self.transact(|connection| {
+            match rows::select_run(connection, run.name())? {
+                Some((_, ours, _)) if ours.digest.is_some() && ours.digest == info.digest => {
+                    return Ok(Copied::AlreadyThere);
+                }
+                Some((_, ours, manifest)) if ours == info && manifest == *run.manifest() => {
+                    return Ok(Copied::AlreadyThere);
+                }
+                Some(_) => return Ok(Copied::NameTaken),
+                None => {}
+            }
+            walk(run.manifest(), info.withheld, &mut FxHashSet::default(), |hash| {
+                if let Some(blob) =
+                    rows::select_blob(connection, hash)?.and_then(|ours| ours.unpack(hash).ok())
+                {
+                    return Ok::<_, Trouble>(blob.links);
+                }
+                let (packed, blob) =
+                    run.store().verified_blob(hash).map_err(|error| run.blame(error))?;
+                rows::insert_blob(connection, hash, &packed)?;
+                Ok(blob.links)
+            })?;
+            PackedRun::new(&info, run.manifest()).insert(connection)?;
+            Ok(Copied::Added)
+        })
+    }
+
+    /// Gives a complete run these symbols, in place of those it had. Its digest stays.
+    pub fn set_symbols(&self, run: &Run, symbols: &Symbols) -> Result<()> {
+        run.require_complete()?;
+        let blob = Blob::leaf(state_bytes::encode(symbols));
+        let manifest = Manifest { symbols: Some(blob.hash()), ..run.manifest().clone() };
+        self.transact(|connection| {
+            let packed = PackedBlob { links: Vec::new(), data: blob::pack(&blob.content) };
+            rows::insert_blob(connection, blob.hash(), &packed)?;
+            match PackedRun::new(run.info(), &manifest).update(connection, run.id())? {
+                true => Ok(()),
+                false => {
+                    Err(Error::not_found(format!("run `{}` was removed meanwhile", run.name()))
+                        .into())
+                }
+            }
+        })
+    }
+}
+
+fn needed_blobs(connection: &Connection) -> Result<FxHashSet<Hash>, Trouble> {
+    let mut needed = FxHashSet::default();
+    let mut select = connection.prepare("SELECT links FROM blobs WHERE hash = ?")?;
+    for name in rows::select_names(connection)? {
+        let damaged = || {
+            Error::damaged(format!(
+                "run `{name}` is damaged: see `tracedb check`, and remove it first"
+            ))
+        };
+        let (_, info, manifest) = rows::select_run(connection, &name)?.ok_or_else(damaged)?;
+        walk(&manifest, info.withheld, &mut needed, |hash| {
+            let links: Option<Vec<u8>> = select.query_row([hash.0], |row| row.get(0)).optional()?;
+            Ok::<_, Trouble>(blob::split_links(&links.ok_or_else(damaged)?)?)
+        })?;
+    }
+    Ok(needed)
+}

@@ -1,0 +1,209 @@
+//! Writes a run. The source's thread only hands over buffers; another encodes and commits them.
+
+mod chunk;
+mod commit;
+mod encoder;
+mod pending;
+mod resume;
+mod signals;
+mod snapshots;
+mod tracks;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
+use std::thread::JoinHandle;
+
+use tracedb_model::{
+    Depth, Error, Outcome, Profile, Recipe, Result, Sink, Snapshot, Symbols, Trace, Watch,
+};
+
+use self::commit::Committer;
+use self::encoder::Encoder;
+use crate::{ForkPoint, Run, RunInfo, Store};
+
+/// Buffers on their way to the encoder. A fast source waits here, so memory stays bounded.
+const QUEUE_LENGTH: usize = 4;
+const NAME_BYTES_MAX: usize = 1000;
+
+/// What is known of a run before it starts.
+#[derive(Clone, Debug)]
+pub struct NewRun {
+    pub name: String,
+    /// Take the name from the run that has it, once this one is complete.
+    pub replace: bool,
+    pub tags: BTreeMap<String, String>,
+    pub depth: Depth,
+    pub watches: Vec<Watch>,
+    pub symbols: Symbols,
+    pub fork_of: Option<ForkPoint>,
+}
+
+impl NewRun {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            replace: false,
+            tags: BTreeMap::new(),
+            depth: Depth::default(),
+            watches: Vec::new(),
+            symbols: Symbols::default(),
+            fork_of: None,
+        }
+    }
+}
+
+enum Message {
+    Trace(Box<Trace>),
+    Snapshot(Snapshot),
+    Recipe(Recipe),
+    Finish(Outcome),
+}
+
+/// Stores one run. If it is dropped before [`RunWriter::finish`], the run stays, incomplete.
+pub struct RunWriter {
+    queue: Option<SyncSender<Message>>,
+    spares: Receiver<Box<Trace>>,
+    encoder: Option<JoinHandle<Result<RunInfo>>>,
+}
+
+impl Store {
+    /// Starts a run. The name must be free, unless the run is to replace another.
+    pub fn begin(&self, new: NewRun, profile: Profile, recipe: Recipe) -> Result<RunWriter> {
+        self.check_name(&new)?;
+        let committer = Committer::new(self.clone(), new.replace, None);
+        RunWriter::start(committer, move || Encoder::new(new, profile, recipe))
+    }
+
+    /// Starts a run that shares all of `parent` up to and with step `through`, and the first
+    /// `inputs` entries of its input log.
+    pub fn begin_after(
+        &self,
+        new: NewRun,
+        parent: &Run,
+        through: u64,
+        inputs: u64,
+    ) -> Result<RunWriter> {
+        self.check_name(&new)?;
+        assert!(self.is_same(parent.store()), "a fork lives in its parent's store");
+        parent.require_complete()?;
+        let committer = Committer::new(self.clone(), new.replace, Some(parent.id()));
+        let parent = parent.clone();
+        RunWriter::start(committer, move || resume::resume(new, &parent, through, inputs))
+    }
+
+    /// Refuses a name that is taken or that could not be typed.
+    pub fn check_name(&self, new: &NewRun) -> Result<()> {
+        let name = &new.name;
+        if name.trim().is_empty() || name.len() > NAME_BYTES_MAX || name.contains(char::is_control)
+        {
+            let cause = format!(
+                "a run's name needs from 1 to {NAME_BYTES_MAX} bytes, and no control character"
+            );
+            return Err(Error::invalid(cause));
+        }
+        if !new.replace && self.with(|connection| Ok(crate::rows::has_run(connection, name)?))? {
+            return Err(commit::name_taken(name));
+        }
+        Ok(())
+    }
+}
+
+impl RunWriter {
+    fn start(
+        committer: Committer,
+        encoder: impl FnOnce() -> Result<Encoder> + Send + 'static,
+    ) -> Result<Self> {
+        let (queue, messages) = sync_channel(QUEUE_LENGTH);
+        let (give_back, spares) = channel();
+        let work = move || encode(encoder()?, committer, &messages, &give_back);
+        let thread = std::thread::Builder::new().name("encoder".to_owned()).spawn(work);
+        let encoder = thread.map_err(|cause| Error::io("the encoder's thread", cause))?;
+        Ok(Self { queue: Some(queue), spares, encoder: Some(encoder) })
+    }
+
+    /// Adds the state at the step of the last trace that was written.
+    pub fn snapshot(&mut self, snapshot: Snapshot) -> Result<()> {
+        self.send(Message::Snapshot(snapshot))
+    }
+
+    /// Adds the files and notes that the source has learnt of since it started.
+    pub fn update_recipe(&mut self, recipe: Recipe) -> Result<()> {
+        self.send(Message::Recipe(recipe))
+    }
+
+    /// Completes the run at the step of the last trace that was written.
+    pub fn finish(mut self, outcome: Outcome) -> Result<RunInfo> {
+        self.send(Message::Finish(outcome))?;
+        self.join()
+    }
+
+    /// Keeps what was written as an incomplete run.
+    pub fn abandon(mut self) -> Result<RunInfo> {
+        self.join()
+    }
+
+    fn send(&mut self, message: Message) -> Result<()> {
+        match self.queue.as_ref().map(|queue| queue.send(message)) {
+            Some(Ok(())) => Ok(()),
+            _ => self.join().map(drop),
+        }
+    }
+
+    fn join(&mut self) -> Result<RunInfo> {
+        self.queue = None;
+        let encoder = self
+            .encoder
+            .take()
+            .ok_or_else(|| Error::invalid("the recording has already failed"))?;
+        encoder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Sink for RunWriter {
+    fn write(&mut self, trace: &mut Trace) -> Result<()> {
+        let mut buffer = self.spares.try_recv().unwrap_or_default();
+        *buffer = trace.take_into(std::mem::take(&mut buffer));
+        self.send(Message::Trace(buffer))
+    }
+}
+
+impl Drop for RunWriter {
+    fn drop(&mut self) {
+        self.queue = None;
+        // Whoever drops a writer has an error of their own to report.
+        drop(self.encoder.take().map(JoinHandle::join));
+    }
+}
+
+fn encode(
+    mut encoder: Encoder,
+    mut committer: Committer,
+    messages: &Receiver<Message>,
+    give_back: &Sender<Box<Trace>>,
+) -> Result<RunInfo> {
+    loop {
+        let added = match messages.recv_timeout(committer.time_left()) {
+            Ok(Message::Trace(trace)) => encoder.add(&trace).map(|()| drop(give_back.send(trace))),
+            Ok(Message::Snapshot(snapshot)) => encoder.add_snapshot(snapshot),
+            Ok(Message::Recipe(recipe)) => encoder.set_recipe(recipe),
+            Ok(Message::Finish(outcome)) => return committer.commit(&mut encoder, Some(outcome)),
+            Err(RecvTimeoutError::Disconnected) => return committer.commit(&mut encoder, None),
+            Err(RecvTimeoutError::Timeout) => {
+                committer.commit(&mut encoder, None)?;
+                committer.rest();
+                continue;
+            }
+        };
+        if let Err(error) = added {
+            committer.commit(&mut encoder, None)?;
+            return Err(error);
+        }
+        if committer.is_due(&encoder) {
+            committer.commit(&mut encoder, None)?;
+        }
+    }
+}
+
+/// The files of a recipe.
+type Files = BTreeMap<String, Arc<[u8]>>;
