@@ -1,0 +1,217 @@
+//! The JSON Lines in which a remake reports its state, for `record process` and for `import`.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+
+use serde_json::Map;
+use tracedb_model::{Error, Result, Trace, Value, kinds};
+
+use crate::names::{Names, check_name};
+use crate::{cell, json, limits, picture};
+
+/// The kinds of event that hold a program's dialogue.
+const DIALOGUE: [&str; 4] = [kinds::INPUT, kinds::OUTPUT, kinds::PREAMBLE, kinds::STDERR];
+
+/// One parsed line: values for signals, or an event.
+#[derive(Debug)]
+pub struct EmitLine {
+    step: Option<u64>,
+    content: Content,
+}
+
+#[derive(Debug)]
+enum Content {
+    Values(Vec<(String, Value)>),
+    Event { kind: String, fields: Map<String, serde_json::Value> },
+}
+
+impl EmitLine {
+    /// Parses a line that is not blank. An error does not say which line it is.
+    pub fn parse(line: &[u8]) -> Result<Self> {
+        let line = std::str::from_utf8(line)
+            .map_err(|_| Error::invalid("expected JSON in UTF-8, found other bytes"))?;
+        let line = json::wrap_special_floats(line.trim_start_matches('\u{feff}'));
+        let mut members = json::members(&line)?;
+        let mut take = |key: &str| {
+            let (_, found) = members.extract_if(.., |(name, _)| name == key).last()?;
+            Some(json::value(found))
+        };
+        let step = take("step").map(|step| cell::step(&step?)).transpose()?;
+        let content = match take("event").transpose()? {
+            None | Some(Value::Unknown) => {
+                let mut values = Vec::with_capacity(members.len());
+                flatten("", &members, 0, &mut values)?;
+                Content::Values(values)
+            }
+            Some(Value::Text(kind)) => {
+                let mut fields = Map::new();
+                for (key, value) in members {
+                    fields.insert(key.into_owned(), json::canonical(value)?);
+                }
+                fields.sort_keys();
+                Content::Event { kind, fields }
+            }
+            Some(other) => {
+                let problem = format!("expected a name for `event`, found `{other}`");
+                return Err(Error::invalid(problem));
+            }
+        };
+        Ok(Self { step, content })
+    }
+
+    /// The step that the line gives itself.
+    pub fn step(&self) -> Option<u64> {
+        self.step
+    }
+}
+
+fn flatten(
+    prefix: &str,
+    members: &[json::Member<'_>],
+    depth: usize,
+    values: &mut Vec<(String, Value)>,
+) -> Result<()> {
+    if depth == limits::JSON_DEPTH {
+        return Err(Error::limit(format!("objects nest more than {} deep", limits::JSON_DEPTH)));
+    }
+    for (key, value) in members {
+        let name = [prefix, key].concat();
+        check_name(&name)?;
+        if value.starts_with('{') {
+            flatten(&(name + "."), &json::members(value)?, depth + 1, values)?;
+        } else if values.len() == limits::COLUMNS {
+            return Err(Error::limit(format!("a line has at most {} values", limits::COLUMNS)));
+        } else {
+            values.push((name, json::value(value)?));
+        }
+    }
+    Ok(())
+}
+
+/// Puts the lines of one source into a trace.
+#[derive(Debug, Default)]
+pub struct EmitReader {
+    folder: PathBuf,
+    /// Whether something else records the dialogue, so that a line must not add to it.
+    has_dialogue: bool,
+    has_clock: Option<bool>,
+    names: Names,
+    /// The names with a dot, in order, to find the members of an object.
+    dotted_names: BTreeSet<String>,
+    kinds: HashSet<String>,
+}
+
+impl EmitReader {
+    /// For a file that stands alone. The paths of pictures are relative to `folder`.
+    pub fn for_file(folder: PathBuf) -> Self {
+        Self { folder, ..Self::default() }
+    }
+
+    /// For a program whose input and output are recorded apart. Its own `input` events become
+    /// `emitted.input`, and so on.
+    pub fn for_program(folder: PathBuf) -> Self {
+        Self { has_dialogue: true, ..Self::for_file(folder) }
+    }
+
+    /// Whether lines carry their own step. The first line decides.
+    pub fn has_clock(&self) -> Option<bool> {
+        self.has_clock
+    }
+
+    /// Moves the trace to the line's own step, or else to `default_step`, and adds the line there.
+    pub fn add(&mut self, line: EmitLine, default_step: u64, trace: &mut Trace) -> Result<()> {
+        if *self.has_clock.get_or_insert(line.step.is_some()) != line.step.is_some() {
+            let (this, earlier) = if line.step.is_some() { ("a", "none") } else { ("no", "one") };
+            return Err(Error::invalid(format!(
+                "this line has {this} `step` and those before have {earlier}; all need one, or none"
+            )));
+        }
+        let (step_before, step) = (trace.step, line.step.unwrap_or(default_step));
+        if step < step_before {
+            return Err(cell::falling_step(step_before, step));
+        }
+        trace.step = step;
+        match line.content {
+            Content::Values(values) => {
+                values.into_iter().try_for_each(|(name, value)| self.set(name, value, trace))
+            }
+            Content::Event { kind, fields } => self.event(kind, fields, step_before, trace),
+        }
+    }
+
+    fn set(&mut self, name: String, value: Value, trace: &mut Trace) -> Result<()> {
+        let signal_count = trace.signals.len();
+        if !value.is_known() {
+            // A null in place of an object. In ASCII, `/` follows `.`.
+            for member in self.dotted_names.range(format!("{name}.")..format!("{name}/")) {
+                self.names.set(trace, member, Value::Unknown)?;
+            }
+        }
+        self.names.set(trace, &name, value)?;
+        if trace.signals.len() > signal_count && name.contains('.') {
+            self.dotted_names.insert(name);
+        }
+        Ok(())
+    }
+
+    fn event(
+        &mut self,
+        mut kind: String,
+        mut fields: Map<String, serde_json::Value>,
+        step_before: u64,
+        trace: &mut Trace,
+    ) -> Result<()> {
+        if self.has_dialogue && DIALOGUE.contains(&kind.as_str()) {
+            kind.insert_str(0, "emitted.");
+        }
+        self.admit(&kind)?;
+        let mut payload = Vec::new();
+        if DIALOGUE.contains(&kind.as_str()) {
+            let is_plain = kind != kinds::INPUT || fields.len() == 1;
+            if let Some(text) =
+                fields.get("text").and_then(|text| text.as_str()).filter(|_| is_plain)
+            {
+                payload = text.into();
+                fields.shift_remove("text");
+            }
+        } else if let (kinds::FRAME, Some(png)) = (kind.as_str(), fields.get("png")) {
+            let path = png.as_str().ok_or_else(|| Error::invalid("expected a path for `png`"))?;
+            let frame = picture::read_png(&self.folder.join(path))
+                .map_err(|error| error.at(cell::quote(path)))?;
+            fields.shift_remove("png");
+            fields.insert("height".into(), frame.height.into());
+            fields.insert("width".into(), frame.width.into());
+            // The size comes first and in this order, as it does in a machine's frames.
+            let rank = |key: &str| (key != "width", key != "height", key.to_owned());
+            let mut ranked: Vec<_> = fields.into_iter().collect();
+            ranked.sort_by_key(|(key, _)| rank(key));
+            fields = ranked.into_iter().collect();
+            payload = frame.to_bytes();
+        }
+        if kind == kinds::INPUT {
+            if !fields.is_empty() {
+                payload = serde_json::Value::Object(fields).to_string().into();
+            }
+            trace.input(step_before, trace.step, &payload);
+        } else {
+            trace.event(trace.step, &kind, &payload, |written| {
+                for (key, value) in &fields {
+                    written.put(key, value);
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, kind: &str) -> Result<()> {
+        if !self.kinds.contains(kind) {
+            check_name(kind)?;
+            if self.kinds.len() == limits::EVENT_KINDS {
+                let most = limits::EVENT_KINDS;
+                return Err(Error::limit(format!("a run holds at most {most} kinds of event")));
+            }
+            self.kinds.insert(kind.to_owned());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! Signals that a log names as it goes.
+
+use std::collections::HashMap;
+
+use tracedb_model::{Error, Result, Signal, SignalId, SignalType, Trace, Value};
+
+use crate::limits;
+
+/// The signals declared so far, by name.
+#[derive(Debug, Default)]
+pub(crate) struct Names {
+    ids: HashMap<String, SignalId>,
+}
+
+impl Names {
+    pub(crate) fn find(&self, name: &str) -> Option<SignalId> {
+        self.ids.get(name).copied()
+    }
+
+    /// Declares the signal, unless its name is known.
+    pub(crate) fn declare(&mut self, trace: &mut Trace, signal: Signal) -> Result<SignalId> {
+        if let Some(id) = self.find(&signal.name) {
+            return Ok(id);
+        }
+        check_name(&signal.name)?;
+        if self.ids.len() >= limits::SIGNALS {
+            return Err(Error::limit(format!("a run holds at most {} signals", limits::SIGNALS)));
+        }
+        let name = signal.name.clone();
+        let id = trace.declare(signal);
+        self.ids.insert(name, id);
+        Ok(id)
+    }
+
+    /// Sets a signal at the trace's step. Its first known value declares it and gives its type.
+    pub(crate) fn set(&mut self, trace: &mut Trace, name: &str, value: Value) -> Result<()> {
+        let id = match (self.find(name), type_of(&value)) {
+            (Some(id), _) => id,
+            (None, Some(ty)) => self.declare(trace, Signal::new(name, ty))?,
+            (None, None) => return Ok(()),
+        };
+        trace.set(trace.step, id, value);
+        Ok(())
+    }
+}
+
+pub(crate) fn type_of(value: &Value) -> Option<SignalType> {
+    match value {
+        Value::Unknown => None,
+        Value::Int(int) if *int > i128::from(i64::MAX) => Some(SignalType::Unsigned),
+        Value::Int(_) => Some(SignalType::Signed),
+        Value::Float(_) => Some(SignalType::Float),
+        Value::Bool(_) => Some(SignalType::Bool),
+        Value::Text(_) => Some(SignalType::Text),
+    }
+}
+
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    match name.len() {
+        0 => Err(Error::invalid("a name is empty")),
+        1..=limits::NAME_BYTES => Ok(()),
+        _ => Err(Error::limit(format!("a name is longer than {} bytes", limits::NAME_BYTES))),
+    }
+}

@@ -1,0 +1,34 @@
+//! A PNG file as a frame.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use tracedb_model::{Error, Frame, Pixels, Result};
+
+use crate::limits;
+
+/// Always gives 8-bit RGB, so that a frame does not depend on how its file was encoded.
+pub(crate) fn read_png(path: &Path) -> Result<Frame> {
+    // Opening a named pipe would wait for ever.
+    if !path.is_file() {
+        return Err(Error::not_found("no such file"));
+    }
+    let file = File::open(path).map_err(Error::invalid)?;
+    let not_png = |cause| Error::invalid(format!("no readable PNG: {cause}"));
+    let mut decoder = png::Decoder::new(BufReader::new(file));
+    decoder.set_transformations(png::Transformations::normalize_to_color8());
+    let mut reader = decoder.read_info().map_err(not_png)?;
+    let (width, height) = reader.info().size();
+    let fits = u64::from(width) * u64::from(height) <= limits::FRAME_PIXELS;
+    let size = reader.output_buffer_size().filter(|_| fits).ok_or_else(|| {
+        Error::limit(format!("a frame has at most {} pixels", limits::FRAME_PIXELS))
+    })?;
+    let mut samples = vec![0; size];
+    let info = reader.next_frame(&mut samples).map_err(not_png)?;
+    let rgb = samples.chunks_exact(info.color_type.samples()).flat_map(|pixel| match *pixel {
+        [red, green, blue, ..] => [red, green, blue],
+        _ => [pixel[0]; 3],
+    });
+    Ok(Frame { width, height, pixels: Pixels::Rgb(rgb.collect()), text: None })
+}

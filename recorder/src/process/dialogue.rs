@@ -1,0 +1,199 @@
+//! The turns of a recording, and its outcome.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use tracedb_model::{Error, Input, Outcome, Result, Sink};
+
+use super::Options;
+use super::emit_file::{self, EmitFile};
+use super::journal::{Journal, Part};
+use super::os::{Child, Watchdog};
+use super::reply::{End, Exit, Speaker};
+
+/// This much is kept of endless output. More of the same would only swell the store.
+const ENDLESS_KEPT_BYTES: usize = 1 << 20;
+
+/// The lines to send, without their line ends.
+pub type Lines<'a> = &'a mut dyn Iterator<Item = Result<Vec<u8>>>;
+
+/// How a recording ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ending {
+    pub last_step: u64,
+    /// Its status is `exit`, `early-exit`, `crash`, `timeout`, `endless-output` or `end-of-input`.
+    pub outcome: Outcome,
+    /// Advice for the user, which is no part of the run.
+    pub warnings: Vec<String>,
+}
+
+/// Runs a program on `lines` or, with `None`, to its own end with no input at all.
+///
+/// The program's faults are outcomes. After an error too, `sink` has all that came before, and the
+/// program and its descendants are gone. Setting `stop` ends the recording with an error.
+pub fn record(
+    options: &Options,
+    lines: Option<Lines<'_>>,
+    sink: &mut dyn Sink,
+    stop: &AtomicBool,
+) -> Result<Ending> {
+    if options.max_reply_bytes > Options::MOST_REPLY_BYTES {
+        let most = Options::MOST_REPLY_BYTES >> 20;
+        return Err(Error::limit(format!("the cap on a reply can be {most} MiB at most")));
+    }
+    let mut command = options.to_command()?;
+    let watchdog = Watchdog::shared()?;
+    let emit_file = EmitFile::create(watchdog.folder())?;
+    command.env(emit_file::VARIABLE, emit_file.path());
+    let child = Child::start(command, options.pty, watchdog.clone()).map_err(|cause| {
+        Error::io(format!("cannot start `{}`", options.command[0].display()), cause)
+    })?;
+    let mut dialogue = Dialogue {
+        speaker: Speaker::new(child, options, stop),
+        journal: Journal::new(sink, emit_file, options.folder.clone().unwrap_or_default()),
+        options,
+        stop,
+        has_answered: false,
+    };
+    let outcome = dialogue.hold(lines);
+    let Dialogue { speaker, mut journal, .. } = dialogue;
+    drop(speaker);
+    let handed_over = journal.hand_over();
+    let outcome = outcome?;
+    handed_over?;
+    Ok(Ending { last_step: journal.step(), outcome, warnings: journal.warnings })
+}
+
+struct Dialogue<'a> {
+    speaker: Speaker<'a>,
+    journal: Journal<'a>,
+    options: &'a Options,
+    stop: &'a AtomicBool,
+    /// Whether the program has written anything before asking for a line.
+    has_answered: bool,
+}
+
+impl Dialogue<'_> {
+    fn hold(&mut self, lines: Option<Lines<'_>>) -> Result<Outcome> {
+        let options = self.options;
+        if lines.is_none() && options.preamble.is_empty() {
+            self.speaker.give(&Input::End)?;
+            let end = self.listen(options.timeout, Part::Reply)?;
+            return Ok(self.outcome(end, false, ""));
+        }
+        let has_lines = lines.is_some();
+        let preamble = options.preamble.iter().map(|line| Ok(Input::Preamble(line.clone())));
+        let lines = lines.into_iter().flatten().map(|line| line.map(Input::Line));
+        let mut inputs = preamble.chain(lines);
+        let timeout = options.timeout.or(Some(Options::DEFAULT_TIMEOUT));
+        let opening_timeout = options.timeout.or(Some(Options::DEFAULT_OPENING_TIMEOUT));
+
+        let mut end = self.listen(opening_timeout, Part::Reply)?;
+        while end == End::Asked {
+            self.has_answered |= !self.speaker.output.stdout.is_empty();
+            if options.interactive {
+                self.journal.hand_over()?;
+            }
+            let input = inputs.next().transpose()?;
+            if self.stop.load(Ordering::Relaxed) {
+                return Err(Error::interrupted());
+            }
+            let Some(input) = input else {
+                return self.end_input(if has_lines { timeout } else { options.timeout });
+            };
+            let turn = self.journal.turn() + 1;
+            self.speaker.give(&input).map_err(|error| error.at(format!("turn {turn}")))?;
+            self.journal.give(input);
+            end = self.listen(timeout, Part::Reply)?;
+        }
+
+        let is_blank = |input: &Result<Input>| matches!(input, Ok(Input::Line(line)) if line.trim_ascii().is_empty());
+        // Asking a person for one more line would keep them waiting.
+        let has_input_left = !options.interactive && inputs.any(|input| !is_blank(&input));
+        if end == End::TimedOut && !self.speaker.shows_waiting {
+            self.warn("the program was never seen to wait for input; if it polls for it, name its prompt with --prompt, or end replies by silence with --quiet");
+        }
+        Ok(self.outcome(end, has_input_left, &format!(" in turn {}", self.journal.turn())))
+    }
+
+    /// The program asks for more than there is.
+    fn end_input(&mut self, timeout: Option<Duration>) -> Result<Outcome> {
+        if self.options.keep_input_open {
+            self.journal.finish_emitted(true)?;
+            return Ok(self.outcome(End::Asked, false, ""));
+        }
+        let was_at_prompt = self.speaker.ends_in_prompt();
+        self.speaker.give(&Input::End)?;
+        self.journal.give(Input::End);
+        let end = self.listen(timeout, Part::Farewell)?;
+        if !self.has_answered && !self.speaker.output.stdout.is_empty() && self.journal.turn() > 1 {
+            self.warn("the program wrote nothing until its input ended; if it buffers its output, make it flush, or give it a terminal with --pty");
+        }
+        let misses_the_end = matches!(end, End::TimedOut | End::Endless);
+        let mut outcome = self.outcome(end, false, " after the end of input");
+        if was_at_prompt && (misses_the_end || outcome.failed) {
+            self.warn("the program answered every line, but not the end of its input; --keep-input-open stops it at its last prompt");
+            outcome.failed &= !misses_the_end;
+        }
+        Ok(outcome)
+    }
+
+    /// Waits for a reply, and journals it with what the program emitted meanwhile.
+    fn listen(&mut self, timeout: Option<Duration>, mut part: Part) -> Result<End> {
+        let end = self.speaker.wait(timeout, &mut self.journal);
+        let end = end.and_then(|end| self.take_emitted(&end).map(|()| end));
+        if let Ok(End::Endless) = end {
+            let kept_bytes = ENDLESS_KEPT_BYTES.min(self.options.max_reply_bytes);
+            self.speaker.output.stdout.truncate(kept_bytes);
+            self.speaker.output.stderr.truncate(kept_bytes);
+            if part == Part::Farewell && self.has_answered {
+                part = Part::Overflow;
+            }
+        }
+        self.journal.write(&self.speaker.output, part);
+        let end = end?;
+        self.journal.hand_over_if_due(Instant::now())?;
+        Ok(end)
+    }
+
+    fn take_emitted(&mut self, end: &End) -> Result<()> {
+        if *end != End::Asked {
+            self.speaker.child.kill();
+        }
+        while self.journal.follow_emitted()? {
+            if self.stop.load(Ordering::Relaxed) {
+                return Err(Error::interrupted());
+            }
+        }
+        match end {
+            End::Asked => Ok(()),
+            end => self.journal.finish_emitted(*end != End::Exited(Exit::Code(0))),
+        }
+    }
+
+    fn outcome(&mut self, end: End, has_input_left: bool, when: &str) -> Outcome {
+        match end {
+            End::Asked => Outcome::normal("end-of-input", ""),
+            End::Exited(Exit::Code(0)) if has_input_left => {
+                Outcome::normal("early-exit", format!("exit code 0{when}, with input left"))
+            }
+            End::Exited(Exit::Code(0)) => Outcome::normal("exit", format!("exit code 0{when}")),
+            End::Exited(Exit::Code(code)) => {
+                Outcome::failure("crash", format!("exit code {code}{when}"))
+            }
+            End::Exited(Exit::Signal(name)) => {
+                Outcome::failure("crash", format!("killed by {name}{when}"))
+            }
+            End::TimedOut => Outcome::failure("timeout", format!("out of time{when}")),
+            End::Endless => {
+                self.warn("the program was stopped while it still printed; --max-output and --timeout allow more");
+                Outcome::failure("endless-output", format!("it kept printing{when}"))
+            }
+        }
+    }
+
+    fn warn(&mut self, warning: &str) {
+        self.journal.warnings.push(warning.to_owned());
+    }
+}

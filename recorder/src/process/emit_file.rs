@@ -1,0 +1,88 @@
+//! Follows the file that `$TRACEDB_EMIT` names, as the program appends to it.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+use tracedb_ingest::LINE_BYTES;
+use tracedb_model::{Error, Result};
+
+pub(super) const VARIABLE: &str = "TRACEDB_EMIT";
+const BLOCK_BYTES: usize = 1 << 16;
+/// This much is read a second time, to notice a program that writes the file afresh.
+const OVERLAP_BYTES: usize = 256;
+
+pub(super) struct EmitFile {
+    file: NamedTempFile,
+    block: Vec<u8>,
+    /// The last bytes that were read.
+    overlap: Vec<u8>,
+    /// What was read and not yet given out starts at `taken`.
+    pending: Vec<u8>,
+    taken: usize,
+    line_number: u64,
+}
+
+impl EmitFile {
+    pub(super) fn create(folder: &Path) -> Result<Self> {
+        let file = tempfile::Builder::new().prefix("emit-").suffix(".jsonl").tempfile_in(folder);
+        Ok(Self {
+            file: file.map_err(|cause| Error::io(folder.display(), cause))?,
+            block: vec![0; BLOCK_BYTES],
+            overlap: Vec::new(),
+            pending: Vec::new(),
+            taken: 0,
+            line_number: 0,
+        })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// Names the line that was last given out.
+    pub(super) fn place(&self) -> String {
+        format!("${VARIABLE}, line {}", self.line_number)
+    }
+
+    /// Reads one more block, and says whether the file may hold more already.
+    pub(super) fn read_block(&mut self) -> Result<bool> {
+        let failed = |cause| Error::io(format!("${VARIABLE}"), cause);
+        let mut file = self.file.as_file();
+        if !self.overlap.is_empty() {
+            file.seek(SeekFrom::Current(-(self.overlap.len() as i64))).map_err(failed)?;
+        }
+        let length = file.read(&mut self.block).map_err(failed)?;
+        let Some(new) = self.block[..length].strip_prefix(self.overlap.as_slice()) else {
+            return Err(Error::invalid(format!(
+                "the program overwrote ${VARIABLE} after line {}; it must open the file to append",
+                self.line_number
+            )));
+        };
+        self.pending.drain(..std::mem::take(&mut self.taken));
+        if self.pending.len() > LINE_BYTES {
+            self.line_number += 1;
+            let problem = format!("a line is longer than {} MiB", LINE_BYTES >> 20);
+            return Err(Error::limit(problem).at(self.place()));
+        }
+        self.pending.extend_from_slice(new);
+        self.overlap.clear();
+        self.overlap.extend_from_slice(&self.block[length.saturating_sub(OVERLAP_BYTES)..length]);
+        Ok(length == BLOCK_BYTES)
+    }
+
+    /// The next whole line among those read.
+    pub(super) fn next_line(&mut self) -> Option<&[u8]> {
+        let rest = &self.pending[self.taken..];
+        let length = memchr::memchr(b'\n', rest)?;
+        self.taken += length + 1;
+        self.line_number += 1;
+        Some(rest[..length].trim_ascii())
+    }
+
+    /// What follows the last line end, once the program is gone.
+    pub(super) fn unfinished_line(&mut self) -> &[u8] {
+        self.line_number += 1;
+        self.pending[self.taken..].trim_ascii()
+    }
+}

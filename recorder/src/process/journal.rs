@@ -1,0 +1,160 @@
+//! Puts a dialogue and the program's emitted lines into the trace, in an order that does not
+//! depend on when they arrived: the input, the emitted lines, the output, then standard error.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use tracedb_ingest::{EmitLine, EmitReader};
+use tracedb_model::{Error, Input, Result, Sink, Trace, kinds};
+
+use super::emit_file::EmitFile;
+use super::reply::Output;
+
+/// The longest that anything waits in the trace while the program is waited for.
+const HAND_OVER_PERIOD: Duration = Duration::from_millis(200);
+/// Output that never stopped after the end of input. It is no reply, so it is not compared as one.
+const OVERFLOW: &str = "overflow";
+
+/// Which part of the dialogue some output is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Part {
+    Reply,
+    /// What the program wrote once its input had ended.
+    Farewell,
+    Overflow,
+}
+
+pub(super) struct Journal<'a> {
+    sink: &'a mut dyn Sink,
+    trace: Trace,
+    handed_over_at: Instant,
+    emit_file: EmitFile,
+    emit_reader: EmitReader,
+    turn: u64,
+    /// The turn's input, until it is known whether its step is the turn or the program's own.
+    unplaced_input: Option<Vec<u8>>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Journal<'a> {
+    pub(super) fn new(sink: &'a mut dyn Sink, emit_file: EmitFile, folder: PathBuf) -> Self {
+        Self {
+            sink,
+            trace: Trace::default(),
+            handed_over_at: Instant::now(),
+            emit_file,
+            emit_reader: EmitReader::for_program(folder),
+            turn: 0,
+            unplaced_input: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub(super) fn turn(&self) -> u64 {
+        self.turn
+    }
+
+    pub(super) fn step(&self) -> u64 {
+        self.trace.step
+    }
+
+    /// Notes what the program is given.
+    pub(super) fn give(&mut self, input: Input) {
+        let step = self.trace.step;
+        match &input {
+            Input::Preamble(line) => self.trace.event(step, kinds::PREAMBLE, line, |_| {}),
+            Input::Line(line) => {
+                self.turn += 1;
+                self.unplaced_input = Some(line.clone());
+                if let Some(has_clock) = self.emit_reader.has_clock() {
+                    self.place_input(has_clock);
+                }
+            }
+            _ => {}
+        }
+        self.trace.log(step, input);
+    }
+
+    fn place_input(&mut self, has_clock: bool) {
+        if let Some(line) = self.unplaced_input.take() {
+            let asked_at = self.trace.step;
+            self.trace.step = if has_clock { asked_at } else { self.turn };
+            self.trace.input(asked_at, self.trace.step, &line);
+        }
+    }
+
+    /// Takes a block of what the program has emitted, and says whether more may be waiting.
+    pub(super) fn follow_emitted(&mut self) -> Result<bool> {
+        let has_more = self.emit_file.read_block()?;
+        while let Some(line) = self.emit_file.next_line() {
+            if !line.is_empty() {
+                let added = EmitLine::parse(line).and_then(|line| self.add(line));
+                added.map_err(|error| error.at(self.emit_file.place()))?;
+            }
+            if self.trace.is_full() {
+                self.hand_over()?;
+            }
+        }
+        Ok(has_more)
+    }
+
+    /// Takes a last line that has no line end. A program that was cut short may leave half of one.
+    pub(super) fn finish_emitted(&mut self, was_cut_short: bool) -> Result<()> {
+        let added = match self.emit_file.unfinished_line() {
+            [] => Ok(()),
+            line => match EmitLine::parse(line) {
+                Err(_) if was_cut_short => {
+                    let place = self.emit_file.place();
+                    self.warnings.push(format!("{place} is cut short, and was left out"));
+                    Ok(())
+                }
+                line => line.and_then(|line| self.add(line)),
+            },
+        };
+        added.map_err(|error| error.at(self.emit_file.place()))
+    }
+
+    fn add(&mut self, line: EmitLine) -> Result<()> {
+        let is_first = self.emit_reader.has_clock().is_none();
+        if let Some(step) = line.step().filter(|&step| is_first && step < self.trace.step) {
+            return Err(Error::invalid(format!(
+                "step {step} comes after {} turns that counted as steps; a program with a clock \
+                 of its own must emit a line with `step` by the end of turn 1",
+                self.trace.step
+            )));
+        }
+        self.place_input(line.step().is_some());
+        self.emit_reader.add(line, self.turn, &mut self.trace)
+    }
+
+    /// Adds what the program wrote, as one event for each stream.
+    pub(super) fn write(&mut self, output: &Output, part: Part) {
+        self.place_input(false);
+        let step = self.trace.step;
+        match part {
+            _ if output.stdout.is_empty() => {}
+            Part::Reply => self.trace.output(step, &output.stdout),
+            Part::Farewell => self.trace.event(step, kinds::OUTPUT, &output.stdout, |fields| {
+                fields.put("after_end_of_input", true);
+            }),
+            Part::Overflow => self.trace.event(step, OVERFLOW, &output.stdout, |_| {}),
+        }
+        if !output.stderr.is_empty() {
+            self.trace.event(step, kinds::STDERR, &output.stderr, |_| {});
+        }
+    }
+
+    pub(super) fn hand_over_if_due(&mut self, now: Instant) -> Result<()> {
+        let trace = &self.trace;
+        let holds_news = trace.events.len() + trace.changes.len() + trace.inputs.len() > 0;
+        if trace.is_full() || holds_news && now >= self.handed_over_at + HAND_OVER_PERIOD {
+            self.hand_over()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn hand_over(&mut self) -> Result<()> {
+        self.handed_over_at = Instant::now();
+        self.sink.write(&mut self.trace)
+    }
+}
