@@ -1,0 +1,219 @@
+//! One man's turn in a tick.
+
+use super::crowd::Move;
+use super::paths::{Exit, LEAP_TICKS_MAX, Op};
+use super::schedule::Schedule;
+use super::{Happening, Mark, World};
+
+/// A man who is this far ahead takes no further leap, so he stays within the schedule's sight.
+const LEAD_TICKS_MAX: u64 = Schedule::TICKS - 1 - LEAP_TICKS_MAX as u64;
+
+impl World {
+    /// Runs the man's instruction and moves him. With `may_lead` he also runs the private
+    /// instructions that follow.
+    #[inline(always)]
+    pub(super) fn act<const TRACED: bool>(&mut self, index: usize, may_lead: bool) {
+        let tick = self.tick;
+        let man = &self.men[index];
+        // A pipe may wake a man who has stopped waiting for it.
+        if man.due > tick {
+            return;
+        }
+        let mut body = man.body;
+        let from = body.node;
+        let node = self.paths.nodes[from as usize];
+        let exit = if node.op == Op::Receive {
+            let Some(value) = self.receive::<TRACED>(index, node.argument as u32) else { return };
+            body.a = value;
+            node.exit()
+        } else if node.op == Op::Send {
+            if !self.pipes[node.argument as usize].can_send(tick) {
+                return self.wait_to_send(index, node.argument as u32);
+            }
+            self.send::<TRACED>(index, node.argument as u32);
+            node.exit()
+        } else if node.op.is_private() {
+            body.compute(&node)
+        } else {
+            let Some(exit) = self.act_rarely::<TRACED>(index) else { return };
+            body = self.men[index].body;
+            exit
+        };
+
+        body.node = exit.next;
+        let (man, nodes) = (&mut self.men[index], &self.paths.nodes);
+        man.mark = Mark { body, from, tick };
+        let mut due = tick + 1;
+        if man.is_in_crowd {
+            let to = nodes[exit.next as usize].spot;
+            if self.rooms[man.room as usize].live_men > 1 {
+                self.moves.push(Move { man: index as u32, from: node.spot, to });
+            } else {
+                man.is_in_crowd = false;
+                self.paths.occupants[node.spot as usize] = super::paths::NOBODY;
+            }
+        } else if may_lead {
+            (body.node, due) = (exit.far, tick + exit.far_ticks);
+            loop {
+                let node = &nodes[body.node as usize];
+                if !node.op.is_private() || due - tick > LEAD_TICKS_MAX {
+                    break;
+                }
+                let exit = body.compute(node);
+                (body.node, due) = (exit.far, due + exit.far_ticks);
+            }
+        }
+        if nodes[body.node as usize].op == Op::Wall {
+            self.wall_due = self.wall_due.min(due);
+            self.chores_due = self.chores_due.min(due);
+        }
+        (man.body, man.due) = (body, due);
+        self.schedule.wake(index, due);
+        if TRACED {
+            self.touched.push(index as u32);
+        }
+    }
+
+    /// Runs any instruction, without moving. `None` means that the man stays where he is.
+    #[inline(never)]
+    fn act_rarely<const TRACED: bool>(&mut self, index: usize) -> Option<Exit> {
+        let (at, room) = (self.men[index].body.node, self.men[index].room);
+        if self.paths.nodes[at as usize].op == Op::Unbuilt {
+            self.paths.build(&self.program, room, at, !TRACED);
+        }
+        let node = self.paths.nodes[at as usize];
+        let pipe = node.argument as u32;
+        match node.op {
+            Op::Receive => self.men[index].body.a = self.receive::<TRACED>(index, pipe)?,
+            Op::Send if self.pipes[pipe as usize].can_send(self.tick) => {
+                self.send::<TRACED>(index, pipe);
+            }
+            Op::Send => {
+                self.wait_to_send(index, pipe);
+                return None;
+            }
+            Op::SendAll => self.send_all::<TRACED>(index, room)?,
+            Op::ReceiveAny => _ = self.receive_any::<TRACED>(index, room)?,
+            Op::ReceiveAndTurn => {
+                let pipe = self.receive_any::<TRACED>(index, room)?;
+                let heading = self.program.last_headings[pipe as usize];
+                return Some(Exit::to(self.paths.neighbour(&self.program, room, at, heading)));
+            }
+            Op::Count => self.men[index].body.backpack = self.pipes[pipe as usize].len() as i64,
+            Op::Split => self.split(index, TRACED)?,
+            Op::Halt => {
+                self.halt(index);
+                return None;
+            }
+            Op::NoPipe | Op::Unknown => {
+                let reason = if node.op == Op::NoPipe { "no-pipe" } else { "bad-op" };
+                self.crash(index, reason, self.paths.cell_of(at), None);
+                return None;
+            }
+            _ => return Some(self.men[index].body.compute(&node)),
+        }
+        Some(node.exit())
+    }
+
+    /// Takes a value, or arranges for the man to be woken when he can.
+    #[inline(always)]
+    fn receive<const TRACED: bool>(&mut self, index: usize, pipe_index: u32) -> Option<i64> {
+        let tick = self.tick;
+        let pipe = &mut self.pipes[pipe_index as usize];
+        let Some(parcel) = pipe.take(tick) else {
+            match pipe.ready_at() {
+                Some(ready) => self.schedule.wake_by(index, tick, ready),
+                None => pipe.readers.push(index as u32),
+            }
+            return None;
+        };
+        while let Some(writer) = pipe.writers.pop() {
+            self.schedule.wake(writer as usize, tick + 1);
+        }
+        if pipe.is_input {
+            self.chores_due = tick + 1;
+        }
+        if TRACED {
+            let man = self.men[index].number;
+            self.log.push(Happening::Receive { man, pipe: pipe_index, parcel });
+        }
+        Some(parcel.value)
+    }
+
+    /// Takes a value into A from the first pipe that has one ready, and returns that pipe.
+    fn receive_any<const TRACED: bool>(&mut self, index: usize, room: u32) -> Option<u32> {
+        let mut soonest = None;
+        for &pipe in &self.program.doors[room as usize].incoming {
+            match self.pipes[pipe as usize].ready_at() {
+                Some(ready) if ready <= self.tick => {
+                    self.men[index].body.a = self.receive::<TRACED>(index, pipe)?;
+                    return Some(pipe);
+                }
+                Some(ready) => soonest = Some(soonest.map_or(ready, |other| ready.min(other))),
+                None => {}
+            }
+        }
+        if let Some(ready) = soonest {
+            self.schedule.wake_by(index, self.tick, ready);
+        }
+        if !std::mem::replace(&mut self.men[index].is_listening, true) {
+            self.rooms[room as usize].listeners.push(index as u32);
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn send<const TRACED: bool>(&mut self, index: usize, pipe: u32) {
+        let man = &self.men[index];
+        let (value, number) = (man.body.a, man.number);
+        self.post(pipe, value, Some((number, man.body.node)));
+        if TRACED {
+            self.log.push(Happening::Send { man: number, pipe, value });
+        }
+    }
+
+    fn send_all<const TRACED: bool>(&mut self, index: usize, room: u32) -> Option<()> {
+        let outgoing = &self.program.doors[room as usize].outgoing;
+        let is_taken = |&&pipe: &&u32| !self.pipes[pipe as usize].can_send(self.tick);
+        if let Some(&pipe) = outgoing.iter().find(is_taken) {
+            self.wait_to_send(index, pipe);
+            return None;
+        }
+        for place in 0..outgoing.len() {
+            self.send::<TRACED>(index, self.program.doors[room as usize].outgoing[place]);
+        }
+        Some(())
+    }
+
+    /// Puts a value into a free first slot, and wakes whoever waits for it.
+    #[inline(always)]
+    pub(super) fn post(&mut self, pipe: u32, value: i64, sender: Option<(u64, u32)>) {
+        let tick = self.tick;
+        let pipe = &mut self.pipes[pipe as usize];
+        let arrival = pipe.send(tick, value, sender);
+        if pipe.len() > 1 {
+            return;
+        }
+        let Some(room) = pipe.reading_room else {
+            self.chores_due = self.chores_due.min(arrival);
+            return;
+        };
+        while let Some(reader) = pipe.readers.pop() {
+            self.schedule.wake_by(reader as usize, tick, arrival);
+        }
+        while let Some(listener) = self.rooms[room as usize].listeners.pop() {
+            self.men[listener as usize].is_listening = false;
+            self.schedule.wake_by(listener as usize, tick, arrival);
+        }
+    }
+
+    #[inline]
+    fn wait_to_send(&mut self, index: usize, pipe: u32) {
+        let pipe = &mut self.pipes[pipe as usize];
+        if pipe.is_full() {
+            pipe.writers.push(index as u32);
+        } else {
+            self.schedule.wake(index, self.tick + 1);
+        }
+    }
+}
