@@ -31,7 +31,7 @@ pub use frame::{Frame, Pixels, TextScreen};
 pub use input::{Input, LoggedInput};
 pub use machine::{Explanation, Loader, Machine, Origin, Stop, Watch};
 pub use memory::{ByteOrder, MemoryType, parse_number, split_subscript};
-pub use playback::Playback;
+pub use playback::{Asked, Playback};
 pub use position::Position;
 pub use run::{Depth, Outcome, Profile, Recipe};
 pub use signal::{Labels, Signal, SignalId, SignalType};

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::{
-    Coverage, Depth, Error, Frame, Input, Outcome, Profile, Recipe, Result, Snapshot, Symbols,
-    Trace, Value, parse_number, read_symbol_toml,
+    ByteOrder, Coverage, Depth, Error, Frame, Input, Outcome, Profile, Recipe, Result, Snapshot,
+    Symbols, Trace, Value, parse_number, read_symbol_toml,
 };
 
 /// Loads the machine that a recipe names, at step 0.
@@ -57,7 +57,7 @@ pub struct Origin {
 /// What is recorded does not depend on how the run is cut into calls of [`Machine::run`]: when a
 /// call returns at step N, all of step N is in the trace. Only the ending may add to its step.
 /// `testing::check_machine` tests these rules.
-pub trait Machine: Send {
+pub trait Machine: std::any::Any + Send {
     /// Asked after [`Machine::observe`].
     fn profile(&self) -> Profile;
 
@@ -113,7 +113,12 @@ pub trait Machine: Send {
 
     /// Reads a symbol file of any format that the machine knows.
     fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
-        read_symbol_toml(file, crate::ByteOrder::Little, &|text| self.address(text))
+        read_symbol_toml(file, self.byte_order(), &|text| self.address(text))
+    }
+
+    /// The order that a memory type has where it names none.
+    fn byte_order(&self) -> ByteOrder {
+        ByteOrder::Little
     }
 
     /// The memory from address 0, for searches.

@@ -1,41 +1,76 @@
-//! Drives a machine from an input log.
+//! Drives a machine from an input log, and then from lines that have no step yet.
 
 use crate::{Error, Input, LoggedInput, Machine, Outcome, Result, Sink, Stop, Trace};
 
-/// A machine and the rest of its input log.
+/// Inputs that are read only when the machine asks. After the last comes [`Input::End`].
+pub struct Asked {
+    pub inputs: Box<dyn Iterator<Item = Result<Input>> + Send>,
+    /// A person types them, so the sink gets each reply before the next is waited for.
+    pub interactive: bool,
+}
+
+/// A machine and the inputs that it has not had yet.
 pub struct Playback {
     pub machine: Box<dyn Machine>,
     pub trace: Trace,
-    inputs: Box<dyn Iterator<Item = Result<LoggedInput>> + Send>,
-    next_input: Option<LoggedInput>,
+    /// Counts each input that is given.
+    pub inputs_given: u64,
+    /// What answers the machine where the log has no answer.
+    pub asked: Option<Asked>,
+    log: Box<dyn Iterator<Item = Result<LoggedInput>> + Send>,
+    next_logged: Option<LoggedInput>,
 }
 
 impl Playback {
     pub fn new(
         machine: Box<dyn Machine>,
-        inputs: impl Iterator<Item = Result<LoggedInput>> + Send + 'static,
+        log: impl Iterator<Item = Result<LoggedInput>> + Send + 'static,
     ) -> Result<Self> {
-        let mut inputs = Box::new(inputs);
-        let next_input = inputs.next().transpose()?;
-        Ok(Self { machine, trace: Trace::default(), inputs, next_input })
+        let (trace, empty) = (Trace::default(), Box::new(std::iter::empty()));
+        let mut playback =
+            Self { machine, trace, inputs_given: 0, asked: None, log: empty, next_logged: None };
+        playback.follow(log)?;
+        Ok(playback)
+    }
+
+    /// Takes `log` in place of the rest of the log so far.
+    pub fn follow(
+        &mut self,
+        log: impl Iterator<Item = Result<LoggedInput>> + Send + 'static,
+    ) -> Result<()> {
+        self.log = Box::new(log);
+        self.next_logged = self.log.next().transpose()?;
+        Ok(())
     }
 
     /// Runs to step `until`, with that step's pokes, or to the ending if that comes first.
     pub fn run_to(&mut self, until: u64, sink: &mut dyn Sink) -> Result<Option<Outcome>> {
+        let ending = self.advance(until, sink);
+        // What came before an error is kept too.
+        let flushed = self.flush(sink);
+        ending.and_then(|ending| flushed.map(|()| ending))
+    }
+
+    /// Gives an input now, and logs it.
+    pub fn give(&mut self, input: Input) -> Result<()> {
+        self.machine.give(&input, &mut self.trace)?;
+        self.trace.log(self.machine.step(), input);
+        self.inputs_given += 1;
+        Ok(())
+    }
+
+    fn advance(&mut self, until: u64, sink: &mut dyn Sink) -> Result<Option<Outcome>> {
         loop {
             let step = self.machine.step();
-            let is_due = |next: &LoggedInput| next.step <= step && !next.input.is_asked_for();
-            while self.next_input.as_ref().is_some_and(is_due) {
-                self.give_next()?;
-            }
+            while self.give_logged(|next| next.step <= step && !next.input.is_asked_for())? {}
             if step >= until {
-                return self.flush(sink).map(|()| None);
+                return Ok(None);
             }
-            let pause = self.next_input.as_ref().filter(|next| !next.input.is_asked_for());
+            let pause = self.next_logged.as_ref().filter(|next| !next.input.is_asked_for());
             let pause = pause.map_or(until, |next| next.step.min(until));
             match self.machine.run(pause, &mut self.trace)? {
-                Stop::Ended(outcome) => return self.flush(sink).map(|()| Some(outcome)),
-                Stop::NeedsInput if self.machine.step() < pause => self.answer()?,
+                Stop::Ended(outcome) => return Ok(Some(outcome)),
+                Stop::NeedsInput if self.machine.step() < pause => self.answer(sink)?,
                 Stop::NeedsInput | Stop::Paused => {}
             }
             if self.trace.is_full() {
@@ -44,22 +79,27 @@ impl Playback {
         }
     }
 
-    fn answer(&mut self) -> Result<()> {
-        if !self.next_input.as_ref().is_some_and(|next| next.input.is_asked_for()) {
+    fn answer(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        if self.give_logged(|next| next.input.is_asked_for())? {
+            return Ok(());
+        }
+        if self.asked.as_ref().is_some_and(|asked| asked.interactive) {
+            self.flush(sink)?;
+        }
+        let Some(asked) = &mut self.asked else {
             let step = self.machine.step();
             let cause = format!("at step {step} the machine asks for input that the log lacks");
             return Err(Error::invalid(cause));
-        }
-        self.give_next()
+        };
+        let input = asked.inputs.next().transpose()?;
+        self.give(input.unwrap_or(Input::End))
     }
 
-    fn give_next(&mut self) -> Result<()> {
-        let following = self.inputs.next().transpose()?;
-        let input = std::mem::replace(&mut self.next_input, following);
-        let input = input.map_or(Input::End, |logged| logged.input);
-        self.machine.give(&input, &mut self.trace)?;
-        self.trace.log(self.machine.step(), input);
-        Ok(())
+    /// Gives the log's next entry if it is due, and says whether it was.
+    fn give_logged(&mut self, is_due: impl FnOnce(&mut LoggedInput) -> bool) -> Result<bool> {
+        let Some(logged) = self.next_logged.take_if(is_due) else { return Ok(false) };
+        self.next_logged = self.log.next().transpose()?;
+        self.give(logged.input).map(|()| true)
     }
 
     fn flush(&mut self, sink: &mut dyn Sink) -> Result<()> {

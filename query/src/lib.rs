@@ -1,3 +1,15 @@
-//! Values, histories, SQL and diffs over a tracedb store.
+//! Answers questions about stored runs. It knows no machine: what is not stored comes through the
+//! [`Replay`] trait.
+//!
+//! Reading order: `values` (a value at a position, and a history), `listing` (signals, turns and
+//! events), `sql`, then `diff`.
 
 pub mod diff;
+mod listing;
+mod picture;
+pub mod sql;
+mod values;
+
+pub use listing::{SignalSummary, Turn, event_data, events_in_order, signal_summaries, turns};
+pub use picture::png_bytes;
+pub use values::{Query, Replay, Subject, VisitChange, last_change, unknown_signal};

@@ -1,0 +1,123 @@
+//! A query's result as Arrow IPC or Parquet.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow_ipc::writer::FileWriter;
+use arrow_schema::{DataType, Field, Schema};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::properties::WriterProperties;
+use tracedb_model::{Error, Result, Value};
+
+use super::output::unwritten;
+use super::{Format, Sql};
+
+const BATCH_ROWS: usize = 1 << 16;
+
+/// What has been seen in a column. SQLite types each value, and Arrow each column.
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    float: bool,
+    text: bool,
+    /// An integer that a float would round.
+    wide_integer: bool,
+}
+
+impl Seen {
+    fn add(&mut self, value: &Value) {
+        match *value {
+            Value::Int(int) => self.wide_integer |= int as f64 as i128 != int,
+            Value::Float(_) => self.float = true,
+            Value::Text(_) | Value::Bool(_) => self.text = true,
+            Value::Unknown => {}
+        }
+    }
+
+    fn data_type(self) -> DataType {
+        match self {
+            Self { text: true, .. } | Self { float: true, wide_integer: true, .. } => {
+                DataType::Utf8
+            }
+            Self { float: true, .. } => DataType::Float64,
+            _ => DataType::Int64,
+        }
+    }
+}
+
+/// A result of more than one batch is computed twice, first for its types, to bound memory.
+pub fn write(
+    sql: &Sql,
+    query: &str,
+    columns: &[String],
+    format: Format,
+    out: &mut (dyn Write + Send),
+) -> Result<()> {
+    let (mut seen, mut rows) = (vec![Seen::default(); columns.len()], Vec::new());
+    sql.for_each_row(query, &mut |row| {
+        seen.iter_mut().zip(row).for_each(|(seen, value)| seen.add(value));
+        if rows.len() <= BATCH_ROWS {
+            rows.push(row.to_vec());
+        }
+        Ok(true)
+    })?;
+    let fields =
+        columns.iter().zip(seen).map(|(name, seen)| Field::new(name, seen.data_type(), true));
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    let mut for_each_batch = |write: &mut dyn FnMut(RecordBatch) -> Result<()>| {
+        if rows.len() > BATCH_ROWS {
+            rows.clear();
+            sql.for_each_row(query, &mut |row| {
+                rows.push(row.to_vec());
+                if rows.len() == BATCH_ROWS {
+                    write(batch(&schema, &std::mem::take(&mut rows))?)?;
+                }
+                Ok(true)
+            })?;
+        }
+        write(batch(&schema, &rows)?)
+    };
+    if format == Format::Parquet {
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .build();
+        let mut writer =
+            ArrowWriter::try_new(out, Arc::clone(&schema), Some(properties)).map_err(unwritten)?;
+        for_each_batch(&mut |batch| writer.write(&batch).map_err(unwritten))?;
+        writer.close().map(drop).map_err(unwritten)
+    } else {
+        let mut writer = FileWriter::try_new(out, &schema).map_err(unwritten)?;
+        for_each_batch(&mut |batch| writer.write(&batch).map_err(unwritten))?;
+        writer.finish().map_err(unwritten)
+    }
+}
+
+fn batch(schema: &Arc<Schema>, rows: &[Vec<Value>]) -> Result<RecordBatch> {
+    let array = |(index, field): (usize, &Arc<Field>)| {
+        let values = rows.iter().map(|row| &row[index]);
+        let array: ArrayRef = match field.data_type() {
+            DataType::Int64 => Arc::new(
+                values.clone().map(|value| Some(value.as_int()? as i64)).collect::<Int64Array>(),
+            ),
+            DataType::Float64 => {
+                Arc::new(values.clone().map(Value::as_float).collect::<Float64Array>())
+            }
+            _ => Arc::new(
+                values
+                    .clone()
+                    .map(|value| value.is_known().then(|| value.to_string()))
+                    .collect::<StringArray>(),
+            ),
+        };
+        match array.null_count() == values.filter(|value| !value.is_known()).count() {
+            true => Ok(array),
+            false => Err(Error::invalid(format!(
+                "the type of `{}` changed between two runs of the query: CAST it",
+                field.name()
+            ))),
+        }
+    };
+    let arrays = schema.fields().iter().enumerate().map(array).collect::<Result<_>>()?;
+    RecordBatch::try_new(Arc::clone(schema), arrays).map_err(unwritten)
+}

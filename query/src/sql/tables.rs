@@ -1,0 +1,322 @@
+//! The rows of each SQL table.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
+
+use tracedb_model::{Error, Result, SignalId, Value};
+use tracedb_store::{Run, RunInfo};
+
+use super::Session;
+use super::vtab::Role::{Alias, Argument, Name, Number, Plain};
+use super::vtab::{Cell, Conditions, Rows, Table};
+use crate::values::unknown_signal;
+use crate::{Subject, event_data, events_in_order, signal_summaries};
+
+/// Rows that a table function may be ahead of its reader.
+const STREAM_ROWS: usize = 1024;
+
+#[rustfmt::skip]
+pub static TABLES: [Table; 8] = [
+    Table { name: "runs", scan: runs, columns: &[
+        ("name", Name), ("machine", Plain), ("status", Plain), ("steps", Plain), ("turns", Plain),
+        ("digest", Plain), ("depth", Plain), ("outcome", Plain), ("message", Plain), ("tags", Plain),
+        ("run", Alias),
+    ] },
+    Table { name: "signals", scan: signals, columns: &[
+        ("run", Name), ("signal", Plain), ("type", Plain), ("symbol", Plain), ("note", Plain),
+        ("changes", Plain), ("last", Plain), ("name", Alias),
+    ] },
+    Table { name: "changes", scan: changes, columns: &[
+        ("run", Name), ("signal", Name), ("step", Number), ("value", Plain),
+    ] },
+    Table { name: "events", scan: events, columns: &[
+        ("run", Name), ("step", Number), ("turn", Number), ("kind", Name), ("data", Plain),
+    ] },
+    Table { name: "turns", scan: turns, columns: &[
+        ("run", Name), ("turn", Number), ("step", Number), ("input", Plain), ("output", Plain),
+    ] },
+    Table { name: "writes", scan: writes, columns: &[
+        ("run", Name), ("step", Number), ("address", Plain), ("old", Plain), ("new", Plain), ("pc", Plain),
+    ] },
+    Table { name: "history", scan: history, columns: &[
+        ("step", Number), ("turn", Plain), ("value", Plain), ("run", Argument), ("signal", Argument),
+    ] },
+    Table { name: "diff", scan: diff, columns: &[
+        ("left_step", Plain), ("right_step", Plain), ("turn", Plain), ("what", Plain), ("left", Plain),
+        ("right", Plain), ("left_run", Argument), ("right_run", Argument), ("rules", Argument),
+    ] },
+];
+
+fn optional(value: Option<impl Into<Value>>) -> Cell {
+    Cell::Value(value.map(Into::into).unwrap_or_default())
+}
+
+/// The rows of each item, one after the other.
+fn flatten<T: 'static>(
+    items: impl Iterator<Item = T> + 'static,
+    mut rows: impl FnMut(T) -> Result<Rows> + 'static,
+) -> Rows {
+    Box::new(items.flat_map(move |item| {
+        rows(item).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+    }))
+}
+
+/// The rows of the run that the conditions name, or of every run.
+fn each_run(
+    session: &Arc<Session>,
+    conditions: &Conditions,
+    rows: impl Fn(&Session, Run, Arc<str>) -> Result<Rows> + 'static,
+) -> Result<Rows> {
+    let names = match conditions.name("run") {
+        Some(name) => vec![name.to_owned()],
+        None => session.store.run_names()?,
+    };
+    let session = Arc::clone(session);
+    Ok(flatten(names.into_iter(), move |name| match session.find_run(&name)? {
+        Some(run) => session.check_limits().and_then(|()| rows(&session, run, name.into())),
+        None => {
+            session.hint(|| session.store.run(&name).err());
+            Ok(Box::new(std::iter::empty()))
+        }
+    }))
+}
+
+fn runs(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+    let runs = match conditions.name("name") {
+        Some(name) => session.find_run(name)?.map(|run| run.info().clone()).into_iter().collect(),
+        None => session.store.runs()?,
+    };
+    let row = |run: RunInfo| {
+        Ok(vec![
+            run.name.clone().into(),
+            run.machine.into(),
+            run.status.name().into(),
+            run.steps.into(),
+            run.turns.into(),
+            optional(run.digest),
+            run.depth.to_string().into(),
+            optional(run.outcome.as_ref().map(|outcome| outcome.status.as_str())),
+            optional(run.outcome.map(|outcome| outcome.message)),
+            serde_json::Value::from_iter(run.tags).to_string().into(),
+            run.name.into(),
+        ])
+    };
+    Ok(Box::new(runs.into_iter().map(row)))
+}
+
+fn signals(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+    each_run(session, conditions, |_, run, name| {
+        Ok(Box::new(signal_summaries(&run)?.into_iter().map(move |signal| {
+            Ok(vec![
+                Cell::Name(name.clone()),
+                signal.name.clone().into(),
+                signal.ty.name().into(),
+                optional(signal.symbol),
+                optional(signal.note),
+                signal.changes.into(),
+                signal.last.into(),
+                signal.name.into(),
+            ])
+        })))
+    })
+}
+
+fn changes(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+    let (wanted, steps) = (conditions.name("signal").map(str::to_owned), conditions.range("step"));
+    each_run(session, conditions, move |session, run, name| {
+        let only = match &wanted {
+            Some(signal) => match run.catalog()?.find(signal) {
+                None => {
+                    let detail = "`changes` has the stored signals by their own names; \
+                                  history(run, signal) takes any signal or symbol.";
+                    session.hint(|| Some(unknown_signal(&run, signal, detail)));
+                    return Ok(Box::new(std::iter::empty()));
+                }
+                id => id,
+            },
+            None => None,
+        };
+        let chunks =
+            run.chunk_at(*steps.start())?..run.chunk_count().min(run.chunk_at(*steps.end())? + 1);
+        let steps = steps.clone();
+        Ok(flatten(chunks, move |index| chunk_changes(&run, &name, index, only, &steps)))
+    })
+}
+
+/// The changes of one chunk, by step.
+fn chunk_changes(
+    run: &Run,
+    run_name: &Arc<str>,
+    index: usize,
+    only: Option<SignalId>,
+    steps: &std::ops::RangeInclusive<u64>,
+) -> Result<Rows> {
+    let (chunk, catalog) = (run.chunk(index)?, run.catalog()?);
+    let (mut columns, mut order) = (Vec::new(), Vec::new());
+    for id in chunk.changing().filter(|&id| only.is_none_or(|only| id == only)) {
+        let column = chunk.changes(id)?;
+        let first = column.steps.partition_point(|step| step < steps.start());
+        order.extend(
+            (first..column.count_through(*steps.end()))
+                .map(|at| (column.steps[at], columns.len(), at)),
+        );
+        columns.push((Arc::<str>::from(catalog.signal(id).name.as_str()), column));
+    }
+    order.sort();
+    let run_name = Arc::clone(run_name);
+    Ok(Box::new(order.into_iter().map(move |(step, column, at)| {
+        let (signal, column) = &columns[column];
+        Ok(vec![
+            Cell::Name(run_name.clone()),
+            Cell::Name(signal.clone()),
+            step.into(),
+            column.value(at).into(),
+        ])
+    })))
+}
+
+fn events(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+    let wanted = conditions.name("kind").map(str::to_owned);
+    let (steps, turns) = (conditions.range("step"), conditions.range("turn"));
+    each_run(session, conditions, move |_, run, name| {
+        let kinds = run
+            .event_counts()
+            .into_keys()
+            .filter(|kind| wanted.as_ref().is_none_or(|wanted| wanted == kind));
+        let kinds: Vec<Arc<str>> = kinds.map(Arc::from).collect();
+        let turn_before =
+            turns.start().checked_sub(1).map(|turn| run.turn_end(turn.min(run.info().turns)));
+        let first_step = turn_before.transpose()?.unwrap_or(0).max(*steps.start());
+        let (last_step, last_turn) = (*steps.end(), *turns.end());
+        let events = events_in_order(&run, kinds, first_step)?.take_while(move |event| {
+            !event.as_ref().is_ok_and(|(_, event)| event.step > last_step || event.turn > last_turn)
+        });
+        Ok(Box::new(events.map(move |event| {
+            let (kind, event) = event?;
+            let data = event_data(&run, &event)?;
+            // The last cell is no column: it tells equal events of one step apart.
+            Ok(vec![
+                Cell::Name(name.clone()),
+                event.step.into(),
+                event.turn.into(),
+                Cell::Name(kind),
+                data.into(),
+                event.order.into(),
+            ])
+        })))
+    })
+}
+
+fn turns(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+    let (steps, turns) = (conditions.range("step"), conditions.range("turn"));
+    each_run(session, conditions, move |_, run, name| {
+        let (last_step, last_turn) = (*steps.end(), *turns.end());
+        let turns = crate::turns(&run, run.turn_at(*steps.start())?.max(*turns.start()))?;
+        let turns = turns.take_while(move |turn| {
+            !turn.as_ref().is_ok_and(|turn| turn.step > last_step || turn.turn > last_turn)
+        });
+        Ok(Box::new(turns.map(move |turn| {
+            let turn = turn?;
+            Ok(vec![
+                Cell::Name(name.clone()),
+                turn.turn.into(),
+                turn.step.into(),
+                optional(turn.input),
+                turn.output.into(),
+            ])
+        })))
+    })
+}
+
+fn writes(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+    let steps = conditions.range("step");
+    each_run(session, conditions, move |session, run, name| {
+        if run.info().depth < tracedb_model::Depth::Full {
+            let cause = format!(
+                "`{name}` stored no writes: record it with --depth full, or use `tracedb deepen`"
+            );
+            session.hint(|| Some(Error::not_found(cause)));
+        }
+        let mut last = (0, 0_u64);
+        Ok(flatten(run.writes(steps.clone())?, move |writes| {
+            let mut rows = Vec::new();
+            for write in writes? {
+                last = (write.step, if write.step == last.0 { last.1 + 1 } else { 0 });
+                // The last cell is no column: it tells equal writes of one step apart.
+                let numbers = [write.step, write.address, write.old, write.new, write.pc, last.1];
+                rows.push(Ok([Cell::Name(name.clone())]
+                    .into_iter()
+                    .chain(numbers.map(Cell::from))
+                    .collect()));
+            }
+            Ok(Box::new(rows.into_iter()))
+        }))
+    })
+}
+
+/// Turns work that pushes rows into rows that SQLite pulls. The work ends when they are dropped.
+fn stream(
+    session: &Arc<Session>,
+    work: impl FnOnce(&mut dyn FnMut(Vec<Cell>) -> ControlFlow<()>) -> Result<()> + Send + 'static,
+) -> Rows {
+    let (sender, rows) = sync_channel(STREAM_ROWS);
+    let worker = std::thread::spawn(move || {
+        work(&mut |row| sender.send(row).map_or(ControlFlow::Break(()), ControlFlow::Continue))
+    });
+    let (session, mut worker) = (Arc::clone(session), Some(worker));
+    Box::new(std::iter::from_fn(move || {
+        loop {
+            match rows.recv_timeout(std::time::Duration::from_millis(100)) {
+                Ok(row) => return Some(Ok(row)),
+                Err(std::sync::mpsc::RecvTimeoutError::Timeout) => {
+                    if let Err(error) = session.check_limits() {
+                        return Some(Err(error));
+                    }
+                }
+                Err(_) => return worker.take()?.join().expect("no panic").err().map(Err),
+            }
+        }
+    }))
+}
+
+fn arguments<const N: usize>(
+    conditions: &Conditions,
+    names: [&str; N],
+    usage: &str,
+) -> Result<[String; N]> {
+    let values = names.map(|name| conditions.name(name).map(str::to_owned));
+    match values.iter().all(Option::is_some) {
+        true => Ok(values.map(Option::unwrap_or_default)),
+        false => Err(Error::invalid(format!("SQL: use it as {usage}"))),
+    }
+}
+
+fn history(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+    let [name, signal] = arguments(conditions, ["run", "signal"], "history('run', 'signal')")?;
+    let (run, query, steps) =
+        (session.run(&name)?, session.query.clone(), conditions.range("step"));
+    Subject::find(&run, &signal)?;
+    Ok(stream(session, move |send| {
+        let mut turn_ends = run.turn_ends();
+        query.history(&run, &signal, steps, &mut |step, value| {
+            let turn = turn_ends.count_before(step)?;
+            Ok(send(vec![
+                step.into(),
+                turn.into(),
+                value.into(),
+                name.as_str().into(),
+                signal.as_str().into(),
+            ]))
+        })
+    }))
+}
+
+fn diff(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+    let [left_name, right_name] =
+        arguments(conditions, ["left_run", "right_run"], "diff('left', 'right')")?;
+    let (left, right) = (session.run(&left_name)?, session.run(&right_name)?);
+    let rules = conditions.name("rules").map(str::to_owned);
+    let _ = (left, right, rules);
+    Err(Error::invalid("diff is not wired in"))
+}

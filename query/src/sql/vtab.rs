@@ -1,0 +1,274 @@
+//! One virtual table for all of ours: it passes a query's conditions to the table's scan.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, c_int};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use rusqlite::Connection;
+use rusqlite::types::ValueRef;
+use rusqlite::vtab::{
+    Context, Filters, IndexConstraintOp, IndexInfo, Module, VTab, VTabConnection, VTabCursor,
+    sqlite3_vtab, sqlite3_vtab_cursor,
+};
+use tracedb_model::{Result, Value};
+
+use super::{Session, to_sql};
+
+/// What a scan can do with a condition on a column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    /// Equal to a name.
+    Name,
+    /// Equal to, above or below a number.
+    Number,
+    /// An argument of a table function.
+    Argument,
+    /// Another name for a column, which `*` leaves out.
+    Alias,
+}
+
+pub enum Cell {
+    Value(Value),
+    /// A name that many rows share.
+    Name(Arc<str>),
+}
+
+impl<T: Into<Value>> From<T> for Cell {
+    fn from(value: T) -> Self {
+        Self::Value(value.into())
+    }
+}
+
+pub type Rows = Box<dyn Iterator<Item = Result<Vec<Cell>>>>;
+
+pub struct Table {
+    pub name: &'static str,
+    pub columns: &'static [(&'static str, Role)],
+    /// May give more rows than the conditions allow: SQLite tests each again.
+    pub scan: fn(&Arc<Session>, &Conditions) -> Result<Rows>,
+}
+
+impl Table {
+    pub fn signature(&self) -> String {
+        let names = |wanted: fn(Role) -> bool| {
+            let columns = self.columns.iter().filter(|(_, role)| wanted(*role));
+            columns.map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+        };
+        let columns = names(|role| !matches!(role, Role::Argument | Role::Alias));
+        match names(|role| role == Role::Argument).as_str() {
+            "" => format!("{}({columns})", self.name),
+            arguments => format!("{}({arguments}), which gives {columns}", self.name),
+        }
+    }
+}
+
+/// The conditions of one scan, by column.
+#[derive(Default)]
+pub struct Conditions {
+    names: Vec<(&'static str, String)>,
+    ranges: Vec<(&'static str, RangeInclusive<u64>)>,
+}
+
+impl Conditions {
+    pub fn name(&self, column: &str) -> Option<&str> {
+        self.names.iter().find(|(known, _)| *known == column).map(|(_, name)| name.as_str())
+    }
+
+    pub fn range(&self, column: &str) -> RangeInclusive<u64> {
+        let ranges = self.ranges.iter().filter(|(known, _)| *known == column);
+        ranges.fold(0..=u64::MAX, |all, (_, range)| {
+            *all.start().max(range.start())..=*all.end().min(range.end())
+        })
+    }
+}
+
+const EQUAL: char = '=';
+const ABOVE: char = '>';
+const BELOW: char = '<';
+
+pub fn register(
+    connection: &Connection,
+    table: &'static Table,
+    session: &Arc<Session>,
+) -> rusqlite::Result<()> {
+    const MODULE: Module<VirtualTable> = Module::eponymous_only_module();
+    connection.create_module(table.name, &MODULE, Some((table, Arc::clone(session))))
+}
+
+#[repr(C)]
+struct VirtualTable {
+    base: sqlite3_vtab,
+    table: &'static Table,
+    session: Arc<Session>,
+}
+
+// SAFETY: the struct is `repr(C)`, and starts with SQLite's base.
+unsafe impl<'vtab> VTab<'vtab> for VirtualTable {
+    type Aux = (&'static Table, Arc<Session>);
+    type Cursor = Cursor;
+
+    fn connect(
+        _: &mut VTabConnection,
+        aux: Option<&Self::Aux>,
+        _module: &[u8],
+        _database: &[u8],
+        _table: &[u8],
+        _arguments: &[&[u8]],
+    ) -> rusqlite::Result<(Cow<'static, CStr>, Self)> {
+        let (table, session) = aux.expect("registered with its table").clone();
+        let declare = |(name, role): &(&str, Role)| match role {
+            Role::Plain => format!("\"{name}\""),
+            Role::Name => format!("\"{name}\" TEXT"),
+            Role::Number => format!("\"{name}\" INTEGER"),
+            Role::Argument | Role::Alias => format!("\"{name}\" TEXT HIDDEN"),
+        };
+        let columns: Vec<String> = table.columns.iter().map(declare).collect();
+        let schema = CString::new(format!("CREATE TABLE x({})", columns.join(", ")))?;
+        Ok((schema.into(), Self { base: sqlite3_vtab::default(), table, session }))
+    }
+
+    fn best_index(&self, info: &mut IndexInfo) -> rusqlite::Result<bool> {
+        use IndexConstraintOp::*;
+        let (mut used, mut rows, mut lacking) = (Vec::new(), 1e9, Vec::new());
+        for (index, constraint) in info.constraints().enumerate() {
+            let Some(&(_, role)) = self.table.columns.get(constraint.column() as usize) else {
+                continue;
+            };
+            let (operator, share) = match (role, constraint.operator()) {
+                (Role::Name | Role::Argument, SQLITE_INDEX_CONSTRAINT_EQ)
+                    if info.collation(index)? == "BINARY" =>
+                {
+                    (EQUAL, 0.01)
+                }
+                // Each look-up decodes a chunk, so it is worth less than it narrows.
+                (Role::Number, SQLITE_INDEX_CONSTRAINT_EQ) => (EQUAL, 0.1),
+                (Role::Number, SQLITE_INDEX_CONSTRAINT_GT | SQLITE_INDEX_CONSTRAINT_GE) => {
+                    (ABOVE, 0.5)
+                }
+                (Role::Number, SQLITE_INDEX_CONSTRAINT_LT | SQLITE_INDEX_CONSTRAINT_LE) => {
+                    (BELOW, 0.5)
+                }
+                _ => continue,
+            };
+            if constraint.is_usable() {
+                used.push((index, constraint.column(), operator));
+                rows *= share;
+            } else if role == Role::Argument {
+                lacking.push(constraint.column());
+            }
+        }
+        if lacking.iter().any(|column| used.iter().all(|(_, known, _)| known != column)) {
+            return Ok(false);
+        }
+        let mut plan = String::new();
+        for (argument, &(index, column, operator)) in used.iter().enumerate() {
+            info.constraint_usage(index).set_argv_index(argument as c_int + 1);
+            plan.extend([char::from(b'a' + column as u8), operator]);
+        }
+        // Within one run, every table with a step is scanned in its order.
+        let name_of =
+            |column: c_int| self.table.columns.get(column as usize).map(|(name, _)| *name);
+        let is_one_run = used.iter().any(|&(_, column, _)| name_of(column) == Some("run"));
+        let by_step = info
+            .order_bys()
+            .all(|by| name_of(by.column()) == Some("step") && !by.is_order_by_desc());
+        info.set_order_by_consumed(is_one_run && by_step && info.num_of_order_by() == 1);
+        info.set_idx_str(&plan);
+        info.set_estimated_rows(rows as i64 + 1);
+        info.set_estimated_cost(rows + 1.0);
+        Ok(true)
+    }
+
+    fn open(&mut self) -> rusqlite::Result<Cursor> {
+        Ok(Cursor {
+            base: sqlite3_vtab_cursor::default(),
+            table: self.table,
+            session: Arc::clone(&self.session),
+            rows: Box::new(std::iter::empty()),
+            row: None,
+        })
+    }
+}
+
+#[repr(C)]
+struct Cursor {
+    base: sqlite3_vtab_cursor,
+    table: &'static Table,
+    session: Arc<Session>,
+    rows: Rows,
+    row: Option<Vec<Cell>>,
+}
+
+// SAFETY: the struct is `repr(C)`, and starts with SQLite's base.
+unsafe impl VTabCursor for Cursor {
+    fn filter(
+        &mut self,
+        _: c_int,
+        plan: Option<&str>,
+        arguments: &Filters<'_>,
+    ) -> rusqlite::Result<()> {
+        let mut conditions = Conditions::default();
+        for (&[column, operator], argument) in
+            plan.unwrap_or_default().as_bytes().as_chunks().0.iter().zip(arguments.iter())
+        {
+            let (name, role) = self.table.columns[usize::from(column - b'a')];
+            match (role, argument) {
+                (_, ValueRef::Null) => {
+                    self.row = None;
+                    return Ok(());
+                }
+                (Role::Number, ValueRef::Integer(number)) => {
+                    let number = number.max(0) as u64;
+                    let range = match char::from(operator) {
+                        ABOVE => number..=u64::MAX,
+                        BELOW => 0..=number,
+                        _ => number..=number,
+                    };
+                    conditions.ranges.push((name, range));
+                }
+                (Role::Number, _) => {}
+                (_, other) => conditions.names.push((name, super::from_sql(other).to_string())),
+            }
+        }
+        let rows = self
+            .session
+            .check_limits()
+            .and_then(|()| (self.table.scan)(&self.session, &conditions));
+        self.rows = rows.map_err(|error| self.session.fail(error))?;
+        self.next()
+    }
+
+    fn next(&mut self) -> rusqlite::Result<()> {
+        self.row = self.rows.next().transpose().map_err(|error| self.session.fail(error))?;
+        Ok(())
+    }
+
+    fn eof(&self) -> bool {
+        self.row.is_none()
+    }
+
+    fn column(&self, context: &mut Context, index: c_int) -> rusqlite::Result<()> {
+        match self.row.as_ref().and_then(|row| row.get(index as usize)) {
+            Some(Cell::Name(name)) => context.set_result(&**name),
+            Some(Cell::Value(Value::Text(text))) => context.set_result(text),
+            Some(Cell::Value(value)) => context.set_result(to_sql(value.clone())),
+            None => context.set_result(rusqlite::types::Null),
+        }
+    }
+
+    /// SQLite drops the repeats among the scans of an `OR` by this, so a row must have the same
+    /// number in every scan.
+    fn rowid(&self) -> rusqlite::Result<i64> {
+        use std::hash::{DefaultHasher, Hash, Hasher};
+        let mut hasher = DefaultHasher::new();
+        for cell in self.row.iter().flatten() {
+            match cell {
+                Cell::Value(value) => value.hash(&mut hasher),
+                Cell::Name(name) => name.hash(&mut hasher),
+            }
+        }
+        Ok(hasher.finish() as i64)
+    }
+}

@@ -1,0 +1,56 @@
+//! Reads an input file a line at a time, as people save it.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use tracedb_model::{Error, Result, text_reader};
+
+/// Far more than any command; an endless line is refused here.
+pub const LINE_BYTES_MAX: usize = 1 << 20;
+
+/// The lines of a text, without their ends. CRLF, a byte order mark and a missing last newline
+/// make no difference.
+pub struct Lines {
+    reader: Box<dyn BufRead + Send>,
+    name: String,
+    number: u64,
+}
+
+impl Lines {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(|cause| Error::io(path.display(), cause))?;
+        let mut lines = Self::new(BufReader::new(text_reader(file)), path.display().to_string());
+        // A folder opens, and fails only when it is read: say so before a run is begun.
+        lines.reader.fill_buf().map_err(|cause| Error::io(path.display(), cause))?;
+        Ok(lines)
+    }
+
+    /// `name` is what errors call the text.
+    pub fn new(reader: impl BufRead + Send + 'static, name: impl Into<String>) -> Self {
+        Self { reader: Box::new(reader), name: name.into(), number: 0 }
+    }
+}
+
+impl Iterator for Lines {
+    type Item = Result<Vec<u8>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut line = Vec::new();
+        self.number += 1;
+        let place = || format!("{}, line {}", self.name, self.number);
+        match (&mut self.reader).take(LINE_BYTES_MAX as u64 + 1).read_until(b'\n', &mut line) {
+            Ok(0) => None,
+            Ok(length) if length > LINE_BYTES_MAX => {
+                Some(Err(Error::limit(format!("a line may have at most {LINE_BYTES_MAX} bytes"))
+                    .at(place())))
+            }
+            Ok(_) => {
+                line.pop_if(|byte| *byte == b'\n');
+                while line.pop_if(|byte| *byte == b'\r').is_some() {}
+                Some(Ok(line))
+            }
+            Err(cause) => Some(Err(Error::io(place(), cause))),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Drives a machine into the store, with snapshots on the way.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tracedb_model::{Error, Machine, Outcome, Playback, Result, Sink, Trace};
+use tracedb_store::{NewRun, RunInfo, RunWriter, Store};
+
+/// The steps between snapshots double from a machine's least until they are this many times that.
+const EARLY_GROWTH_MAX: u64 = 4;
+/// Early on, a doubling of the run has this many snapshots: a short run costs few.
+const EARLY_SNAPSHOTS: u64 = 16;
+/// In a long run it has this many, so a seek takes under a thousandth of the recording's time.
+const LATE_SNAPSHOTS: u64 = 4096;
+
+/// Lets a caller follow and stop long work.
+#[derive(Clone, Copy, Default)]
+pub struct Monitor<'a> {
+    /// Once this is set, the work ends with [`Error::interrupted`].
+    pub interrupt: Option<&'a AtomicBool>,
+    /// Sees each trace on its way to the store.
+    pub on_trace: Option<&'a (dyn Fn(&Trace) + Sync)>,
+}
+
+impl Monitor<'_> {
+    pub fn check(&self) -> Result<()> {
+        match self.interrupt {
+            Some(flag) if flag.load(Ordering::Relaxed) => Err(Error::interrupted()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The step of the first snapshot after `step`. It depends on nothing else, so two runs of one
+/// machine have their snapshots at the same steps.
+pub fn next_snapshot_step(step: u64, least_steps: u64) -> u64 {
+    let power = 1 << step.max(1).ilog2();
+    let early = (power / EARLY_SNAPSHOTS).min(least_steps.saturating_mul(EARLY_GROWTH_MAX));
+    let interval = least_steps.max(early).max(power / LATE_SNAPSHOTS).max(1);
+    (step / interval + 1).saturating_mul(interval)
+}
+
+/// A machine on its way into the store.
+pub struct Recording<'a> {
+    pub playback: Playback,
+    sink: Monitored<'a>,
+    least_steps: u64,
+    next_snapshot: u64,
+}
+
+struct Monitored<'a> {
+    writer: RunWriter,
+    monitor: Monitor<'a>,
+}
+
+impl Sink for Monitored<'_> {
+    fn write(&mut self, trace: &mut Trace) -> Result<()> {
+        if let Some(on_trace) = self.monitor.on_trace {
+            on_trace(trace);
+        }
+        self.writer.write(trace)?;
+        self.monitor.check()
+    }
+}
+
+impl<'a> Recording<'a> {
+    /// Starts a run of a machine that stands at step 0.
+    pub fn start(
+        store: &Store,
+        new: NewRun,
+        mut playback: Playback,
+        monitor: Monitor<'a>,
+    ) -> Result<Self> {
+        playback.machine.observe(new.depth, &new.watches, &mut playback.trace)?;
+        let writer = store.begin(new, playback.machine.profile(), playback.machine.recipe())?;
+        Ok(Self::go_on(writer, playback, monitor))
+    }
+
+    /// Goes on from the step at which both the writer and the observed machine stand.
+    pub fn go_on(writer: RunWriter, playback: Playback, monitor: Monitor<'a>) -> Self {
+        let least_steps = playback.machine.profile().snapshot_steps;
+        let next_snapshot = next_snapshot_step(playback.machine.step(), least_steps);
+        Self { playback, sink: Monitored { writer, monitor }, least_steps, next_snapshot }
+    }
+
+    /// Records up to step `until`, or to the ending if that comes first.
+    pub fn run_to(&mut self, until: u64) -> Result<Option<Outcome>> {
+        loop {
+            let ending = self.playback.run_to(until.min(self.next_snapshot), &mut self.sink);
+            let step = self.playback.machine.step();
+            if step >= until || !matches!(ending, Ok(None)) {
+                // An incomplete run needs the files that its machine read, too.
+                let updated = self.sink.writer.update_recipe(self.playback.machine.recipe());
+                return ending.and_then(|ending| updated.map(|()| ending));
+            }
+            // A snapshot is taken on leaving its step, so it holds that step's pokes.
+            self.sink.writer.snapshot(self.playback.machine.snapshot())?;
+            self.next_snapshot = next_snapshot_step(step, self.least_steps);
+            if self.next_snapshot.is_power_of_two() {
+                self.sink.writer.update_recipe(self.playback.machine.recipe())?;
+            }
+        }
+    }
+
+    /// Records to the ending and completes the run. The machine comes back as it ended.
+    pub fn finish(mut self) -> Result<(RunInfo, Box<dyn Machine>)> {
+        let outcome =
+            self.run_to(u64::MAX)?.ok_or_else(|| Error::limit("the run has too many steps"))?;
+        self.finish_as(outcome)
+    }
+
+    /// Completes the run where it stands.
+    pub fn finish_as(self, outcome: Outcome) -> Result<(RunInfo, Box<dyn Machine>)> {
+        Ok((self.sink.writer.finish(outcome)?, self.playback.machine))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_billion_steps_have_a_few_thousand_snapshots_and_no_long_gap() {
+        let steps = std::iter::successors(Some(0), |&step| Some(next_snapshot_step(step, 1 << 16)));
+        let steps: Vec<u64> = steps.take_while(|&step| step < 1_000_000_000).collect();
+        assert_eq!(steps[..3], [0, 1 << 16, 2 << 16]);
+        assert!(steps.len() < 4000, "{}", steps.len());
+        assert!(steps.windows(2).all(|pair| pair[1] - pair[0] <= 1 << 18));
+    }
+}

@@ -1,0 +1,369 @@
+//! Runs the input log again, and compares all that it gives with what was stored.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use tracedb_model::{Error, MemoryWrite, Playback, Recipe, Result, Sink, Trace, Value, printable};
+use tracedb_recorder::Monitor;
+use tracedb_store::{Chunk, Column, Events, Hash, Run, RunStatus};
+
+use crate::Replayer;
+use crate::seek::{interval, version_note};
+use crate::tape::TrueChanges;
+
+const SHOWN_BYTES_MAX: usize = 200;
+
+/// What a replay compared, and the first step at which it did not agree.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Agreement {
+    pub agrees: bool,
+    pub steps: u64,
+    pub snapshots: u64,
+    pub changes: u64,
+    pub events: u64,
+    pub writes: u64,
+    pub first: Option<Disagreement>,
+}
+
+/// Where a replay left its recording.
+#[derive(Clone, Debug, Serialize)]
+pub struct Disagreement {
+    pub step: u64,
+    pub turn: u64,
+    pub what: String,
+    pub stored: String,
+    pub replayed: String,
+    /// A known cause, such as a machine that has changed since. It may be empty.
+    pub note: String,
+}
+
+impl std::fmt::Display for Disagreement {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { step, turn, what, stored, replayed, note } = self;
+        let text = format!(
+            "at step {step} (turn {turn}), {what} was stored as {stored} and replays as {replayed}{note}"
+        );
+        f.write_str(&printable(&text))
+    }
+}
+
+impl Replayer {
+    /// Replays a run from step 0, and checks every signal, event, write and snapshot.
+    pub fn check(&self, run: &Run, monitor: Monitor) -> Result<Agreement> {
+        check_from_start(run, Playback::new(self.load(run)?, run.inputs(0))?, monitor)
+    }
+
+    /// As [`Replayer::check`], for a run that withholds its files and a recipe that has them.
+    pub fn check_with(&self, run: &Run, recipe: &Recipe, monitor: Monitor) -> Result<Agreement> {
+        check_from_start(run, Playback::new(self.load_recipe(recipe)?, run.inputs(0))?, monitor)
+    }
+
+    /// Refuses to answer from an interval that today's machine does not replay as it was stored.
+    pub(crate) fn require_agreement(&self, run: &Run, number: usize) -> Result<()> {
+        let mut playback = self.restore(run, number.checked_sub(1), None)?;
+        let mut checker = Checker::new(run, &mut playback, Monitor::default())?;
+        checker.check_interval(&mut playback, number)?;
+        match checker.finish(&playback)?.first {
+            Some(first) => {
+                Err(Error::invalid(format!("`{}` no longer replays: {first}", run.name())))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn check_from_start(run: &Run, mut playback: Playback, monitor: Monitor) -> Result<Agreement> {
+    let mut checker = Checker::new(run, &mut playback, monitor)?;
+    for number in 0..=run.snapshot_count() {
+        checker.check_interval(&mut playback, number)?;
+        if checker.stored.found.first.is_some() {
+            break;
+        }
+    }
+    checker.finish(&playback)
+}
+
+struct Checker<'a> {
+    changes: TrueChanges,
+    stored: Stored<'a>,
+    monitor: Monitor<'a>,
+}
+
+/// Cursors over what the run stored.
+struct Stored<'a> {
+    run: &'a Run,
+    /// The first step that is checked.
+    first_step: u64,
+    chunk: Option<(usize, Chunk)>,
+    /// By the run's own ids: the chunk's column, and the index of the next change in it.
+    columns: BTreeMap<u32, (Column, usize)>,
+    events: BTreeMap<Vec<u8>, (Events, u64)>,
+    writes: std::iter::Peekable<Box<dyn Iterator<Item = Result<MemoryWrite>>>>,
+    found: Agreement,
+}
+
+impl<'a> Checker<'a> {
+    fn new(run: &'a Run, playback: &mut Playback, monitor: Monitor<'a>) -> Result<Self> {
+        let start = playback.machine.step();
+        let first_step = start + u64::from(start > 0);
+        playback.machine.observe(run.info().depth, run.watches(), &mut playback.trace)?;
+        let mut events = BTreeMap::new();
+        for kind in run.event_counts().into_keys() {
+            let mut of_kind = run.events(kind);
+            let next = of_kind.count_before(first_step)?;
+            events.insert(kind.as_bytes().to_vec(), (of_kind, next));
+        }
+        let writes = run.writes(first_step..=u64::MAX)?.flat_map(|chunk| match chunk {
+            Ok(writes) => writes.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        });
+        let writes = (Box::new(writes) as Box<dyn Iterator<Item = _>>).peekable();
+        let (columns, found) = Default::default();
+        let stored = Stored { run, first_step, chunk: None, columns, events, writes, found };
+        Ok(Self { changes: TrueChanges::default(), stored, monitor })
+    }
+
+    fn check_interval(&mut self, playback: &mut Playback, number: usize) -> Result<()> {
+        let run = self.stored.run;
+        let (_, through) = interval(run, number)?;
+        let is_last = number == run.snapshot_count();
+        // One step more shows the ending, or that there is none.
+        let shows_ending = is_last && run.info().status == RunStatus::Complete;
+        let ending = match playback.run_to(through + u64::from(shows_ending), self) {
+            Err(error) if error.kind() == tracedb_model::ErrorKind::Invalid => {
+                self.stored.disagree(playback.machine.step(), "the run", "going on", error);
+                None
+            }
+            ending => ending?,
+        };
+        let step = playback.machine.step();
+        self.changes
+            .close_step(&mut |step, _, name, value| self.stored.change(step, name, value))?;
+        self.stored.nothing_missed(step.min(through))?;
+        self.stored.found.steps = step.min(through);
+        let stored_ending = run.info().outcome.as_ref().filter(|_| is_last);
+        if (step, ending.as_ref()) != (through, stored_ending) {
+            let describe = |step, ending: Option<_>| {
+                ending.map_or("going on".to_owned(), |ending| format!("{ending} at step {step}"))
+            };
+            self.stored.disagree(
+                step,
+                "the ending",
+                describe(through, stored_ending),
+                describe(step, ending.as_ref()),
+            );
+        } else if !is_last {
+            let (stored, replayed) =
+                (run.snapshot_mark(number)?.1, Hash::of_state(&playback.machine.snapshot()));
+            self.stored.found.snapshots += 1;
+            if stored != replayed {
+                self.stored.disagree(step, "the hash of the whole state", stored, replayed);
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self, playback: &Playback) -> Result<Agreement> {
+        let Stored { run, mut found, .. } = self.stored;
+        if let Some(first) = &mut found.first {
+            (first.turn, first.note) =
+                (run.turn_at(first.step)?, version_note(run, &*playback.machine));
+        }
+        Ok(Agreement { agrees: found.first.is_none(), ..found })
+    }
+}
+
+impl Sink for Checker<'_> {
+    fn write(&mut self, trace: &mut Trace) -> Result<()> {
+        if let Some(on_trace) = self.monitor.on_trace {
+            on_trace(trace);
+        }
+        self.changes
+            .add(trace, &mut |step, _, name, value| self.stored.change(step, name, value))?;
+        for event in &trace.events {
+            self.stored.event(
+                event.step,
+                trace.kind_of(event),
+                trace.fields_of(event),
+                trace.payload_of(event),
+            )?;
+        }
+        trace.writes.iter().try_for_each(|write| self.stored.write(write))?;
+        trace.clear();
+        self.monitor.check()
+    }
+}
+
+impl Stored<'_> {
+    fn disagree(
+        &mut self,
+        step: u64,
+        what: impl ToString,
+        stored: impl ToString,
+        replayed: impl ToString,
+    ) {
+        if self.found.first.as_ref().is_none_or(|first| step < first.step) {
+            let (what, stored, replayed) =
+                (what.to_string(), stored.to_string(), replayed.to_string());
+            self.found.first =
+                Some(Disagreement { step, turn: 0, what, stored, replayed, note: String::new() });
+        }
+    }
+
+    fn is_checked(&self, step: u64) -> bool {
+        let info = self.run.info();
+        // An interrupted recording may hold only a part of its last step.
+        step >= self.first_step
+            && (step < info.steps || step == info.steps && info.status == RunStatus::Complete)
+    }
+
+    fn change(&mut self, step: u64, name: &str, value: &Value) -> Result<()> {
+        if !self.is_checked(step) {
+            return Ok(());
+        }
+        self.found.changes += 1;
+        self.open_chunk_at(step)?;
+        let Some(id) = self.run.catalog()?.find(name) else {
+            self.disagree(step, format_args!("`{name}`"), "no signal", value);
+            return Ok(());
+        };
+        match self.columns.get_mut(&id.0) {
+            Some((column, next))
+                if column.steps.get(*next) == Some(&step) && column.value(*next) == *value =>
+            {
+                *next += 1
+            }
+            // The change that was missed is the earlier fault, and `nothing_missed` finds it.
+            Some((column, next))
+                if column.steps.get(*next).is_some_and(|&stored| stored < step) => {}
+            _ => self.disagree(step, format_args!("`{name}`"), self.run.value_at(id, step)?, value),
+        }
+        Ok(())
+    }
+
+    fn open_chunk_at(&mut self, step: u64) -> Result<()> {
+        while self.chunk.as_ref().is_none_or(|(_, chunk)| chunk.span().last_step < step) {
+            let index = self
+                .chunk
+                .as_ref()
+                .map_or_else(|| self.run.chunk_at(self.first_step), |(index, _)| Ok(index + 1))?;
+            if index >= self.run.chunk_count() {
+                break;
+            }
+            self.no_change_missed(step)?;
+            let chunk = self.run.chunk(index)?;
+            self.columns.clear();
+            for id in chunk.changing() {
+                let column = chunk.changes(id)?;
+                let next = column.steps.partition_point(|&step| step < self.first_step);
+                self.columns.insert(id.0, (column, next));
+            }
+            self.chunk = Some((index, chunk));
+        }
+        Ok(())
+    }
+
+    fn no_change_missed(&mut self, through: u64) -> Result<()> {
+        let waiting = self
+            .columns
+            .iter()
+            .filter_map(|(&id, (column, next))| Some((*column.steps.get(*next)?, id)));
+        if let Some((step, id)) =
+            waiting.min().filter(|&(step, _)| step <= through && self.is_checked(step))
+        {
+            let (column, next) = &self.columns[&id];
+            let name = &self.run.catalog()?.signals()[id as usize].name;
+            self.disagree(step, format_args!("`{name}`"), column.value(*next), "unchanged");
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, step: u64, kind: &[u8], fields: &[u8], payload: &[u8]) -> Result<()> {
+        if !self.is_checked(step) {
+            return Ok(());
+        }
+        self.found.events += 1;
+        let stored = match self.events.get_mut(kind).filter(|(events, next)| *next < events.len()) {
+            Some((events, next)) => Some(events.get(std::mem::replace(next, *next + 1))?),
+            None => None,
+        };
+        let what = || format!("the `{}` event", String::from_utf8_lossy(kind));
+        match stored {
+            Some(stored)
+                if (stored.step, stored.fields_json.as_bytes(), &*stored.payload)
+                    == (step, fields, payload) => {}
+            Some(stored) if stored.step <= step => {
+                let replayed =
+                    if stored.step == step { show(fields, payload) } else { "none".to_owned() };
+                self.disagree(
+                    stored.step,
+                    what(),
+                    show(stored.fields_json.as_bytes(), &stored.payload),
+                    replayed,
+                );
+            }
+            _ => self.disagree(step, what(), "none", show(fields, payload)),
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, write: &MemoryWrite) -> Result<()> {
+        if !self.is_checked(write.step) {
+            return Ok(());
+        }
+        self.found.writes += 1;
+        let stored = self.writes.next().transpose()?;
+        if stored != Some(*write) {
+            let step = stored.map_or(write.step, |stored| stored.step.min(write.step));
+            let at_step =
+                |write: Option<MemoryWrite>| show_write(write.filter(|write| write.step == step));
+            self.disagree(step, "a write", at_step(stored), at_step(Some(*write)));
+        }
+        Ok(())
+    }
+
+    /// Finds what was stored up to this step, and has not come.
+    fn nothing_missed(&mut self, through: u64) -> Result<()> {
+        self.open_chunk_at(through)?;
+        self.no_change_missed(through)?;
+        let mut missed = Vec::new();
+        for (kind, (events, next)) in
+            self.events.iter_mut().filter(|(_, (events, next))| *next < events.len())
+        {
+            if events.step(*next)? <= through {
+                let event = events.get(*next)?;
+                let what = format!("the `{}` event", String::from_utf8_lossy(kind));
+                missed.push((event.step, what, show(event.fields_json.as_bytes(), &event.payload)));
+            }
+        }
+        if let Some(write) =
+            self.writes.peek().cloned().transpose()?.filter(|write| write.step <= through)
+        {
+            missed.push((write.step, "a write".to_owned(), show_write(Some(write))));
+        }
+        for (step, what, stored) in missed {
+            if self.is_checked(step) {
+                self.disagree(step, what, stored, "none");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An event's fields and the start of its payload, on one line.
+pub(crate) fn show(fields: &[u8], payload: &[u8]) -> String {
+    let fields = String::from_utf8_lossy(fields);
+    match payload.len() {
+        0 => fields.into_owned(),
+        length => {
+            let start = String::from_utf8_lossy(&payload[..length.min(SHOWN_BYTES_MAX)]);
+            format!("{fields}{start:?}{}", if length > SHOWN_BYTES_MAX { "…" } else { "" })
+        }
+    }
+}
+
+fn show_write(write: Option<MemoryWrite>) -> String {
+    write.map_or("none".to_owned(), |write| {
+        format!("{} over {} at {:#x}", write.new, write.old, write.address)
+    })
+}

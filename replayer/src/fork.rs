@@ -1,0 +1,117 @@
+//! Goes on from any step of a run, with other input or poked values.
+
+use tracedb_model::{Asked, Error, Input, LoggedInput, Playback, Position, Result, Trace, Value};
+use tracedb_query::Subject;
+use tracedb_recorder::{Monitor, Recording};
+use tracedb_store::{ForkPoint, NewRun, Run, RunInfo};
+
+use crate::Replayer;
+
+/// How a fork leaves its parent.
+pub struct Fork {
+    pub at: Position,
+    /// Signals or symbols, and the values that they are given there.
+    pub pokes: Vec<(String, Value)>,
+    /// The input from there on. With none, the rest of the parent's.
+    pub input: Option<Asked>,
+}
+
+impl Replayer {
+    /// Records a fork. It takes its parent's depth, watches and symbols, and shares its past.
+    pub fn fork(&self, parent: &Run, fork: Fork, new: NewRun, monitor: Monitor) -> Result<RunInfo> {
+        parent.require_complete()?;
+        let step = parent.step_of(&fork.at)?;
+        let pokes = self.checked_pokes(parent, step, fork.pokes)?;
+        let mut recording = self.record_up_to(parent, step, new, monitor)?;
+        let playback = &mut recording.playback;
+        let used = playback.inputs_given;
+        pokes.into_iter().try_for_each(|poke| playback.give(poke))?;
+        if let Some(input) = fork.input {
+            if playback.machine.holds_unused_input() {
+                playback.give(Input::Reopen)?;
+            }
+            playback.follow(std::iter::empty())?;
+            playback.asked = Some(input);
+        } else {
+            // The machine may now ask at other steps than it did, so lines go by order alone.
+            let is_asked = |logged: &Result<LoggedInput>| {
+                logged.as_ref().is_ok_and(|logged| logged.input.is_asked_for())
+            };
+            let lines = parent.inputs(used).filter(is_asked);
+            playback.follow(parent.inputs(used).filter(move |logged| !is_asked(logged)))?;
+            playback.asked = Some(Asked {
+                inputs: Box::new(lines.map(|logged| Ok(logged?.input))),
+                interactive: false,
+            });
+        }
+        Ok(recording.finish()?.0)
+    }
+
+    /// Tries the pokes on a machine of their own, so that a wrong one leaves no run behind.
+    fn checked_pokes(
+        &self,
+        parent: &Run,
+        step: u64,
+        pokes: Vec<(String, Value)>,
+    ) -> Result<Vec<Input>> {
+        let mut trial = (!pokes.is_empty()).then(|| self.seek(parent, step)).transpose()?;
+        let check = |(name, value): (String, Value)| {
+            let poke = Input::Poke { signal: Subject::find(parent, &name)?.expression, value };
+            let tried = trial.as_mut().map_or(Ok(()), |trial| trial.give(poke.clone()));
+            tried.map(|()| poke).map_err(|error| match error.kind() {
+                tracedb_model::ErrorKind::NotFound => {
+                    tracedb_query::unknown_signal(parent, &name, "")
+                }
+                _ => error.at(format_args!("`{name}` cannot be set")),
+            })
+        };
+        pokes.into_iter().map(check).collect()
+    }
+
+    /// A recording of the parent's own steps, up to and with `step`.
+    pub fn record_up_to<'a>(
+        &self,
+        parent: &Run,
+        step: u64,
+        new: NewRun,
+        monitor: Monitor<'a>,
+    ) -> Result<Recording<'a>> {
+        let new = NewRun {
+            depth: parent.info().depth,
+            watches: parent.watches().to_vec(),
+            symbols: parent.symbols()?.clone(),
+            fork_of: Some(ForkPoint { run: parent.name().to_owned(), step }),
+            ..new
+        };
+        let store = parent.store();
+        // The step itself is recorded again, since a poke may change it. A sampled run does not
+        // hold the step before, so there all is recorded again, and equal chunks are shared anyway.
+        let mut recording = match step.checked_sub(1).filter(|_| !parent.info().profile.sampled) {
+            None => Recording::start(
+                store,
+                new,
+                Playback::new(self.load(parent)?, parent.inputs(0))?,
+                monitor,
+            )?,
+            Some(shared) => {
+                let mut playback = self.seek(parent, shared)?;
+                playback.trace = Trace::default();
+                playback.machine.observe(new.depth, &new.watches, &mut playback.trace)?;
+                playback.trace.changes.clear();
+                Recording::go_on(
+                    store.begin_after(new, parent, shared, playback.inputs_given)?,
+                    playback,
+                    monitor,
+                )
+            }
+        };
+        recording.run_to(step)?;
+        match recording.playback.machine.step() == step {
+            true => Ok(recording),
+            false => Err(Error::invalid(format!(
+                "the replay of `{}` ends before step {step}",
+                parent.name()
+            ))),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Brings a machine to any step of a run.
+
+use std::ops::RangeInclusive;
+use std::sync::Mutex;
+
+use tracedb_model::{Depth, Error, Loader, Machine, Playback, Result};
+use tracedb_store::Run;
+
+/// Machines that are kept where they stopped: two for a comparison, on each of two threads.
+const PARKED_MAX: usize = 4;
+
+/// Replays runs. It keeps its last few machines, so a question near the last one costs little.
+pub struct Replayer {
+    load: Loader,
+    parked: Mutex<Vec<(String, Playback)>>,
+}
+
+impl Replayer {
+    pub fn new(load: Loader) -> Self {
+        Self { load, parked: Mutex::default() }
+    }
+
+    /// Why this run cannot be replayed, if it cannot.
+    pub fn obstacle(&self, run: &Run) -> Option<String> {
+        let info = run.info();
+        if run.files().is_empty() {
+            Some(format!("a run of `{}` cannot be replayed", info.machine))
+        } else {
+            info.withheld.then(|| "its program was left out, so it cannot be replayed".to_owned())
+        }
+    }
+
+    /// The run's machine at step 0.
+    pub fn load(&self, run: &Run) -> Result<Box<dyn Machine>> {
+        match self.obstacle(run) {
+            Some(obstacle) => Err(Error::invalid(format!("`{}`: {obstacle}", run.name()))),
+            None => self.load_recipe(&run.recipe()?),
+        }
+    }
+
+    pub(crate) fn load_recipe(&self, recipe: &tracedb_model::Recipe) -> Result<Box<dyn Machine>> {
+        (self.load)(recipe)
+    }
+
+    /// Lends out the run's machine as it was at `step`.
+    pub fn inspect<T>(
+        &self,
+        run: &Run,
+        step: u64,
+        look: impl FnOnce(&dyn Machine) -> Result<T>,
+    ) -> Result<T> {
+        let playback = self.seek(run, step)?;
+        let seen = look(&*playback.machine);
+        self.park(run, playback);
+        seen
+    }
+
+    /// The run's machine at `step`, with the rest of its input log. It records nothing.
+    pub fn seek(&self, run: &Run, step: u64) -> Result<Playback> {
+        let snapshot = run.snapshot_before(step)?;
+        let from =
+            snapshot.map(|index| run.snapshot_mark(index)).transpose()?.map_or(0, |(step, _)| step);
+        let mut playback = match self.unpark(run, from..=step) {
+            Some(parked) if (from..=step).contains(&parked.machine.step()) => parked,
+            parked => self.restore(run, snapshot, parked.map(|parked| parked.machine))?,
+        };
+        playback.run_to(step, &mut ())?;
+        if playback.machine.step() != step {
+            let cause = format!(
+                "the replay of `{}` ends before step {step}: see `tracedb replay`",
+                run.name()
+            );
+            return Err(Error::invalid(cause));
+        }
+        if playback.machine.profile().version != run.info().profile.version {
+            self.require_agreement(run, snapshot.map_or(0, |index| index + 1))?;
+        }
+        Ok(playback)
+    }
+
+    /// The machine at a snapshot, or with none at step 0.
+    pub(crate) fn restore(
+        &self,
+        run: &Run,
+        snapshot: Option<usize>,
+        spare: Option<Box<dyn Machine>>,
+    ) -> Result<Playback> {
+        let Some(index) = snapshot else { return Playback::new(self.load(run)?, run.inputs(0)) };
+        let (snapshot, mut machine) =
+            (run.snapshot(index)?, spare.map_or_else(|| self.load(run), Ok)?);
+        let restored =
+            machine.restore(&snapshot.state).and_then(|()| match machine.step() == snapshot.step {
+                true => Ok(()),
+                false => Err(Error::damaged("it holds another step")),
+            });
+        let place = || {
+            format!(
+                "the snapshot of `{}` at step {}{}",
+                run.name(),
+                snapshot.step,
+                version_note(run, &*machine)
+            )
+        };
+        restored.map_err(|error| error.at(place()))?;
+        let mut playback = Playback::new(machine, run.inputs(snapshot.inputs_given))?;
+        playback.inputs_given = snapshot.inputs_given;
+        Ok(playback)
+    }
+
+    /// Keeps a machine that has only followed the run's own inputs.
+    pub(crate) fn park(&self, run: &Run, mut playback: Playback) {
+        let unobserved = playback.machine.observe(Depth::Inputs, &[], &mut playback.trace);
+        if let (Ok(()), Some(digest)) = (unobserved, &run.info().digest) {
+            let mut parked = self.parked.lock().expect("no panic holds the machines");
+            parked.truncate(PARKED_MAX - 1);
+            parked.insert(0, (key(run, digest), playback));
+        }
+    }
+
+    /// A machine of this run: one that stands within `steps`, if there is one.
+    fn unpark(&self, run: &Run, steps: RangeInclusive<u64>) -> Option<Playback> {
+        let wanted = key(run, run.info().digest.as_ref()?);
+        let mut parked = self.parked.lock().expect("no panic holds the machines");
+        let ours = parked.iter().enumerate().filter(|(_, (key, _))| *key == wanted);
+        let (index, _) = ours.max_by_key(|(_, (_, playback))| {
+            Some(playback.machine.step()).filter(|step| steps.contains(step))
+        })?;
+        Some(parked.remove(index).1)
+    }
+}
+
+fn key(run: &Run, digest: &str) -> String {
+    format!("{digest} {}", run.name())
+}
+
+/// Says so, where the machine has changed since the recording.
+pub(crate) fn version_note(run: &Run, machine: &dyn Machine) -> String {
+    let (then, now) = (run.info().profile.version, machine.profile().version);
+    match then == now {
+        true => String::new(),
+        false => format!(
+            " (it was recorded by version {then} of `{}`, and this is version {now})",
+            run.info().machine
+        ),
+    }
+}
+
+/// The steps after one snapshot, up to and with the next. Interval N ends at snapshot N, and the
+/// last interval at the run's end.
+pub(crate) fn interval(run: &Run, number: usize) -> Result<(u64, u64)> {
+    let step = |index: usize| match index < run.snapshot_count() {
+        true => run.snapshot_mark(index).map(|(step, _)| step),
+        false => Ok(run.info().steps),
+    };
+    Ok((number.checked_sub(1).map_or(Ok(0), step)?, step(number)?))
+}
+
+/// The interval whose replay makes `step`.
+pub(crate) fn interval_of(run: &Run, step: u64) -> Result<usize> {
+    let before = step.checked_sub(1).map(|step| run.snapshot_before(step)).transpose()?;
+    Ok(before.flatten().map_or(0, |index| index + 1))
+}

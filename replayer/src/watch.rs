@@ -1,0 +1,125 @@
+//! Gives the query layer the values and changes that a run did not store.
+
+use std::ops::{ControlFlow, Range, RangeInclusive};
+
+use tracedb_model::{Depth, Error, ErrorKind, Frame, Machine, Result, Trace, Value, Watch};
+use tracedb_query::{Replay, VisitChange};
+use tracedb_store::Run;
+
+use crate::Replayer;
+use crate::seek::{interval, interval_of};
+use crate::tape::{Listener, TrueChanges, unless_broken};
+
+/// No machine has a signal of this name, so a watch cannot clash with one.
+const WATCHED: &str = "(watched)";
+
+impl Replay for Replayer {
+    fn obstacle(&self, run: &Run) -> Option<String> {
+        Self::obstacle(self, run)
+    }
+
+    fn value(&self, run: &Run, expression: &str, step: u64) -> Result<Value> {
+        self.inspect(run, step, |machine| value_or_forms(machine, expression))
+    }
+
+    fn changes(
+        &self,
+        run: &Run,
+        expression: &str,
+        steps: RangeInclusive<u64>,
+        visit: VisitChange,
+    ) -> Result<()> {
+        let (first, last) = (*steps.start(), run.info().steps.min(*steps.end()));
+        if first > last {
+            return Ok(());
+        }
+        let extent = self.extent(run, expression, first)?;
+        for number in interval_of(run, first)?..=interval_of(run, last)? {
+            let (after, through) = interval(run, number)?;
+            if (first == 0 && number == 0 || may_have_changed(run, number, &extent)?)
+                && self
+                    .watch(
+                        run,
+                        expression,
+                        first.max(after + u64::from(number > 0))..=through.min(last),
+                        visit,
+                    )?
+                    .is_break()
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn frame(&self, run: &Run, step: u64) -> Result<Option<Frame>> {
+        self.inspect(run, step, |machine| Ok(machine.frame()))
+    }
+}
+
+impl Replayer {
+    /// The addresses behind an expression. This also refuses one that the machine does not know.
+    pub(crate) fn extent(
+        &self,
+        run: &Run,
+        expression: &str,
+        near_step: u64,
+    ) -> Result<Option<Range<u64>>> {
+        let (start, _) = interval(run, interval_of(run, near_step)?)?;
+        self.inspect(run, start, |machine| {
+            value_or_forms(machine, expression).map(|_| machine.extent(expression))
+        })
+    }
+
+    /// Replays these steps, and visits each change of the expression.
+    pub(crate) fn watch(
+        &self,
+        run: &Run,
+        expression: &str,
+        steps: RangeInclusive<u64>,
+        visit: VisitChange,
+    ) -> Result<ControlFlow<()>> {
+        let mut playback = self.seek(run, steps.start().saturating_sub(1))?;
+        // A sampled machine shows every step only at the full depth.
+        let depth = if run.info().profile.sampled { Depth::Full } else { Depth::Inputs };
+        let watch = Watch { name: WATCHED.to_owned(), expression: expression.to_owned() };
+        playback.trace = Trace::default();
+        playback.machine.observe(depth, &[watch], &mut playback.trace)?;
+        let (mut changes, mut flow) = (TrueChanges::default(), ControlFlow::Continue(()));
+        let mut pass_on = |step: u64, _, name: &str, value: &Value| match name == WATCHED
+            && steps.contains(&step)
+        {
+            true => unless_broken(&mut flow, || visit(step, value.clone())),
+            false => Ok(()),
+        };
+        playback.run_to(
+            *steps.end(),
+            &mut Listener(|trace: &Trace| changes.add(trace, &mut pass_on)),
+        )?;
+        changes.close_step(&mut pass_on)?;
+        self.park(run, playback);
+        Ok(flow)
+    }
+}
+
+/// Whether an interval has to be replayed to see if these addresses changed in it.
+pub(crate) fn may_have_changed(
+    run: &Run,
+    interval: usize,
+    extent: &Option<Range<u64>>,
+) -> Result<bool> {
+    match extent {
+        Some(extent) if interval < run.snapshot_count() => run.snapshot_saw_write(interval, extent),
+        _ => Ok(true),
+    }
+}
+
+fn value_or_forms(machine: &dyn Machine, expression: &str) -> Result<Value> {
+    machine.value(expression).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Error::not_found(format!(
+            "Its machine knows {}.",
+            machine.expression_forms().join(", ")
+        )),
+        _ => error,
+    })
+}

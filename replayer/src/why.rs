@@ -1,0 +1,211 @@
+//! Finds the write that gave a signal its value.
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+use serde::Serialize;
+use tracedb_model::{Explanation, Input, Position, Result, Value, printable};
+use tracedb_query::{Query, Subject, last_change};
+use tracedb_store::Run;
+
+use crate::Replayer;
+use crate::seek::{interval, interval_of};
+use crate::watch::may_have_changed;
+
+/// How far a value is followed from holder to holder.
+const ORIGINS_MAX: usize = 8;
+
+/// The instruction that a step ran.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Instruction {
+    pub pc: Option<u64>,
+    /// Its address as the machine's users write it.
+    pub place: String,
+    pub instruction: String,
+    pub routine: Option<String>,
+}
+
+impl From<Explanation> for Instruction {
+    fn from(Explanation { pc, place, instruction, routine, .. }: Explanation) -> Self {
+        Self { pc, place, instruction, routine }
+    }
+}
+
+impl fmt::Display for Instruction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let routine =
+            self.routine.as_ref().map(|routine| format!("   in {routine}")).unwrap_or_default();
+        f.write_str(&printable(&format!("{}  {}{routine}", self.place, self.instruction)))
+    }
+}
+
+/// The last change of a signal at or before a position.
+#[derive(Clone, Debug, Serialize)]
+pub struct Cause {
+    pub signal: String,
+    /// 0 if the value is the one that was loaded.
+    pub step: u64,
+    pub turn: u64,
+    /// That turn's input.
+    pub input: Option<String>,
+    pub old: Value,
+    pub new: Value,
+    #[serde(flatten)]
+    pub instruction: Option<Instruction>,
+    /// The line of an imported file.
+    pub line: Option<u64>,
+    /// Whether a fork set it from outside.
+    pub poked: bool,
+    /// How the value came from `from`.
+    pub how: Option<String>,
+    pub from: Option<Box<Cause>>,
+    /// The old and the new value as people read them.
+    #[serde(skip)]
+    described: [String; 2],
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { signal, step, turn, described: [old, new], .. } = self;
+        let input = self
+            .input
+            .as_ref()
+            .map(|input| format!(" (turn {turn}: {input:?})"))
+            .unwrap_or_default();
+        let line = self.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        let headline = match (step, self.old.is_known()) {
+            (0, _) if !self.poked => format!("{signal} has been {new} since step 0{line}"),
+            (_, false) => format!("{signal} became {new} at step {step}{input}{line}"),
+            _ => format!("{signal} went from {old} to {new} at step {step}{input}{line}"),
+        };
+        writeln!(f, "{}", printable(&headline))?;
+        if self.poked {
+            writeln!(f, "  set from outside, by a poke")?;
+        }
+        if let Some(instruction) = &self.instruction {
+            writeln!(f, "  {instruction}")?;
+        }
+        if let Some(how) = &self.how {
+            writeln!(f, "  {}", printable(how))?;
+        }
+        self.from.as_ref().map_or(Ok(()), |from| from.fmt(f))
+    }
+}
+
+impl Replayer {
+    /// Names the step and the instruction that gave `name` its value at a position. A write of the
+    /// value that was already there is no change. `query` says whether to replay.
+    pub fn why(&self, query: &Query, run: &Run, name: &str, at: &Position) -> Result<Cause> {
+        self.cause(query, run, name, run.step_of(at)?, ORIGINS_MAX)
+    }
+
+    fn cause(
+        &self,
+        query: &Query,
+        run: &Run,
+        name: &str,
+        at: u64,
+        origins_left: usize,
+    ) -> Result<Cause> {
+        let subject = Subject::find(run, name)?;
+        let replays = query.replays() && self.obstacle(run).is_none();
+        let (step, old, new) =
+            match subject.stored.filter(|_| !(run.info().profile.sampled && replays)) {
+                Some(id) => {
+                    let step = last_change(run, id, at)?.unwrap_or(0);
+                    let old =
+                        step.checked_sub(1).map(|before| run.value_at(id, before)).transpose()?;
+                    (step, old.unwrap_or_default(), run.value_at(id, step)?)
+                }
+                None => {
+                    let new = query.value(run, name, &at.into())?;
+                    let step = self.last_replayed_change(run, &subject, at)?;
+                    let old = step
+                        .checked_sub(1)
+                        .map(|before| query.value(run, name, &before.into()))
+                        .transpose()?;
+                    (step, old.unwrap_or_default(), new)
+                }
+            };
+        let turn = run.turn_at(step)?;
+        let input = turn
+            .checked_sub(1)
+            .map(|index| run.events(tracedb_model::kinds::INPUT).get(index))
+            .transpose()?;
+        let mut cause = Cause {
+            signal: name.to_owned(),
+            step,
+            turn,
+            input: input.map(|event| String::from_utf8_lossy(&event.payload).into_owned()),
+            described: [subject.describe(run, &old)?, subject.describe(run, &new)?],
+            old,
+            new,
+            instruction: None,
+            line: run.source_line(step)?,
+            poked: false,
+            how: None,
+            from: None,
+        };
+        cause.poked = replays && self.was_poked(run, &subject, &cause)?;
+        if let Some(before) = step.checked_sub(1).filter(|_| replays && !cause.poked) {
+            let symbols = run.symbols()?;
+            let mut explanation = self.inspect(run, before, |machine| {
+                Ok(machine.explain(&subject.expression, symbols))
+            })?;
+            if let Some(origin) = explanation.origin.take() {
+                cause.how = Some(origin.how);
+                if origins_left > 0 {
+                    cause.from = Some(
+                        self.cause(query, run, &origin.signal, origin.step, origins_left - 1)?
+                            .into(),
+                    );
+                }
+            }
+            cause.instruction = Some(explanation.into());
+        }
+        Ok(cause)
+    }
+
+    /// Goes back an interval at a time, and replays only those that wrote to the expression.
+    fn last_replayed_change(&self, run: &Run, subject: &Subject, at: u64) -> Result<u64> {
+        let extent = self.extent(run, &subject.expression, at)?;
+        for number in (0..=interval_of(run, at)?).rev() {
+            if !may_have_changed(run, number, &extent)? {
+                continue;
+            }
+            let ((after, through), mut last) = (interval(run, number)?, None);
+            let keep = &mut |step, _| {
+                last = Some(step);
+                Ok(ControlFlow::Continue(()))
+            };
+            let _ = self.watch(run, &subject.expression, after + 1..=through.min(at), keep)?;
+            if let Some(step) = last {
+                return Ok(step);
+            }
+        }
+        Ok(0)
+    }
+
+    /// Whether the value at the cause's step is another than the machine alone would have made.
+    fn was_poked(&self, run: &Run, subject: &Subject, cause: &Cause) -> Result<bool> {
+        let snapshot = interval_of(run, cause.step)?
+            .checked_sub(1)
+            .map(|index| run.snapshot(index))
+            .transpose()?;
+        let nearby = run.inputs(snapshot.map_or(0, |snapshot| snapshot.inputs_given));
+        let mut nearby: Vec<_> = nearby
+            .take_while(|logged| !logged.as_ref().is_ok_and(|logged| logged.step > cause.step))
+            .collect::<Result<_>>()?;
+        if !nearby
+            .iter()
+            .any(|logged| logged.step == cause.step && matches!(logged.input, Input::Poke { .. }))
+        {
+            return Ok(false);
+        }
+        let mut playback = self.restore(run, interval_of(run, cause.step)?.checked_sub(1), None)?;
+        nearby.retain(|logged| logged.step < cause.step);
+        playback.follow(nearby.into_iter().map(Ok))?;
+        playback.run_to(cause.step, &mut ())?;
+        Ok(playback.machine.value(&subject.expression)? != cause.new)
+    }
+}

@@ -1,0 +1,13 @@
+//! cases
+
+use anyhow::Result;
+
+/// cases
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, _: &crate::cli::Context) -> Result<crate::cli::Exit> {
+        anyhow::bail!("not built yet")
+    }
+}

@@ -1,0 +1,13 @@
+//! littleman/mod
+
+use anyhow::Result;
+
+/// littleman/mod
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, _: &crate::cli::Context) -> Result<crate::cli::Exit> {
+        anyhow::bail!("not built yet")
+    }
+}

@@ -1,0 +1,13 @@
+//! Record process
+
+use anyhow::Result;
+
+/// Record process
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn record(self, _: &crate::cli::Context) -> Result<tracedb_store::RunInfo> {
+        anyhow::bail!("not built yet")
+    }
+}

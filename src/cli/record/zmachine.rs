@@ -1,0 +1,13 @@
+//! Record zmachine
+
+use anyhow::Result;
+
+/// Record zmachine
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn record(self, _: &crate::cli::Context) -> Result<tracedb_store::RunInfo> {
+        anyhow::bail!("not built yet")
+    }
+}

@@ -1,0 +1,123 @@
+//! Commands that run a recorded machine again: `replay`, `fork` and `deepen`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use tracedb_model::{Depth, Position, Value};
+use tracedb_store::{NewRun, Run};
+
+use super::output::counted;
+use super::record::{Naming, Observing, announce, feed, key_and_value, monitor_for};
+use super::{Context, Exit};
+
+fn replayable(cx: &Context, name: &str) -> Result<Run> {
+    ensure!(cx.query.replays(), "this command replays, and --no-replay forbids that");
+    cx.run(name)
+}
+
+/// Run the input log again, and check every snapshot, signal and event
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tracedb replay original")]
+pub struct Replay {
+    run: String,
+}
+
+impl Replay {
+    pub fn run(self, cx: &Context) -> Result<Exit> {
+        let run = replayable(cx, &self.run)?;
+        let agreement =
+            cx.replayer.check(&run, cx.progress("replaying", Some(run.info().steps)).monitor())?;
+        let digest = run.info().digest.as_ref().filter(|_| agreement.agrees);
+        let text = match &agreement.first {
+            Some(first) => format!("`{}` does not replay: {first}", self.run),
+            None => {
+                let counts = [
+                    (agreement.steps, "step"),
+                    (agreement.snapshots, "snapshot"),
+                    (agreement.changes, "change"),
+                    (agreement.events, "event"),
+                    (agreement.writes, "write"),
+                ];
+                let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
+                let digest = digest
+                    .map_or("it is incomplete, and has no digest".to_owned(), |digest| {
+                        format!("digest {digest}")
+                    });
+                format!("`{}` replays as it was stored: {counts}\n{digest}", self.run)
+            }
+        };
+        let mut json = serde_json::to_value(&agreement)?;
+        json["digest"] = digest.cloned().into();
+        cx.print(&json, text).map(|()| Exit::fine_if(agreement.agrees))
+    }
+}
+
+/// Go on from any point of a run, with other input or poked values
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  tracedb fork original --at turn:12 --name other-way --input rest.txt\n  tracedb fork original --at turn:12 --name rich --set score=300"
+)]
+pub struct Fork {
+    run: String,
+    /// Where the fork leaves the run
+    #[arg(long, value_name = "POS")]
+    at: Position,
+    #[command(flatten)]
+    naming: Naming,
+    /// The input from there on, or - for standard input [default: the rest of the run's own]
+    #[arg(long, value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// Give a signal, symbol or address a value there; may be given again
+    #[arg(long, visible_alias = "poke", value_name = "SIGNAL=VALUE", value_parser = key_and_value)]
+    set: Vec<(String, String)>,
+}
+
+impl Fork {
+    pub fn run(self, cx: &Context) -> Result<Exit> {
+        let parent = replayable(cx, &self.run)?;
+        let input = self.input.map(|path| feed::asked(cx, None, Some(&path))).transpose()?;
+        let progress = cx.progress("recording", None);
+        let monitor =
+            input.as_ref().map_or(progress.monitor(), |input| monitor_for(input, &progress));
+        let pokes =
+            self.set.into_iter().map(|(name, value)| (name, Value::parse(&value))).collect();
+        let fork = tracedb_replayer::Fork { at: self.at, pokes, input };
+        let run = cx.replayer.fork(&parent, fork, self.naming.new_run(), monitor)?;
+        drop(progress);
+        announce(cx, &run)
+    }
+}
+
+/// Store a run again at a greater depth, or with more watched symbols
+#[derive(clap::Args)]
+#[command(
+    after_help = "With no --depth, --watch or --symbols, the depth is full.\n\nExamples:\n  tracedb deepen original --name deep\n  tracedb deepen original --name timers --symbols clock.toml --watch clock"
+)]
+pub struct Deepen {
+    run: String,
+    #[command(flatten)]
+    naming: Naming,
+    #[command(flatten)]
+    observing: Observing,
+}
+
+impl Deepen {
+    pub fn run(self, cx: &Context) -> Result<Exit> {
+        let run = replayable(cx, &self.run)?;
+        let asks_for_signals =
+            !self.observing.watch.is_empty() || !self.observing.symbols.is_empty();
+        let new = NewRun {
+            depth: if asks_for_signals { run.info().depth } else { Depth::Full },
+            watches: run.watches().to_vec(),
+            symbols: run.symbols()?.clone(),
+            ..self.naming.new_run()
+        };
+        let new = self.observing.apply(new, &*cx.replayer.load(&run)?)?;
+        let deepened = cx.replayer.deepen(
+            &run,
+            new,
+            cx.progress("replaying", Some(run.info().steps)).monitor(),
+        )?;
+        announce(cx, &deepened)
+    }
+}
