@@ -201,9 +201,10 @@ impl World {
         while let Some(reader) = pipe.readers.pop() {
             self.schedule.wake_by(reader as usize, tick, arrival);
         }
+        // A shorter pipe may yet deliver first, so a listener looks at all of them again.
         while let Some(listener) = self.rooms[room as usize].listeners.pop() {
             self.men[listener as usize].is_listening = false;
-            self.schedule.wake_by(listener as usize, tick, arrival);
+            self.schedule.wake(listener as usize, tick + 1);
         }
     }
 

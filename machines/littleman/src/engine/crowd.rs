@@ -29,10 +29,6 @@ impl World {
             self.crash(index, "split-limit", self.paths.cell_of(body.node), None);
             return None;
         }
-        if self.paths.nodes[node as usize].op == Op::Wall {
-            self.crash(index, "wall", self.paths.cell_of(node), None);
-            return None;
-        }
 
         let id = self.free_ids.pop().unwrap_or(self.next_id);
         self.next_id += u32::from(id == self.next_id);
@@ -41,6 +37,13 @@ impl World {
         if is_traced {
             self.log.push(Happening::Birth { parent: parent_number, index: child as u32 });
             self.touched.push(child as u32);
+        }
+        if self.paths.nodes[node as usize].op == Op::Wall {
+            let cell = self.paths.cell_of(body.node);
+            self.men[index].body.node =
+                self.paths.node_at(&self.program, room, cell, heading.right());
+            self.crash(index, "wall", self.paths.cell_of(node), None);
+            return None;
         }
         match *self.paths.occupant_of(node) {
             NOBODY => {

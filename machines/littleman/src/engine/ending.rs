@@ -23,10 +23,11 @@ impl World {
             if self.men[index].life != Life::Alive {
                 continue;
             }
-            let has_acted = index < first_idle && self.men[index].due > self.tick;
-            self.bring_back(index, self.tick - u64::from(!has_acted));
-            if has_acted {
+            if self.men[index].due > self.tick && index < first_idle {
+                self.bring_back(index, self.tick);
                 self.take_back_move(index);
+            } else if self.men[index].due > self.tick {
+                self.bring_back(index, self.tick - 1);
             }
             self.halt(index);
         }
@@ -35,7 +36,7 @@ impl World {
 
     pub(super) fn bring_back_leaders(&mut self) {
         for index in 0..self.men.len() {
-            if self.men[index].life == Life::Alive {
+            if self.men[index].life == Life::Alive && self.men[index].due > self.tick + 1 {
                 self.bring_back(index, self.tick);
             }
         }
@@ -44,9 +45,6 @@ impl World {
     /// Gives a man the state that he has at the end of `tick`, by running him again from his mark.
     fn bring_back(&mut self, index: usize, tick: u64) {
         let man = &mut self.men[index];
-        if man.due <= tick {
-            return;
-        }
         let Mark { mut body, mut from, tick: marked } = man.mark;
         for _ in marked..tick {
             from = body.node;
