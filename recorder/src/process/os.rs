@@ -22,8 +22,9 @@ use nix::poll::{PollFd, PollFlags, poll};
 #[cfg(target_os = "linux")]
 use nix::sys::resource;
 use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::stat::Mode;
 use nix::sys::termios::{self, LocalFlags, OutputFlags, SetArg};
-use nix::unistd::{Pid, setsid, ttyname};
+use nix::unistd::{Pid, setpgid, setsid, ttyname};
 use nix::{libc, pty};
 use tracedb_model::{Error, Result};
 
@@ -105,7 +106,7 @@ impl Drop for Watchdog {
     }
 }
 
-/// A running program, in a session of its own. Dropping it kills it with all its descendants.
+/// A running program, in a process group of its own. Dropping it kills it with all its descendants.
 pub(super) struct Child {
     process: std::process::Child,
     input: Option<File>,
@@ -119,7 +120,7 @@ pub(super) struct Child {
     /// The `syscall` file of the only thread that can run, and how it begins while that one reads.
     lone_reader: Option<(File, String)>,
     /// Every descendant inherits this as its limit on file locks, which Linux keeps and ignores.
-    /// So one can be found even after it has left the session and lost its parent.
+    /// So one can be found even after it has left the group and lost its parent.
     mark: u64,
     earlier_processes: BTreeSet<i32>,
     is_killed: bool,
@@ -147,10 +148,13 @@ impl Child {
             terminal.map(|path| CString::new(path.into_os_string().into_vec())).transpose()?;
         command.stdin(far_input.try_clone()?).stdout(far_output).stderr(far_errors);
         let detach = move || {
-            setsid()?;
             if let Some(path) = &terminal {
                 // The first terminal that a session opens becomes its own.
-                open(path.as_c_str(), OFlag::O_RDWR, nix::sys::stat::Mode::empty())?;
+                setsid()?;
+                open(path.as_c_str(), OFlag::O_RDWR, Mode::empty())?;
+            } else {
+                // Linux schedules sessions apart, and the recorder could not yield to another.
+                setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
             }
             #[cfg(target_os = "linux")]
             let _ =

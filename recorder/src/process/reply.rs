@@ -1,6 +1,7 @@
 //! Waits for one reply.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use tracedb_model::{Error, Input, Result};
@@ -18,6 +19,9 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// A program that has printed its prompt needs microseconds more to reach its read, so the
 /// recorder gives way this many times before it sleeps.
 const YIELDS: u32 = 8;
+/// The last of those are naps, since a yield does not reach a program in another session.
+const NAPS: u32 = 4;
+const NAP: Duration = Duration::from_micros(10);
 
 /// What a program wrote.
 #[derive(Debug, Default)]
@@ -144,7 +148,7 @@ impl<'a> Speaker<'a> {
             if yields_left > 0 {
                 yields_left -= 1;
                 pause = Duration::ZERO;
-                std::thread::yield_now();
+                if yields_left >= NAPS { thread::yield_now() } else { thread::sleep(NAP) }
             }
             if now - started >= SHORT_PAUSE {
                 if journal.follow_emitted()? {
