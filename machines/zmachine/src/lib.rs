@@ -1,1 +1,71 @@
-//! A deterministic Z-machine for tracedb.
+//! A deterministic Z-machine, for versions 3, 4, 5 and 8, that behaves as `dfrotz -m -p -q -w 80`.
+//!
+//! Reading order: `story` (the file), `opcodes` and `instruction` (decoding), `cpu` (memory,
+//! variables and calls), `code` and `execute` (the cache and the inner loop), `rare` (the other
+//! instructions), then `machine` (the outer loop and the trait). `expression` and `observer` say
+//! what is recorded, `screen` what a reply holds, and `files` how games are saved.
+
+mod code;
+mod coverage;
+mod cpu;
+mod execute;
+mod explain;
+mod expression;
+mod fault;
+mod files;
+mod iff;
+mod instruction;
+mod machine;
+mod objects;
+mod observer;
+mod opcodes;
+mod print;
+mod quetzal;
+mod random;
+mod rare;
+mod read;
+mod routines;
+mod scene;
+mod screen;
+mod snapshot;
+mod state;
+mod story;
+mod symbol_files;
+mod text;
+
+use serde::{Deserialize, Serialize};
+use tracedb_model::{Machine, Recipe, Result};
+
+pub use snapshot::saved_files;
+
+/// The machine's name in a [`Recipe`].
+pub const NAME: &str = "zmachine";
+/// In [`Recipe::files`], this and a file name is the key of a save that the story can restore.
+pub const SAVE_PREFIX: &str = "save/";
+/// In [`Recipe::files`], the key of a save that the run starts from.
+pub const FIRST_SAVE: &str = "first-save";
+
+/// What changes a run, beside the story and the input.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Seeds the random numbers as `dfrotz -s` does.
+    pub seed: u32,
+    /// Ends the run at an operation on object 0, as `dfrotz -Z 3` does.
+    pub strict: bool,
+    /// Leaves bold and italic text out of the replies, as dfrotz 2.54 does.
+    pub hide_styled: bool,
+    /// The instructions that a turn may take. One that handles a table or a string counts by its size.
+    pub turn_limit: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { seed: 1, strict: false, hide_styled: false, turn_limit: 100_000_000 }
+    }
+}
+
+/// Loads the story under [`Recipe::PROGRAM`], at step 0.
+pub fn load(recipe: &Recipe) -> Result<Box<dyn Machine>> {
+    Ok(Box::new(machine::ZMachine::new(recipe)?))
+}

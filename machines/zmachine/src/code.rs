@@ -1,0 +1,214 @@
+//! The cache of decoded instructions.
+//!
+//! Code in static memory is decoded once, in straight stretches, so that the instruction after
+//! slot N is in slot N + 1, and a branch learns its target's slot when it is first taken. Code in
+//! dynamic memory may change, so each of its instructions is decoded anew, into one scratch slot.
+
+use rustc_hash::FxHashMap;
+
+use crate::fault::{Fault, Faulty};
+use crate::instruction::{Destination, Instruction, Operand, RoutineHeader, STACK};
+use crate::opcodes::{Action, FINAL, Op};
+use crate::story::Story;
+use crate::text::NEWLINE;
+
+/// An index into the cache. Below `FIRST_CACHED` it names no lasting place.
+pub type SlotId = u32;
+pub const UNLINKED: SlotId = 0;
+const SCRATCH: SlotId = 0;
+/// Targets of branches that return. The second place is also that of the scratch slot's link.
+pub const RETURN_FALSE: SlotId = 1;
+pub const RETURN_TRUE: SlotId = 2;
+pub const FIRST_CACHED: SlotId = 3;
+
+/// Bounds the work of decoding ahead.
+const STRETCH_MAX: usize = 256;
+
+/// An operand that is read without asking its kind: `variables[variable] | constant`, where
+/// variable 0 always holds 0.
+#[derive(Clone, Copy, Default)]
+pub struct Source {
+    pub constant: u16,
+    pub variable: u8,
+    pub pops: bool,
+}
+
+impl From<Operand> for Source {
+    fn from(operand: Operand) -> Self {
+        match operand {
+            Operand::Constant(constant) => Self { constant, ..Self::default() },
+            Operand::Variable(variable) => Self { constant: 0, variable, pops: variable == STACK },
+        }
+    }
+}
+
+/// An instruction in the form that the inner loop runs.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub struct Slot {
+    pub op: Op,
+    pub source_count: u8,
+    /// The variable that takes the result.
+    pub store: u8,
+    /// The condition on which a branch is taken; for a call, whether its result is stored.
+    pub flag: bool,
+    pub sources: [Source; 4],
+    pub address: u32,
+    /// The address that a branch leads to, or else that of the next instruction.
+    pub destination: u32,
+    pub target: SlotId,
+}
+
+impl Slot {
+    fn bare(op: Op, address: usize) -> Self {
+        let (address, sources) = (address as u32, [Source::default(); 4]);
+        let (destination, target) = (address, UNLINKED);
+        Self {
+            op,
+            source_count: 0,
+            store: STACK,
+            flag: true,
+            sources,
+            address,
+            destination,
+            target,
+        }
+    }
+
+    fn new(instruction: &Instruction, address: usize) -> Self {
+        let Action::Common(op) = instruction.opcode.action else {
+            return Self::bare(Op::Rare, address);
+        };
+        let (mut slot, tail) = (Self::bare(op, address), instruction.tail);
+        let operands = match instruction.opcode.name {
+            "rtrue" => &[Operand::Constant(1)],
+            "ret_popped" | "pop" => &[Operand::Variable(STACK)],
+            "new_line" => &[Operand::Constant(NEWLINE as u16)],
+            _ => instruction.operands(),
+        };
+        for (source, &operand) in slot.sources.iter_mut().zip(operands) {
+            *source = operand.into();
+        }
+        slot.source_count = operands.len() as u8;
+        slot.store = tail.store.unwrap_or(STACK);
+        slot.flag = tail.branch.is_none_or(|branch| branch.when);
+        slot.destination = tail.next as u32;
+        match instruction.destination() {
+            Some(Destination::Address(address)) => slot.destination = address as u32,
+            Some(Destination::Return(false)) => slot.target = RETURN_FALSE,
+            Some(Destination::Return(true)) => slot.target = RETURN_TRUE,
+            None => {}
+        }
+        match (op, operands) {
+            (Op::Call, _) => slot.flag = tail.store.is_some(),
+            (Op::EqualAny, [_, _]) => slot.op = Op::Equal,
+            (Op::JumpBy, [Operand::Constant(_)]) => slot.op = Op::Always,
+            (Op::Store, &[Operand::Constant(variable @ 1..=255), value]) => {
+                (slot.op, slot.store) = (Op::Move, variable as u8);
+                slot.sources[..2].copy_from_slice(&[value.into(), Source::default()]);
+            }
+            _ => {}
+        }
+        slot
+    }
+}
+
+/// A routine that has been called.
+pub struct Routine {
+    pub header: RoutineHeader,
+    pub entry: SlotId,
+}
+
+pub struct Code {
+    pub slots: Vec<Slot>,
+    slot_by_address: FxHashMap<usize, SlotId>,
+    /// The first place is scratch, for a routine in dynamic memory.
+    routines: Vec<Routine>,
+    /// For each packed address, its place in `routines`, or 0.
+    routine_by_packed: Vec<u16>,
+    version: u8,
+    cached_from: usize,
+}
+
+impl Code {
+    /// Caches what lies at or above the address `cached_from`.
+    pub fn new(story: &Story, cached_from: usize) -> Self {
+        Self {
+            slots: vec![Slot::bare(Op::Link, 0); FIRST_CACHED as usize],
+            slot_by_address: FxHashMap::default(),
+            routines: Vec::new(),
+            routine_by_packed: vec![0; story.bytes.len().div_ceil(story.alignment())],
+            version: story.version,
+            cached_from,
+        }
+    }
+
+    /// The slot of the instruction at `address`.
+    #[inline(never)]
+    pub fn locate(&mut self, memory: &[u8], address: usize) -> SlotId {
+        if address < self.cached_from {
+            let instruction = Instruction::decode(memory, self.version, address);
+            self.slots[SCRATCH as usize] = Slot::new(&instruction, address);
+            self.slots[SCRATCH as usize + 1] = Slot::bare(Op::Link, instruction.tail.next);
+            return SCRATCH;
+        }
+        match self.slot_by_address.get(&address) {
+            Some(&slot) => slot,
+            None => self.decode_stretch(memory, address),
+        }
+    }
+
+    #[cold]
+    fn decode_stretch(&mut self, memory: &[u8], mut address: usize) -> SlotId {
+        let first = self.slots.len() as SlotId;
+        for _ in 0..STRETCH_MAX {
+            let instruction = Instruction::decode(memory, self.version, address);
+            self.slot_by_address.insert(address, self.slots.len() as SlotId);
+            self.slots.push(Slot::new(&instruction, address));
+            address = instruction.tail.next;
+            if instruction.opcode.has(FINAL) || self.slot_by_address.contains_key(&address) {
+                break;
+            }
+        }
+        self.slots.push(Slot::bare(Op::Link, address));
+        first
+    }
+
+    /// Finds the slot that the branch in slot `from` leads to, and remembers it if it lasts.
+    #[cold]
+    pub fn link(&mut self, memory: &[u8], from: SlotId) -> SlotId {
+        let target = self.locate(memory, self.slots[from as usize].destination as usize);
+        if from >= FIRST_CACHED && target >= FIRST_CACHED {
+            self.slots[from as usize].target = target;
+        }
+        target
+    }
+
+    #[inline(always)]
+    pub fn routine(&mut self, story: &Story, memory: &[u8], packed: u16) -> Faulty<&Routine> {
+        let place = match self.routine_by_packed.get(usize::from(packed)) {
+            Some(&place) if place != 0 => place,
+            _ => self.decode_routine(story, memory, packed)?,
+        };
+        Ok(&self.routines[usize::from(place)])
+    }
+
+    #[cold]
+    fn decode_routine(&mut self, story: &Story, memory: &[u8], packed: u16) -> Faulty<u16> {
+        let address = story.unpack(packed);
+        let header =
+            RoutineHeader::decode(memory, self.version, address).ok_or(Fault::NoRoutine)?;
+        let entry = self.locate(memory, header.first_instruction as usize);
+        match self.routines.first_mut() {
+            Some(scratch) => *scratch = Routine { header, entry },
+            None => self.routines.push(Routine { header, entry }),
+        }
+        if address < self.cached_from {
+            return Ok(0);
+        }
+        let place = self.routines.len() as u16;
+        self.routines.push(Routine { header, entry });
+        self.routine_by_packed[usize::from(packed)] = place;
+        Ok(place)
+    }
+}

@@ -1,0 +1,357 @@
+//! The processor: memory, variables, the stack and calls. Other modules add its operations.
+
+use std::collections::VecDeque;
+use std::sync::OnceLock;
+
+use tracedb_model::{Depth, MemoryWrite, Trace};
+
+use crate::Settings;
+use crate::coverage::Marks;
+use crate::fault::{Fault, Faulty};
+use crate::files::Files;
+use crate::instruction::{Destination, FIRST_GLOBAL, Locals, RoutineHeader, STACK, Tail};
+use crate::objects::ObjectTable;
+use crate::observer::Observer;
+use crate::random::Generator;
+use crate::routines::RoutineMap;
+use crate::screen::Screen;
+use crate::state::{Calls, FRAMES_MAX, Frame, STACK_WORDS_MAX, State};
+use crate::story::{GLOBALS_MAX, Story, header, word_at};
+
+pub struct Cpu {
+    /// The innermost routine's locals and a copy of the globals, by the variable's number.
+    pub variables: [u16; 256],
+    pub stack: Vec<u16>,
+    /// The innermost frame's `stack_base`.
+    pub stack_base: usize,
+    pub frames: Vec<Frame>,
+    pub memory: Vec<u8>,
+    /// For each byte of dynamic memory, whether it has changed since the last snapshot.
+    pub changed: Vec<bool>,
+    /// The next instruction. The inner loop brings it up to date only when it stops.
+    pub pc: usize,
+    pub step: u64,
+    /// The inner loop stops at this step. An operation lowers it to be heard at once.
+    pub pause_at: u64,
+    pub state: State,
+    pub story: Story,
+    pub objects: ObjectTable,
+    pub settings: Settings,
+    /// The story's file name without its extension, from which default file names are made.
+    pub stem: String,
+    pub observer: Observer,
+    /// The driver's trace, for the time of a call.
+    pub trace: Trace,
+    pub marks: Marks,
+    /// Spare room for text on its way out.
+    pub zscii: Vec<u8>,
+    routines: OnceLock<RoutineMap>,
+    object_count: OnceLock<u16>,
+}
+
+impl Cpu {
+    pub fn new(story: Story, settings: Settings, stem: &str) -> Self {
+        let mut memory = story.bytes.to_vec();
+        story.stamp_header(&mut memory, story.bytes[header::FLAGS_2_LOW]);
+        let state = State {
+            generator: Generator::new(settings.seed),
+            screen: Screen::default(),
+            files: Files::default(),
+            redirects: Vec::new(),
+            given: None,
+            keys: VecDeque::new(),
+            is_waiting: false,
+            turn_deadline: settings.turn_limit,
+            turn_output_bytes: 0,
+            outcome: None,
+        };
+        let mut cpu = Self {
+            variables: [0; 256],
+            stack: Vec::new(),
+            stack_base: 0,
+            frames: Vec::new(),
+            memory,
+            changed: vec![false; story.dynamic_bytes],
+            pc: 0,
+            step: 0,
+            pause_at: 0,
+            state,
+            objects: ObjectTable::new(&story),
+            story,
+            settings,
+            stem: stem.to_owned(),
+            observer: Observer::default(),
+            trace: Trace::default(),
+            marks: Marks::default(),
+            zscii: Vec::new(),
+            routines: OnceLock::new(),
+            object_count: OnceLock::new(),
+        };
+        cpu.copy_globals();
+        cpu.enter_main();
+        cpu
+    }
+
+    /// The main routine's count of locals stands before the first instruction.
+    pub fn main_frame(&self) -> Frame {
+        Frame { routine: self.story.field(header::FIRST_PC) as u32 - 1, ..Frame::default() }
+    }
+
+    pub fn enter_main(&mut self) {
+        let frames = vec![self.main_frame()];
+        self.set_calls(Calls { frames, locals: Locals::default(), stack: Vec::new() });
+        self.pc = self.story.field(header::FIRST_PC);
+    }
+
+    pub fn routines(&self) -> &RoutineMap {
+        self.routines.get_or_init(|| RoutineMap::of_story(&self.story))
+    }
+
+    pub fn object_count(&self) -> u16 {
+        *self.object_count.get_or_init(|| self.objects.count(&self.story))
+    }
+
+    /// Counts work that is out of proportion to one step against the limit of the turn.
+    pub fn charge(&mut self, work: usize) {
+        self.state.turn_deadline = self.state.turn_deadline.saturating_sub(work as u64);
+        self.pause_at = self.pause_at.min(self.state.turn_deadline);
+    }
+
+    #[inline(always)]
+    pub fn byte(&self, address: usize) -> Faulty<u8> {
+        self.memory.get(address).copied().ok_or(Fault::ReadBeyondStory)
+    }
+
+    #[inline(always)]
+    pub fn word(&self, address: usize) -> Faulty<u16> {
+        word_at(&self.memory, address).ok_or(Fault::ReadBeyondStory)
+    }
+
+    pub fn dynamic_memory(&self) -> &[u8] {
+        &self.memory[..self.story.dynamic_bytes]
+    }
+
+    #[inline(always)]
+    pub fn write_byte(&mut self, address: usize, new: u8) -> Faulty {
+        self.write(address, [new])
+    }
+
+    #[inline(always)]
+    pub fn write_word(&mut self, address: usize, new: u16) -> Faulty {
+        self.write(address, new.to_be_bytes())
+    }
+
+    pub fn write_bytes(&mut self, address: usize, new: &[u8]) -> Faulty {
+        (address..).zip(new).try_for_each(|(address, &byte)| self.write_byte(address, byte))
+    }
+
+    #[inline(always)]
+    fn write<const BYTES: usize>(&mut self, address: usize, new: [u8; BYTES]) -> Faulty {
+        if address + BYTES > self.story.dynamic_bytes {
+            return Err(Fault::WriteOutsideDynamicMemory);
+        }
+        if self.memory[address..address + BYTES] != new || self.observer.depth == Depth::Full {
+            self.write_and_report(address, new);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn write_and_report<const BYTES: usize>(&mut self, address: usize, new: [u8; BYTES]) {
+        let mut old = new;
+        self.memory[address..address + BYTES].swap_with_slice(&mut old);
+        self.log_write(address, &old, &new);
+        for at in 0..BYTES {
+            if old[at] != new[at] {
+                self.report_change(address + at, old[at]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn log_write(&mut self, address: usize, old: &[u8], new: &[u8]) {
+        if self.observer.depth == Depth::Full {
+            let join = |bytes: &[u8]| bytes.iter().fold(0, |all, &byte| all << 8 | u64::from(byte));
+            self.trace.writes.push(MemoryWrite {
+                step: self.step,
+                address: address as u64,
+                old: join(old),
+                new: join(new),
+                pc: self.pc as u64,
+                bytes: old.len() as u8,
+            });
+        }
+    }
+
+    /// Tells all that depends on the byte at `address` that it is no longer `old`.
+    #[inline(always)]
+    fn report_change(&mut self, address: usize, old: u8) {
+        self.changed[address] = true;
+        if self.story.global_range().contains(&address) {
+            self.copy_global((address - self.story.globals) / 2);
+        }
+        if address == header::FLAGS_2_LOW
+            && self.memory[address] & !old & header::TRANSCRIPT_BIT != 0
+        {
+            self.start_transcript();
+        }
+        self.observer.report_byte(address, &self.memory, self.step, &mut self.trace);
+    }
+
+    /// Puts `image` in place of dynamic memory, as a restart, a restore or an undo does.
+    pub fn replace_memory(&mut self, mut image: Vec<u8>) {
+        self.story.stamp_header(&mut image, self.memory[header::FLAGS_2_LOW]);
+        self.memory[..image.len()].swap_with_slice(&mut image);
+        for (address, &old) in image.iter().enumerate() {
+            let new = self.memory[address];
+            if new != old {
+                self.log_write(address, &[old], &[new]);
+                self.report_change(address, old);
+            }
+        }
+        self.charge(image.len());
+    }
+
+    #[inline(always)]
+    fn copy_global(&mut self, index: usize) {
+        let value = word_at(&self.memory, self.story.global_address(index));
+        self.variables[usize::from(FIRST_GLOBAL) + index] = value.unwrap_or(0);
+    }
+
+    pub fn copy_globals(&mut self) {
+        (0..GLOBALS_MAX).for_each(|index| self.copy_global(index));
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, value: u16) -> Faulty {
+        if self.stack.len() >= STACK_WORDS_MAX {
+            return Err(Fault::StackOverflow);
+        }
+        self.stack.push(value);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) -> Faulty<u16> {
+        if self.stack.len() <= self.stack_base {
+            return Err(Fault::StackUnderflow);
+        }
+        self.stack.pop().ok_or(Fault::StackUnderflow)
+    }
+
+    /// The values that the innermost routine has pushed.
+    pub fn own_stack(&self) -> &[u16] {
+        &self.stack[self.stack_base..]
+    }
+
+    #[inline(always)]
+    pub fn store(&mut self, variable: u8, value: u16) -> Faulty {
+        match variable {
+            STACK => self.push(value),
+            ..FIRST_GLOBAL => {
+                self.variables[usize::from(variable)] = value;
+                Ok(())
+            }
+            _ => {
+                self.write_word(self.story.global_address((variable - FIRST_GLOBAL).into()), value)
+            }
+        }
+    }
+
+    /// Reads a variable that an operand names. The stack's top stays where it is.
+    #[inline(always)]
+    pub fn peek(&self, variable: u8) -> Faulty<u16> {
+        match variable {
+            STACK => self.own_stack().last().copied().ok_or(Fault::StackUnderflow),
+            _ => Ok(self.variables[usize::from(variable)]),
+        }
+    }
+
+    /// Writes a variable that an operand names. The stack's top is replaced.
+    #[inline(always)]
+    pub fn overwrite(&mut self, variable: u8, value: u16) -> Faulty {
+        if variable == STACK {
+            self.pop()?;
+        }
+        self.store(variable, value)
+    }
+
+    #[inline(always)]
+    fn locals(&mut self) -> &mut Locals {
+        self.variables.first_chunk_mut().expect("the locals are among the variables")
+    }
+
+    #[inline(always)]
+    pub fn frame(&self) -> &Frame {
+        self.frames.last().expect("the main routine never returns")
+    }
+
+    /// Starts a routine. `frame` says how it returns and how many arguments it has.
+    #[inline(always)]
+    pub fn enter(&mut self, routine: &RoutineHeader, frame: Frame, arguments: &[u16]) -> Faulty {
+        if self.frames.len() >= FRAMES_MAX {
+            return Err(Fault::StackOverflow);
+        }
+        self.stack_base = self.stack.len();
+        let caller_locals = std::mem::replace(self.locals(), routine.initial_locals);
+        self.frames.push(Frame {
+            caller_locals,
+            routine: routine.address,
+            stack_base: self.stack_base as u16,
+            local_count: routine.local_count,
+            ..frame
+        });
+        let count = frame.argument_count.min(routine.local_count);
+        for (at, &argument) in arguments.iter().enumerate() {
+            if at < count.into() {
+                self.variables[at + 1] = argument;
+            }
+        }
+        self.marks.routine(routine.address);
+        Ok(())
+    }
+
+    /// Returns `value` from the innermost routine, and gives the address and slot to go on at.
+    #[inline(always)]
+    pub fn leave(&mut self, value: u16) -> Faulty<(u32, u32)> {
+        let [.., caller, frame] = self.frames.as_slice() else { return Err(Fault::ReturnFromMain) };
+        let Frame { caller_locals, return_pc, return_slot, stack_base, result, .. } = *frame;
+        self.stack_base = caller.stack_base.into();
+        self.frames.pop();
+        self.stack.truncate(stack_base.into());
+        *self.locals() = caller_locals;
+        if let Some(variable) = result {
+            self.store(variable, value)?;
+        }
+        Ok((return_pc, return_slot))
+    }
+
+    /// Ends an instruction outside the inner loop: stores `value` and branches as `tail` says.
+    pub fn finish(&mut self, tail: &Tail, value: u16, condition: bool) -> Faulty {
+        if let Some(variable) = tail.store {
+            self.store(variable, value)?;
+        }
+        let taken = tail.branch.filter(|branch| branch.when == condition);
+        if tail.branch.is_some() {
+            self.marks.branch(self.pc as u32, taken.is_some());
+        }
+        self.pc = match taken.map(|branch| branch.to) {
+            None => tail.next,
+            Some(Destination::Address(address)) => address,
+            Some(Destination::Return(value)) => self.leave(value.into())?.0 as usize,
+        };
+        Ok(())
+    }
+
+    pub fn calls(&self) -> Calls {
+        let locals = std::array::from_fn(|variable| self.variables[variable]);
+        Calls { frames: self.frames.clone(), locals, stack: self.stack.clone() }
+    }
+
+    /// `calls` must be sound.
+    pub fn set_calls(&mut self, calls: Calls) {
+        *self.locals() = calls.locals;
+        (self.frames, self.stack) = (calls.frames, calls.stack);
+        self.stack_base = self.frame().stack_base.into();
+    }
+}

@@ -1,0 +1,294 @@
+//! The outer loop, which waits for input and ends runs, and the [`Machine`] trait on top of it.
+
+use std::ops::Range;
+use std::path::Path;
+
+use tracedb_model::{
+    Coverage, Depth, Error, Explanation, Input, Machine, Outcome, Page, Profile, Recipe, Result,
+    Snapshot, Stop, Symbols, Trace, Value, Watch,
+};
+
+use crate::code::Code;
+use crate::cpu::Cpu;
+use crate::expression::{FORMS, Place, STATUS_NAMES};
+use crate::fault::{Fault, Faulty};
+use crate::instruction::Instruction;
+use crate::opcodes::{Action, Op, RareOp};
+use crate::quetzal::Save;
+use crate::screen::Question;
+use crate::state::Given;
+use crate::story::Story;
+use crate::{FIRST_SAVE, NAME, SAVE_PREFIX, symbol_files};
+
+/// See [`Profile::version`].
+const VERSION: u32 = 1;
+/// The steps between looks at whether the trace is full.
+const SLICE_STEPS: u64 = 1 << 14;
+/// A step takes a few nanoseconds.
+const SNAPSHOT_STEPS: u64 = 1 << 18;
+
+pub struct ZMachine {
+    pub cpu: Cpu,
+    pub code: Code,
+    recipe: Recipe,
+    /// The pages of memory in the last snapshot.
+    pages: Vec<Page>,
+}
+
+/// What the next step is.
+enum Next {
+    Common,
+    Rare(RareOp, Instruction),
+    /// The answer to a question about a file.
+    Answer,
+}
+
+impl ZMachine {
+    pub fn new(recipe: &Recipe) -> Result<Self> {
+        let story = Story::read(recipe.file(Recipe::PROGRAM)?)?;
+        let code = Code::new(&story, story.dynamic_bytes);
+        let file_name = recipe.notes.get(Recipe::FILE_NAME).map(Path::new);
+        let stem = file_name.and_then(|name| name.file_stem()?.to_str()).unwrap_or("story");
+        let mut cpu = Cpu::new(story, recipe.settings()?, stem);
+        for (key, file) in &recipe.files {
+            if let Some(name) = key.strip_prefix(SAVE_PREFIX) {
+                // What is no Quetzal file may be a table that the story saved.
+                if file.starts_with(b"FORM") {
+                    Save::read(&cpu.story, file).map_err(|error| error.at(name))?;
+                }
+                cpu.state.files.contents.insert(name.to_owned(), file.clone());
+            }
+        }
+        if let Some(file) = recipe.files.get(FIRST_SAVE) {
+            let resumed = cpu.resume_save(Save::read(&cpu.story, file)?);
+            resumed.map_err(|fault| Error::invalid(format!("the save resumes with {fault}")))?;
+        }
+        Ok(Self { cpu, code, recipe: recipe.clone(), pages: Vec::new() })
+    }
+
+    /// Lends `trace` to the processor for the time of `work`.
+    fn with_trace<T>(&mut self, trace: &mut Trace, work: impl FnOnce(&mut Self) -> T) -> T {
+        std::mem::swap(&mut self.cpu.trace, trace);
+        let result = work(self);
+        std::mem::swap(&mut self.cpu.trace, trace);
+        result
+    }
+
+    /// As [`Machine::run`], into the processor's own trace.
+    pub fn advance(&mut self, until: u64) -> Stop {
+        loop {
+            if let Some(outcome) = &self.cpu.state.outcome {
+                return Stop::Ended(outcome.clone());
+            }
+            let next = self.next();
+            let cpu = &mut self.cpu;
+            if cpu.ask_before(&next) {
+                match cpu.state.given {
+                    None => return Stop::NeedsInput,
+                    Some(Given::End) => return Stop::Ended(Outcome::normal("end-of-input", "")),
+                    Some(Given::Line { .. }) => {}
+                }
+            } else if cpu.step >= cpu.state.turn_deadline {
+                let limit = cpu.settings.turn_limit;
+                let cause =
+                    format!("no input was asked for within the limit of {limit} instructions");
+                cpu.end(Outcome::failure("endless-loop", cause));
+                continue;
+            }
+            if cpu.step >= until || cpu.trace.is_full() {
+                return Stop::Paused;
+            }
+            let result = self.take_steps(next, until);
+            let cpu = &mut self.cpu;
+            if let Err(fault) = result {
+                cpu.handle_fault(fault);
+            }
+            if cpu.observer.polls() {
+                cpu.report_step();
+            }
+            cpu.limit_output();
+        }
+    }
+
+    fn next(&mut self) -> Next {
+        let cpu = &self.cpu;
+        if cpu.state.files.dialog.is_some() {
+            return Next::Answer;
+        }
+        let slot = self.code.locate(&cpu.memory, cpu.pc);
+        if self.code.slots[slot as usize].op != Op::Rare {
+            return Next::Common;
+        }
+        let instruction = Instruction::decode(&cpu.memory, cpu.story.version, cpu.pc);
+        match instruction.opcode.action {
+            Action::Rare(op) => Next::Rare(op, instruction),
+            Action::Common(_) => Next::Common,
+        }
+    }
+
+    /// Takes one step at least, and none beyond `until`.
+    fn take_steps(&mut self, next: Next, until: u64) -> Faulty {
+        let cpu = &mut self.cpu;
+        match next {
+            Next::Common => {
+                let slice = if cpu.observer.polls() { 1 } else { SLICE_STEPS };
+                cpu.pause_at = (cpu.step + slice).min(until).min(cpu.state.turn_deadline);
+                cpu.run_common(&mut self.code)
+            }
+            Next::Rare(op, instruction) => {
+                cpu.step += 1;
+                cpu.execute_rare(op, &instruction)
+            }
+            Next::Answer => {
+                cpu.step += 1;
+                cpu.state.files.dialog.take().map_or(Ok(()), |dialog| cpu.answer(dialog))
+            }
+        }
+    }
+}
+
+impl Cpu {
+    /// Whether the next step takes a line. If so, the reply that leads up to it is sent.
+    fn ask_before(&mut self, next: &Next) -> bool {
+        let words = self.state.files.dialog.as_ref().map(|dialog| dialog.question());
+        let question = match (next, &words) {
+            (_, Some(words)) => Question::Interpreter(words),
+            (Next::Rare(RareOp::Read, _), _) => Question::Line,
+            (Next::Rare(RareOp::ReadCharacter, _), _) if self.state.keys.is_empty() => {
+                Question::Key
+            }
+            _ => return false,
+        };
+        if !std::mem::replace(&mut self.state.is_waiting, true) {
+            self.send_output(question);
+        }
+        true
+    }
+
+    /// Goes on after an operation on object 0, unless the run is strict. Other faults end it.
+    fn handle_fault(&mut self, fault: Fault) {
+        let pc = self.pc;
+        let Fault::ObjectZero { condition } = fault else {
+            return self.end(Outcome::failure("fault", format!("{fault} at {pc:#06x}")));
+        };
+        let instruction = Instruction::decode(&self.memory, self.story.version, pc);
+        let message = format!("@{} called with object 0", instruction.opcode.name);
+        self.warn(&message);
+        if self.settings.strict {
+            self.end(Outcome::failure("strict", format!("{message} at {pc:#06x}")));
+        } else if let Err(fault) = self.finish(&instruction.tail, 0, condition) {
+            self.handle_fault(fault);
+        }
+    }
+
+    /// Keeps a line, or the end of input, for the step that takes it.
+    pub fn hold(&mut self, given: Given) -> Result<()> {
+        if self.state.given.is_some() {
+            let step = self.step;
+            return Err(Error::invalid(format!(
+                "at step {step} the story has unread input already"
+            )));
+        }
+        self.state.given = Some(given);
+        Ok(())
+    }
+}
+
+impl Machine for ZMachine {
+    fn profile(&self) -> Profile {
+        let prompt = Some(r">\s*$".to_owned());
+        Profile { prompt, snapshot_steps: SNAPSHOT_STEPS, ..Profile::new(NAME, VERSION) }
+    }
+
+    fn recipe(&self) -> Recipe {
+        self.recipe.clone()
+    }
+
+    fn step(&self) -> u64 {
+        self.cpu.step
+    }
+
+    fn observe(&mut self, depth: Depth, watches: &[Watch], trace: &mut Trace) -> Result<()> {
+        self.cpu.observe(depth, watches, trace)
+    }
+
+    fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop> {
+        Ok(self.with_trace(trace, |machine| machine.advance(until)))
+    }
+
+    fn give(&mut self, input: &Input, trace: &mut Trace) -> Result<()> {
+        match input {
+            Input::Line(text) => {
+                self.cpu.hold(Given::Line { text: text.clone(), is_preamble: false })
+            }
+            Input::Preamble(text) => {
+                self.cpu.hold(Given::Line { text: text.clone(), is_preamble: true })
+            }
+            Input::End => self.cpu.hold(Given::End),
+            Input::Reopen => {
+                self.cpu.state.given = None;
+                self.cpu.state.keys.clear();
+                Ok(())
+            }
+            Input::Poke { signal, value } => {
+                let place = self.cpu.place(signal)?;
+                self.with_trace(trace, |machine| {
+                    machine.cpu.poke(place, value).map_err(|error| error.at(signal))?;
+                    machine.cpu.report_step();
+                    Ok(())
+                })
+            }
+        }
+    }
+
+    fn holds_unused_input(&self) -> bool {
+        self.cpu.state.given.is_some() || !self.cpu.state.keys.is_empty()
+    }
+
+    fn snapshot(&mut self) -> Snapshot {
+        self.cpu.snapshot(&mut self.pages)
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.cpu.restore_snapshot(snapshot)
+    }
+
+    fn value(&self, expression: &str) -> Result<Value> {
+        Ok(self.cpu.value_at(self.cpu.place(expression)?))
+    }
+
+    fn expression_forms(&self) -> Vec<String> {
+        let status = STATUS_NAMES.iter().filter(|_| self.cpu.story.version == 3);
+        status.chain(&FORMS).map(|&form| form.to_owned()).collect()
+    }
+
+    fn extent(&self, expression: &str) -> Option<Range<u64>> {
+        let Place::Field(field) = self.cpu.place(expression).ok()? else { return None };
+        Some(field.range().start as u64..field.range().end as u64)
+    }
+
+    fn explain(&self, _expression: &str, symbols: &Symbols) -> Explanation {
+        self.cpu.explain(symbols)
+    }
+
+    fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
+        symbol_files::read(&self.cpu, file)
+    }
+
+    fn memory(&self) -> &[u8] {
+        &self.cpu.memory
+    }
+
+    fn scene(&self) -> serde_json::Value {
+        self.cpu.scene()
+    }
+
+    fn start_coverage(&mut self) -> Result<()> {
+        self.cpu.start_coverage();
+        Ok(())
+    }
+
+    fn coverage(&self) -> Coverage {
+        self.cpu.coverage()
+    }
+}

@@ -1,0 +1,166 @@
+//! What is recorded: which signals there are, and which of them a changed byte affects.
+
+use std::collections::BTreeMap;
+
+use tracedb_model::{Depth, Result, SignalId, Trace, Value, Watch};
+
+use crate::cpu::Cpu;
+use crate::expression::{Field, OBJECT_LABELS, Place, Reading, Register, STATUS_NAMES};
+use crate::instruction::LOCALS_MAX;
+
+/// At depth `full`, the text that one instruction prints.
+const PRINT_EVENT: &str = "print";
+const OBJECT_MEMBERS: [&str; 4] = ["parent", "sibling", "child", "attributes"];
+
+/// One of the signals that depend on a byte.
+struct Dependent {
+    field: Field,
+    signal: SignalId,
+    /// The byte's next dependent, counted like `Observer::first_dependent`.
+    next: u32,
+}
+
+/// A signal that is looked at after each step.
+struct Polled {
+    register: Register,
+    signal: SignalId,
+    last: Option<i64>,
+}
+
+pub struct Observer {
+    pub depth: Depth,
+    /// For each byte of dynamic memory, its first dependent's place from 1, or 0 for none.
+    first_dependent: Vec<u32>,
+    dependents: Vec<Dependent>,
+    polled: Vec<Polled>,
+    /// What this step has printed, at depth `full`.
+    pub printed: Option<String>,
+}
+
+impl Default for Observer {
+    fn default() -> Self {
+        Self {
+            depth: Depth::Inputs,
+            first_dependent: Vec::new(),
+            dependents: Vec::new(),
+            polled: Vec::new(),
+            printed: None,
+        }
+    }
+}
+
+impl Observer {
+    /// Whether the machine must stop after each step for [`Cpu::report_step`].
+    pub fn polls(&self) -> bool {
+        !self.polled.is_empty()
+    }
+
+    /// Records the signals that the byte at `address` is part of.
+    #[inline(always)]
+    pub fn report_byte(&self, address: usize, memory: &[u8], step: u64, trace: &mut Trace) {
+        let mut place = self.first_dependent.get(address).copied().unwrap_or(0);
+        while let Some(dependent) = self.dependents.get((place as usize).wrapping_sub(1)) {
+            match dependent.field.number(memory) {
+                Some(number) => trace.set_int(step, dependent.signal, number),
+                None => trace.set(step, dependent.signal, dependent.field.value(memory)),
+            }
+            place = dependent.next;
+        }
+    }
+
+    fn add(&mut self, place: Place, signal: SignalId, value: &Value) {
+        match place {
+            Place::Register(register) => {
+                let last = value.as_int().map(|int| int as i64);
+                self.polled.push(Polled { register, signal, last });
+            }
+            Place::Field(field) => {
+                let dynamic = self.first_dependent.iter_mut().skip(field.address).take(field.bytes);
+                for first in dynamic {
+                    self.dependents.push(Dependent { field, signal, next: *first });
+                    *first = self.dependents.len() as u32;
+                }
+            }
+        }
+    }
+}
+
+impl Cpu {
+    /// The machine's own signals at `depth`.
+    fn own_signals(&self, depth: Depth) -> Vec<(String, Place)> {
+        let mut signals = Vec::new();
+        if depth >= Depth::Signals {
+            let globals = self.story.global_count();
+            let status = STATUS_NAMES.iter().enumerate().take(globals);
+            let status = status.filter(|_| self.story.version == 3);
+            let status = status.map(|(index, name)| ((*name).to_owned(), self.status_field(index)));
+            let globals = (0..globals).map(|index| {
+                (format!("global[{index}]"), self.global_field(index, Reading::Unsigned))
+            });
+            let objects = (1..=self.object_count()).flat_map(|object| {
+                OBJECT_MEMBERS.iter().filter_map(move |member| {
+                    Some((format!("object[{object}].{member}"), self.object_field(object, member)?))
+                })
+            });
+            let fields = status.chain(globals).chain(objects);
+            signals.extend(fields.map(|(name, field)| (name, Place::Field(field))));
+        }
+        if depth == Depth::Full {
+            let named = Register::NAMED.map(|(name, register)| (name.to_owned(), register));
+            let locals = (0..LOCALS_MAX as u8)
+                .map(|index| (format!("local[{index}]"), Register::Local(index)));
+            let registers = named.into_iter().chain(locals);
+            signals.extend(registers.map(|(name, register)| (name, Place::Register(register))));
+        }
+        signals
+    }
+
+    pub fn object_names(&self) -> BTreeMap<i64, String> {
+        let named = |object| Some((i64::from(object), self.objects.name(&self.story, object)?));
+        (1..=self.object_count()).filter_map(named).collect()
+    }
+
+    pub fn observe(&mut self, depth: Depth, watches: &[Watch], trace: &mut Trace) -> Result<()> {
+        let mut signals = self.own_signals(depth);
+        for watch in watches {
+            let place = self.place(&watch.expression)?;
+            // A watch takes the place of the machine's own signal of that name.
+            signals.retain(|(name, _)| *name != watch.name);
+            signals.push((watch.name.clone(), place));
+        }
+        self.observer = Observer { depth, ..Observer::default() };
+        if signals.is_empty() {
+            return Ok(());
+        }
+        self.observer.first_dependent = vec![0; self.story.dynamic_bytes];
+        let names = self.object_names();
+        for (name, place) in signals {
+            let mut signal = place.signal(name);
+            if let Place::Field(Field { owner: Some(object), .. }) = place {
+                signal.note = names.get(&object.into()).cloned();
+            }
+            let (signal, value) = (trace.declare(signal), self.value_at(place));
+            self.observer.add(place, signal, &value);
+            trace.set(self.step, signal, value);
+        }
+        trace.labels.insert(OBJECT_LABELS.to_owned(), names);
+        Ok(())
+    }
+
+    /// Records what the last step printed, and the registers that it changed.
+    pub fn report_step(&mut self) {
+        if let Some(text) = self.observer.printed.take() {
+            self.trace.event(self.step, PRINT_EVENT, text.as_bytes(), |_| {});
+        }
+        let mut polled = std::mem::take(&mut self.observer.polled);
+        for Polled { register, signal, last } in &mut polled {
+            let now = self.register(*register);
+            match std::mem::replace(last, now) == now {
+                true => {}
+                false if now.is_none() => self.trace.set(self.step, *signal, Value::Unknown),
+                false => self.trace.set_int(self.step, *signal, now.unwrap_or(0)),
+            }
+        }
+        self.observer.polled = polled;
+    }
+}

@@ -1,0 +1,135 @@
+//! The instructions that print, and the way from them to `output` events.
+
+use tracedb_model::{Depth, Outcome};
+
+use crate::cpu::Cpu;
+use crate::fault::{Fault, Faulty};
+use crate::screen::Question;
+use crate::story::header;
+use crate::text::NEWLINE;
+
+/// A longer reply is sent in pieces, which keeps snapshots small.
+const UNSENT_BYTES_MAX: usize = 1 << 15;
+/// The longest novel is shorter.
+pub const TURN_OUTPUT_BYTES_MAX: u64 = 16 << 20;
+
+impl Cpu {
+    /// Sends ZSCII to the table that takes the output, or else to the screen.
+    #[inline(never)]
+    pub fn print(&mut self, zscii: &[u8]) -> Faulty {
+        if self.observer.depth == Depth::Full {
+            let text = zscii.iter().filter_map(|&code| self.story.charset.to_char(code));
+            self.observer.printed.get_or_insert_default().extend(text);
+        }
+        if let Some(&table) = self.state.redirects.last() {
+            return self.append_to_table(table.into(), zscii);
+        }
+        if self.shows_text() {
+            self.state.screen.print(zscii, &self.story.charset);
+            if self.state.screen.unsent_bytes() >= UNSENT_BYTES_MAX {
+                self.pause_at = 0;
+            }
+        }
+        Ok(())
+    }
+
+    fn shows_text(&self) -> bool {
+        let is_fixed = self.memory[header::FLAGS_2_LOW] & header::FIXED_PITCH_BIT != 0;
+        let screen = &self.state.screen;
+        !(screen.is_muted || self.settings.hide_styled && screen.is_styled(is_fixed))
+    }
+
+    fn append_to_table(&mut self, table: usize, zscii: &[u8]) -> Faulty {
+        let mut length = self.word(table)?;
+        for &code in zscii.iter().filter(|&&code| code != 0) {
+            self.write_byte(table + 2 + usize::from(length), code)?;
+            length = length.wrapping_add(1);
+        }
+        self.write_word(table, length)
+    }
+
+    pub fn print_unicode(&mut self, character: char) -> Faulty {
+        if !self.state.redirects.is_empty() {
+            return self.print(&[self.story.charset.to_zscii(character)]);
+        }
+        if self.observer.depth == Depth::Full {
+            self.observer.printed = Some(character.into());
+        }
+        if self.shows_text() {
+            self.state.screen.put(character);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    pub fn print_string(&mut self, address: usize) -> Faulty {
+        let mut zscii = std::mem::take(&mut self.zscii);
+        zscii.clear();
+        let words = self.story.charset.decode(&self.memory, address, &mut zscii)?;
+        self.charge(words);
+        self.print(&zscii)?;
+        self.zscii = zscii;
+        Ok(())
+    }
+
+    pub fn print_line(&mut self, address: usize) -> Faulty {
+        self.print_string(address)?;
+        self.print(&[NEWLINE])
+    }
+
+    #[inline(never)]
+    pub fn print_number(&mut self, number: i16) -> Faulty {
+        self.print(number.to_string().as_bytes())
+    }
+
+    /// An object without a name prints as it does in Frotz.
+    #[inline(never)]
+    pub fn print_object(&mut self, object: u16) -> Faulty {
+        match self.objects.name_address(&self.memory, object)? {
+            Some(address) => self.print_string(address),
+            None => self.print(format!("object#{object}").as_bytes()),
+        }
+    }
+
+    pub fn print_table(&mut self, table: u16, width: u16, height: u16, skip: u16) -> Faulty {
+        let (_, left) = self.state.screen.cursor();
+        let mut start = usize::from(table);
+        for row in 0..height {
+            if row > 0 && self.state.redirects.is_empty() {
+                self.state.screen.move_down_to(left);
+            }
+            let text = self.memory.get(start..start + usize::from(width));
+            self.print(&text.ok_or(Fault::ReadBeyondStory)?.to_vec())?;
+            self.charge(usize::from(width) + 1);
+            start += usize::from(width) + usize::from(skip);
+        }
+        Ok(())
+    }
+
+    /// Makes an `output` event of what the screen holds.
+    pub fn send_output(&mut self, question: Question) {
+        let (step, trace) = (self.step, &mut self.trace);
+        let total = &mut self.state.turn_output_bytes;
+        self.state.screen.send(question, |text| {
+            *total = total.saturating_add(text.len() as u64);
+            trace.output(step, text.as_bytes());
+        });
+    }
+
+    /// Sends a reply that has grown long, and ends a run whose reply does not end.
+    pub fn limit_output(&mut self) {
+        if self.state.screen.unsent_bytes() >= UNSENT_BYTES_MAX {
+            self.send_output(Question::None);
+            if self.state.turn_output_bytes > TURN_OUTPUT_BYTES_MAX {
+                let cause =
+                    format!("more than {TURN_OUTPUT_BYTES_MAX} bytes of output in one turn");
+                self.end(Outcome::failure("endless-output", cause));
+            }
+        }
+    }
+
+    pub fn end(&mut self, outcome: Outcome) {
+        self.send_output(Question::None);
+        self.state.outcome.get_or_insert(outcome);
+    }
+}

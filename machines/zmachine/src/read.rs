@@ -1,0 +1,179 @@
+//! Typed input, and the dictionary (sections 10 and 13 of the Standard).
+
+use std::cmp::Ordering;
+
+use tracedb_model::{Depth, kinds};
+
+use crate::cpu::Cpu;
+use crate::fault::{Fault, Faulty};
+use crate::state::Given;
+use crate::story::{header, word_at};
+use crate::text::NEWLINE;
+
+/// A dictionary in an image of memory.
+pub struct Dictionary<'a> {
+    memory: &'a [u8],
+    pub separators: &'a [u8],
+    first_entry: usize,
+    pub entry_bytes: usize,
+    count: usize,
+    is_sorted: bool,
+}
+
+impl<'a> Dictionary<'a> {
+    pub fn at(memory: &'a [u8], address: usize) -> Option<Self> {
+        let sizes = address + 1 + usize::from(*memory.get(address)?);
+        let count = word_at(memory, sizes + 1)? as i16;
+        Some(Self {
+            memory,
+            separators: &memory[address + 1..sizes],
+            first_entry: sizes + 3,
+            entry_bytes: memory[sizes].into(),
+            count: count.unsigned_abs().into(),
+            is_sorted: count >= 0,
+        })
+    }
+
+    /// The address of each entry.
+    pub fn entries(&self) -> impl Iterator<Item = usize> + use<> {
+        let (first, size) = (self.first_entry, self.entry_bytes);
+        (0..self.count).map(move |index| first + index * size)
+    }
+
+    /// The address of the entry that starts with `key`.
+    pub fn find(&self, key: &[u8]) -> Option<usize> {
+        let key_at = |address: usize| self.memory.get(address..address + key.len());
+        if !self.is_sorted {
+            return self.entries().find(|&address| key_at(address) == Some(key));
+        }
+        // Some dictionaries list a word twice, and this order of probes finds the one Frotz finds.
+        let (mut low, mut high) = (0, self.count);
+        while low < high {
+            let middle = (low + high - 1) / 2;
+            let address = self.first_entry + middle * self.entry_bytes;
+            match key_at(address)?.cmp(key) {
+                Ordering::Equal => return Some(address),
+                Ordering::Less => low = middle + 1,
+                Ordering::Greater => high = middle,
+            }
+        }
+        None
+    }
+
+    /// The start and the letters of each word of `text`. A separator is a word of its own.
+    fn split<'t>(&self, text: &'t [u8]) -> impl Iterator<Item = (usize, &'t [u8])> {
+        let is_letter = |code: &u8| *code != b' ' && !self.separators.contains(code);
+        let pieces = text.chunk_by(move |left, right| is_letter(left) && is_letter(right));
+        let placed = pieces.scan(0, |end, piece| {
+            *end += piece.len();
+            Some((*end - piece.len(), piece))
+        });
+        placed.filter(|(_, piece)| *piece != b" ")
+    }
+}
+
+impl Cpu {
+    /// Takes the line that was given, which starts a turn.
+    pub fn take_line(&mut self) -> String {
+        let Some(Given::Line { text, is_preamble }) = self.state.given.take() else {
+            unreachable!("a step that takes a line waits for one");
+        };
+        if is_preamble {
+            self.trace.event(self.step, kinds::PREAMBLE, &text, |_| {});
+        } else {
+            self.trace.input(self.step - 1, self.step, &text);
+        }
+        self.state.is_waiting = false;
+        self.state.turn_deadline = self.step.saturating_add(self.settings.turn_limit);
+        self.state.turn_output_bytes = 0;
+        String::from_utf8(text)
+            .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into_owned())
+    }
+
+    pub fn warn(&mut self, message: &str) {
+        if self.observer.depth >= Depth::Signals {
+            let (pc, caller) = (self.pc, self.frame().routine);
+            self.trace.event(self.step, kinds::WARNING, &[], |fields| {
+                fields.put("message", message).put("pc", pc).put("caller", caller);
+            });
+        }
+    }
+
+    /// Fills the buffer at `text`, and gives the key that ended the line.
+    pub fn read_line(&mut self, text: usize, parse: usize) -> Faulty<u8> {
+        let mut line = self.take_line().to_lowercase();
+        self.state.keys.clear();
+        if line.contains('?') && self.story.ignores_question_marks() {
+            line = line.replace('?', " ");
+        }
+        let is_counted = self.story.version >= 5;
+        let kept = if is_counted { self.byte(text + 1)? } else { 0 };
+        let room = usize::from(self.byte(text)?.saturating_sub(if is_counted { kept } else { 1 }));
+        let mut zscii: Vec<u8> = line.chars().map(|key| self.story.charset.to_zscii(key)).collect();
+        if zscii.len() > room {
+            zscii.truncate(room);
+            self.warn(&format!("the line is cut to the {room} characters that the story takes"));
+        }
+        if is_counted {
+            self.write_bytes(text + 2 + usize::from(kept), &zscii)?;
+            self.write_byte(text + 1, kept + zscii.len() as u8)?;
+        } else {
+            self.write_bytes(text + 1, &zscii)?;
+            self.write_byte(text + 1 + zscii.len(), 0)?;
+        }
+        if parse != 0 {
+            self.tokenise(text, parse, 0, false)?;
+        }
+        Ok(NEWLINE)
+    }
+
+    /// As in dfrotz, each character of a line is one key, and an empty line is Return.
+    pub fn read_key(&mut self) -> u8 {
+        if self.state.keys.is_empty() {
+            let line = self.take_line();
+            self.state.keys.extend(line.chars().map(|key| self.story.charset.to_zscii(key)));
+        }
+        self.state.keys.pop_front().unwrap_or(NEWLINE)
+    }
+
+    /// Looks up the words at `text` in `dictionary`, or in the story's own if that is 0.
+    pub fn tokenise(
+        &mut self,
+        text: usize,
+        parse: usize,
+        dictionary: usize,
+        skips_unknown: bool,
+    ) -> Faulty {
+        let (start, length) = match self.story.version {
+            ..=4 => (1, u8::MAX),
+            _ => (2, self.byte(text + 1)?),
+        };
+        let typed = self.memory.get(text + start..).ok_or(Fault::ReadBeyondStory)?;
+        let typed = &typed[..typed.iter().take(length.into()).take_while(|&&key| key != 0).count()];
+        let address =
+            if dictionary == 0 { self.story.field(header::DICTIONARY) } else { dictionary };
+        let dictionary = Dictionary::at(&self.memory, address).ok_or(Fault::ReadBeyondStory)?;
+        let charset = &self.story.charset;
+        let look_up = |(at, word): (usize, &[u8])| {
+            let entry = dictionary.find(&charset.encode(word)[..charset.key_bytes]);
+            (entry.unwrap_or(0) as u16, [word.len() as u8, (start + at) as u8])
+        };
+        let words: Vec<_> =
+            dictionary.split(typed).take(self.byte(parse)?.into()).map(look_up).collect();
+        let probes = if dictionary.is_sorted { 16 } else { dictionary.count };
+        self.charge(typed.len() + words.len() * probes);
+        self.write_byte(parse + 1, words.len() as u8)?;
+        for (address, (entry, place)) in (parse + 2..).step_by(4).zip(words) {
+            if entry != 0 || !skips_unknown {
+                self.write_word(address, entry)?;
+                self.write_bytes(address + 2, &place)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn encode_text(&mut self, start: usize, length: usize, to: usize) -> Faulty {
+        let word = self.memory.get(start..start + length).ok_or(Fault::ReadBeyondStory)?;
+        self.write_bytes(to, &self.story.charset.encode(word))
+    }
+}

@@ -1,0 +1,143 @@
+//! The whole machine as a [`Snapshot`].
+//!
+//! The pages are dynamic memory, then the undo levels, then one for each saved file.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use tracedb_model::{Error, Page, Result, Snapshot, paginate, state_bytes};
+
+use crate::cpu::Cpu;
+use crate::files::Undo;
+use crate::observer::Observer;
+use crate::state::{Calls, State};
+use crate::story::header;
+
+/// A step count that leaves room to count on.
+const STEP_MAX: u64 = 1 << 62;
+
+#[derive(Serialize, Deserialize)]
+struct Core<S> {
+    step: u64,
+    pc: u32,
+    calls: Calls,
+    state: S,
+    file_names: Vec<String>,
+}
+
+fn malformed() -> Error {
+    Error::damaged("the snapshot is not one of this story")
+}
+
+/// A snapshot's core, the pages before its files, and the files.
+type Parts<'a> = (Core<State>, &'a [Page], BTreeMap<String, Page>);
+
+fn take_apart(snapshot: &Snapshot) -> Result<Parts<'_>> {
+    let mut core: Core<State> = state_bytes::decode(&snapshot.core)?;
+    let first_file = snapshot.pages.len().checked_sub(core.file_names.len());
+    let (others, files) = snapshot.pages.split_at(first_file.ok_or_else(malformed)?);
+    let files = core.file_names.drain(..).zip(files.iter().cloned()).collect();
+    Ok((core, others, files))
+}
+
+/// The files that a Z-machine held at a snapshot, by the names that the player gave. A saved game
+/// is in the Quetzal format, which other interpreters restore.
+pub fn saved_files(snapshot: &Snapshot) -> Result<BTreeMap<String, Page>> {
+    Ok(take_apart(snapshot)?.2)
+}
+
+impl Cpu {
+    /// Unchanged pages of memory are shared with `previous`, which then holds the new ones.
+    pub fn snapshot(&mut self, previous: &mut Vec<Page>) -> Snapshot {
+        let files = &self.state.files;
+        let core = state_bytes::encode(&Core {
+            step: self.step,
+            pc: self.pc as u32,
+            calls: self.calls(),
+            state: &self.state,
+            file_names: files.contents.keys().cloned().collect(),
+        });
+        let mut memory = self.dynamic_memory().to_vec();
+        self.toggle_identity(&mut memory);
+        *previous = paginate(&memory, previous);
+        let mut pages = previous.clone();
+        pages.push(state_bytes::encode(&files.undo).into());
+        pages.extend(files.contents.values().cloned());
+        Snapshot { core, pages, written: self.take_changed_ranges() }
+    }
+
+    /// Blanks the header's release, serial number and checksum, or puts them back. Two builds of a
+    /// story then have equal snapshots for as long as they behave alike.
+    fn toggle_identity(&self, memory: &mut [u8]) {
+        for address in header::IDENTITY.into_iter().flatten() {
+            memory[address] ^= self.story.bytes[address];
+        }
+    }
+
+    fn take_changed_ranges(&mut self) -> Vec<Range<u64>> {
+        let mut ranges = Vec::new();
+        let mut start = 0;
+        for run in self.changed.chunk_by(bool::eq) {
+            let end = start + run.len() as u64;
+            if run[0] {
+                ranges.push(start..end);
+            }
+            start = end;
+        }
+        self.changed.fill(false);
+        ranges
+    }
+
+    pub fn restore_snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let (mut core, pages, contents) = take_apart(snapshot)?;
+        let (undo, memory) = pages.split_last().ok_or_else(malformed)?;
+        let undo: VecDeque<Undo> = state_bytes::decode(undo)?;
+        let mut memory = memory.concat();
+        let are_sound = core.calls.are_sound() && undo.iter().all(|level| level.calls.are_sound());
+        if memory.len() != self.story.dynamic_bytes || core.step > STEP_MAX || !are_sound {
+            return Err(malformed());
+        }
+        self.toggle_identity(&mut memory);
+        (core.state.files.contents, core.state.files.undo) = (contents, undo);
+        self.observer = Observer::default();
+        self.changed.fill(false);
+        self.put_back(Moment {
+            step: core.step,
+            pc: core.pc as usize,
+            memory,
+            calls: core.calls,
+            state: core.state,
+        });
+        Ok(())
+    }
+
+    pub fn moment(&self) -> Moment {
+        let memory = self.dynamic_memory().to_vec();
+        Moment {
+            step: self.step,
+            pc: self.pc,
+            memory,
+            calls: self.calls(),
+            state: self.state.clone(),
+        }
+    }
+
+    /// Goes back to `moment`, and records nothing of it.
+    pub fn put_back(&mut self, moment: Moment) {
+        self.memory[..moment.memory.len()].copy_from_slice(&moment.memory);
+        self.copy_globals();
+        self.set_calls(moment.calls);
+        (self.step, self.pc, self.state) = (moment.step, moment.pc, moment.state);
+    }
+}
+
+/// A copy of the whole machine that is quick to make, and is never stored.
+#[derive(Clone)]
+pub struct Moment {
+    step: u64,
+    pc: usize,
+    memory: Vec<u8>,
+    calls: Calls,
+    state: State,
+}

@@ -1,0 +1,227 @@
+//! ZSCII and Z-encoded strings (section 3 of the Standard).
+
+use crate::fault::{Fault, Faulty};
+use crate::story::{header, word_at};
+
+pub const NEWLINE: u8 = 13;
+const FIRST_EXTRA: u8 = 155;
+const LAST_EXTRA: u8 = 251;
+const EXTRAS: &str = "äöüÄÖÜß»«ëïÿËÏáéíóúýÁÉÍÓÚÝàèìòùÀÈÌÒÙâêîôûÂÊÎÔÛåÅøØãñõÃÑÕæÆçÇþðÞÐ£œŒ¡¿";
+const LETTERS: usize = 26;
+/// The first two places of the last row stand for an escape and a newline.
+const ALPHABETS: &[u8; 3 * LETTERS] =
+    b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ \r0123456789.,!?_#'\"/\\-:()";
+const FIRST_LETTER: u8 = 6;
+const PADDING: u8 = 5;
+const LAST_WORD_BIT: u16 = 0x8000;
+/// The Standard forbids nested abbreviations, but Frotz expands them.
+const NESTING_MAX: u8 = 4;
+const STRING_WORDS_MAX: usize = 1 << 16;
+
+/// A story's alphabets and its extra characters.
+#[derive(Clone)]
+pub struct Charset {
+    alphabets: [u8; 3 * LETTERS],
+    extras: Vec<char>,
+    abbreviations: usize,
+    /// The bytes of a word in the dictionary.
+    pub key_bytes: usize,
+}
+
+/// What the next Z-character means.
+#[derive(Clone, Copy)]
+enum Expecting {
+    Letter { alphabet: u8 },
+    Abbreviation { bank: u8 },
+    HighBits,
+    LowBits { high: u8 },
+}
+
+/// The address after the string at `address`.
+pub fn string_end(memory: &[u8], address: usize) -> Option<usize> {
+    let (words, _) = memory.get(address..)?.as_chunks::<2>();
+    let last = words.iter().position(|&word| u16::from_be_bytes(word) & LAST_WORD_BIT != 0)?;
+    Some(address + 2 * last + 2)
+}
+
+impl Charset {
+    pub fn of_story(story: &[u8]) -> Self {
+        let field = |address| word_at(story, address).map(usize::from).filter(|&word| word != 0);
+        let later_field = |address| field(address).filter(|_| story[0] >= 5);
+        let own_alphabets = later_field(header::ALPHABET).and_then(|at| story.get(at..));
+        let mut alphabets = *own_alphabets.and_then(<[u8]>::first_chunk).unwrap_or(ALPHABETS);
+        alphabets[2 * LETTERS..][..2].copy_from_slice(b" \r");
+        let own_extras = later_field(header::EXTENSION)
+            .filter(|&extension| field(extension) >= Some(3))
+            .and_then(|extension| field(extension + 6));
+        let extras = match own_extras {
+            Some(table) => (0..story.get(table).map_or(0, |&count| count.into()))
+                .map(|index| word_at(story, table + 1 + 2 * index).map_or('?', from_unicode))
+                .collect(),
+            None => EXTRAS.chars().collect(),
+        };
+        let abbreviations = field(header::ABBREVIATIONS).unwrap_or(0);
+        Self { alphabets, extras, abbreviations, key_bytes: if story[0] == 3 { 4 } else { 6 } }
+    }
+
+    /// Appends the ZSCII of the string at `address`, and gives the count of words that it read.
+    pub fn decode(&self, memory: &[u8], address: usize, zscii: &mut Vec<u8>) -> Faulty<usize> {
+        let mut words = 0;
+        self.decode_nested(memory, address, zscii, 0, &mut words)?;
+        Ok(words)
+    }
+
+    fn decode_nested(
+        &self,
+        memory: &[u8],
+        mut address: usize,
+        zscii: &mut Vec<u8>,
+        nesting: u8,
+        words: &mut usize,
+    ) -> Faulty {
+        const PLAIN: Expecting = Expecting::Letter { alphabet: 0 };
+        let mut expecting = PLAIN;
+        loop {
+            let word = word_at(memory, address).ok_or(Fault::ReadBeyondStory)?;
+            address += 2;
+            *words += 1;
+            if *words > STRING_WORDS_MAX || nesting > NESTING_MAX {
+                return Err(Fault::EndlessString);
+            }
+            for code in [word >> 10, word >> 5, word].map(|bits| bits as u8 & 0x1F) {
+                expecting = match (expecting, code) {
+                    (Expecting::Letter { alphabet: 2 }, FIRST_LETTER) => Expecting::HighBits,
+                    (Expecting::Letter { alphabet }, FIRST_LETTER..) => {
+                        let place = usize::from(code - FIRST_LETTER);
+                        zscii.push(self.alphabets[usize::from(alphabet) * LETTERS + place]);
+                        PLAIN
+                    }
+                    (Expecting::Letter { .. }, 0) => {
+                        zscii.push(b' ');
+                        PLAIN
+                    }
+                    (Expecting::Letter { .. }, 1..=3) => Expecting::Abbreviation { bank: code - 1 },
+                    (Expecting::Letter { .. }, _) => Expecting::Letter { alphabet: code - 3 },
+                    (Expecting::Abbreviation { bank }, _) => {
+                        let entry = self.abbreviations + 2 * usize::from(32 * bank + code);
+                        let half = word_at(memory, entry).ok_or(Fault::ReadBeyondStory)?;
+                        self.decode_nested(
+                            memory,
+                            2 * usize::from(half),
+                            zscii,
+                            nesting + 1,
+                            words,
+                        )?;
+                        PLAIN
+                    }
+                    (Expecting::HighBits, _) => Expecting::LowBits { high: code },
+                    (Expecting::LowBits { high }, _) => {
+                        zscii.push(high << 5 | code);
+                        PLAIN
+                    }
+                };
+            }
+            if word & LAST_WORD_BIT != 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The string at `address` for people: as much of it as can be read.
+    pub fn string_at(&self, memory: &[u8], address: usize) -> String {
+        let mut zscii = Vec::new();
+        let is_whole = self.decode(memory, address, &mut zscii).is_ok();
+        let text = zscii.into_iter().filter_map(|code| self.to_char(code));
+        text.chain((!is_whole).then_some('…')).collect()
+    }
+
+    /// The form of `word` in a dictionary, in the first `key_bytes` bytes.
+    pub fn encode(&self, word: &[u8]) -> [u8; 6] {
+        let mut codes = [PADDING; 12];
+        let mut filled = 0;
+        for &letter in word {
+            if filled >= self.key_bytes / 2 * 3 {
+                break;
+            }
+            let place = self.alphabets.iter().position(|&known| known == letter);
+            let place = place.map(|at| ((at / LETTERS) as u8, (at % LETTERS) as u8 + FIRST_LETTER));
+            let spelling: &[u8] = match place {
+                _ if letter == b' ' => &[0],
+                Some((0, code)) => &[code],
+                Some((alphabet, code)) => &[3 + alphabet, code],
+                None => &[5, FIRST_LETTER, letter >> 5, letter & 0x1F],
+            };
+            codes[filled..][..spelling.len()].copy_from_slice(spelling);
+            filled += spelling.len();
+        }
+        let mut key = [0; 6];
+        for (bytes, codes) in key.chunks_mut(2).zip(codes.chunks(3)) {
+            let word = codes.iter().fold(0_u16, |word, &code| word << 5 | u16::from(code));
+            bytes.copy_from_slice(&word.to_be_bytes());
+        }
+        key[self.key_bytes - 2] |= (LAST_WORD_BIT >> 8) as u8;
+        key
+    }
+
+    /// What a code prints, if anything.
+    #[inline]
+    pub fn to_char(&self, code: u8) -> Option<char> {
+        match code {
+            b' '..=b'~' => Some(code.into()),
+            NEWLINE => Some('\n'),
+            // The tab and the sentence space of version 6.
+            9 | 11 => Some(' '),
+            FIRST_EXTRA..=LAST_EXTRA => {
+                Some(self.extras.get(usize::from(code - FIRST_EXTRA)).copied().unwrap_or('?'))
+            }
+            _ => None,
+        }
+    }
+
+    /// The code of a character, or of a question mark where the story has none.
+    pub fn to_zscii(&self, character: char) -> u8 {
+        if character.is_ascii() && character != '\0' {
+            return character as u8;
+        }
+        let mut codes = (FIRST_EXTRA..=LAST_EXTRA).zip(&self.extras);
+        codes.find(|(_, extra)| **extra == character).map_or(b'?', |(code, _)| code)
+    }
+}
+
+/// A story may not send control codes to the terminal.
+pub fn from_unicode(code: u16) -> char {
+    char::from_u32(code.into()).filter(|character| !character.is_control()).unwrap_or('?')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn charset(version: u8) -> Charset {
+        Charset::of_story(&[version])
+    }
+
+    #[test]
+    fn the_standards_example_word_encodes_as_it_says() {
+        assert_eq!(charset(5).encode(b"i"), [0x38, 0xA5, 0x14, 0xA5, 0x94, 0xA5]);
+    }
+
+    #[test]
+    fn a_word_comes_back_cut_to_the_dictionarys_resolution() {
+        for (version, word, kept) in [
+            (3, "lantern", "lanter"),
+            (5, "#random", "#random"),
+            (5, "a$b", "a$b"),
+            (3, "abcd$", "abcd"),
+        ] {
+            let charset = charset(version);
+            assert_eq!(charset.string_at(&charset.encode(word.as_bytes()), 0), kept);
+        }
+    }
+
+    #[test]
+    fn an_abbreviation_of_itself_is_a_fault() {
+        let memory = [0x00, 0x01, 0x84, 0x05];
+        assert_eq!(charset(3).decode(&memory, 2, &mut Vec::new()), Err(Fault::EndlessString));
+    }
+}
