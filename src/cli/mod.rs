@@ -4,16 +4,20 @@
 mod cases;
 mod context;
 mod diff;
+mod evidence;
 mod explore;
+mod export;
 mod import;
 mod inspect;
 mod littleman;
+mod mcp;
 mod output;
 mod probe;
 mod record;
 mod rerun;
 mod sql;
 mod upkeep;
+mod view;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -100,6 +104,14 @@ enum Command {
     Littleman(littleman::Args),
     Probe(probe::Args),
     Cases(cases::Args),
+    Verify(evidence::Verify),
+    Coverage(evidence::Coverage),
+    Seal(evidence::Seal),
+    Audit(evidence::Audit),
+    View(view::View),
+    Report(view::Report),
+    Mcp(mcp::Args),
+    Export(export::Args),
     Check(upkeep::Check),
     Rm(upkeep::Remove),
     Gc(upkeep::Collect),
@@ -129,6 +141,14 @@ impl Command {
             Self::Littleman(args) => args.run(cx),
             Self::Probe(args) => args.run(cx),
             Self::Cases(args) => args.run(cx),
+            Self::Verify(args) => args.run(cx),
+            Self::Coverage(args) => args.run(cx),
+            Self::Seal(args) => args.run(cx),
+            Self::Audit(args) => args.run(cx),
+            Self::View(args) => args.run(cx),
+            Self::Report(args) => args.run(cx),
+            Self::Mcp(args) => args.run(cx),
+            Self::Export(args) => args.run(cx),
             Self::Check(args) => args.run(cx),
             Self::Rm(args) => args.run(cx),
             Self::Gc(args) => args.run(cx),

@@ -2,8 +2,12 @@
 
 mod diff;
 mod dos;
+mod evidence;
+mod export;
 mod import;
 mod littleman;
+mod mcp;
 mod process;
 mod support;
+mod view;
 mod zmachine;

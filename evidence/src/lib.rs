@@ -1,0 +1,1 @@
+//! Suites, coverage, sealed bundles and audits for tracedb.

@@ -1,0 +1,1 @@
+//! tracedb's Model Context Protocol server.

@@ -1,0 +1,6 @@
+//! The store against a slow and obvious model of a recording.
+
+mod damage;
+mod lifecycle;
+mod round_trip;
+mod source;

@@ -1,0 +1,1 @@
+//! tracedb's web page and HTML report.
