@@ -45,3 +45,67 @@ pub(crate) fn quote(text: impl AsRef<[u8]>) -> String {
     let dots = if text.len() > SHOWN_BYTES { "…" } else { "" };
     format!("`{}{dots}`", printable(&start))
 }
+
+/// The value of each hexadecimal digit, and 0xFF for any other byte.
+static HEX_DIGITS: [u8; 256] = {
+    let mut table = [0xFF; 256];
+    let mut digit = 0;
+    while digit < 16 {
+        table[b"0123456789abcdef"[digit] as usize] = digit as u8;
+        table[b"0123456789ABCDEF"[digit] as usize] = digit as u8;
+        digit += 1;
+    }
+    table
+};
+
+/// One to sixteen hexadecimal digits, and nothing else.
+#[inline]
+pub(crate) fn hex(digits: &[u8]) -> Option<u64> {
+    let (mut number, mut all) = (0, 0);
+    for &byte in digits {
+        let digit = HEX_DIGITS[usize::from(byte)];
+        number = number << 4 | u64::from(digit);
+        all |= digit;
+    }
+    (all < 16 && (1..=16).contains(&digits.len())).then_some(number)
+}
+
+/// The digits of a hexadecimal number that may have `0x` or `$` before it.
+pub(crate) fn without_hex_mark(text: &[u8]) -> &[u8] {
+    match text {
+        [b'0', b'x' | b'X', digits @ ..] | [b'$', digits @ ..] | digits => digits,
+    }
+}
+
+/// A hexadecimal number of any width. One beyond 64 bits is text.
+pub(crate) fn wide_hex(text: &[u8]) -> Result<Value> {
+    let digits = without_hex_mark(text);
+    if digits.is_empty() || !digits.iter().all(u8::is_ascii_hexdigit) {
+        return Err(expected("a hexadecimal number", text));
+    }
+    let zeros = digits.iter().take_while(|&&digit| digit == b'0').count().min(digits.len() - 1);
+    Ok(hex(&digits[zeros..]).map_or_else(
+        || format!("0x{}", String::from_utf8_lossy(&digits[zeros..]).to_lowercase()).into(),
+        Value::from,
+    ))
+}
+
+/// Reads text by its shape: nothing, an integer, a float, a boolean, and otherwise text.
+pub(crate) fn guess(text: &str) -> Value {
+    let is = |word: &str| text.eq_ignore_ascii_case(word);
+    match integer(text) {
+        Some(int) => int,
+        None if text.is_empty() => Value::Unknown,
+        None if is("true") || is("false") => Value::Bool(is("true")),
+        None => Value::parse(text),
+    }
+}
+
+pub(crate) fn utf8(bytes: &[u8]) -> Result<&str> {
+    std::str::from_utf8(bytes).map_err(|_| expected("text in UTF-8 or UTF-16", bytes))
+}
+
+pub(crate) fn expected(wanted: &str, found: &[u8]) -> Error {
+    let found = if found.is_empty() { "nothing".to_owned() } else { quote(found) };
+    Error::invalid(format!("expected {wanted}, found {found}"))
+}

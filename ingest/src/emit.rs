@@ -80,7 +80,7 @@ fn flatten(
         if value.starts_with('{') {
             flatten(&(name + "."), &json::members(value)?, depth + 1, values)?;
         } else if values.len() == limits::COLUMNS {
-            return Err(Error::limit(format!("a line has at most {} values", limits::COLUMNS)));
+            return Err(limits::too_many_columns());
         } else {
             values.push((name, json::value(value)?));
         }

@@ -1,11 +1,24 @@
-//! Reads other tools' logs into tracedb.
+//! Reads other tools' logs into tracedb, streaming and in bounded memory.
+//!
+//! Reading order: `import` (the way in), `feed` (bytes, unpacked and hashed on their own thread),
+//! `format` (recognition), `lines` and `writer` (what every reader uses), then the readers in
+//! `text` and `table`. `emit` reads the JSON Lines of remakes, for the recorder too.
 
 mod cell;
 mod emit;
+mod feed;
+mod format;
+mod import;
 mod json;
 mod limits;
+mod lines;
 mod names;
 mod picture;
+mod table;
+mod text;
+mod writer;
 
 pub use emit::{EmitLine, EmitReader};
+pub use format::Format;
+pub use import::{Import, Imported, Options, SOURCE_SHA256};
 pub use limits::LINE_BYTES;

@@ -32,14 +32,24 @@ impl Names {
         Ok(id)
     }
 
-    /// Sets a signal at the trace's step. Its first known value declares it and gives its type.
+    /// The signal that `value` belongs to. Its first known value declares it and gives its type.
+    pub(crate) fn id_for(
+        &mut self,
+        trace: &mut Trace,
+        name: &str,
+        value: &Value,
+    ) -> Result<Option<SignalId>> {
+        match (self.find(name), type_of(value)) {
+            (None, Some(ty)) => self.declare(trace, Signal::new(name, ty)).map(Some),
+            (known, _) => Ok(known),
+        }
+    }
+
+    /// Sets a signal at the trace's step.
     pub(crate) fn set(&mut self, trace: &mut Trace, name: &str, value: Value) -> Result<()> {
-        let id = match (self.find(name), type_of(&value)) {
-            (Some(id), _) => id,
-            (None, Some(ty)) => self.declare(trace, Signal::new(name, ty))?,
-            (None, None) => return Ok(()),
-        };
-        trace.set(trace.step, id, value);
+        if let Some(id) = self.id_for(trace, name, &value)? {
+            trace.set(trace.step, id, value);
+        }
         Ok(())
     }
 }

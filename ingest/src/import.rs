@@ -1,0 +1,272 @@
+//! One import, from opening its source to its last step.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use tracedb_model::{
+    Error, ErrorKind, Outcome, Profile, Recipe, Result, Sink, near_names, text_reader,
+};
+
+use crate::feed::{self, Feed};
+use crate::format::{Format, HEAD_BYTES, head_text};
+use crate::lines::Lines;
+use crate::table::{columnar, delimited};
+use crate::text::transcript::Transcript;
+use crate::text::{self, doctor, dosbox, fields::FieldLog, nestest, pattern::Pattern, tenet, vcd};
+use crate::writer::Writer;
+use crate::{EmitReader, cell, limits};
+
+const MACHINE: &str = "import";
+const VERSION: u32 = 1;
+/// The key in a recipe's notes of the SHA-256 of the source as it was given, packed or not.
+pub const SOURCE_SHA256: &str = "source_sha256";
+
+/// How to read a source. The defaults suit every format that can be recognised.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    pub format: Option<Format>,
+    /// A regular expression whose named groups are the signals of a line.
+    pub pattern: Option<String>,
+    /// The groups or CSV columns that are hexadecimal. `*` stands for all but `step`.
+    pub hex: Vec<String>,
+    /// The groups or CSV columns that stay text, whatever they look like.
+    pub text: Vec<String>,
+    /// Numbers in a CSV file are written as `1.234,5`.
+    pub decimal_comma: bool,
+    /// Passes over lines that are not of the log's format, and counts them in a warning.
+    pub skip_other_lines: bool,
+    /// The lines that the program of a transcript was given.
+    pub input: Option<Vec<Vec<u8>>>,
+    /// A regular expression for the prompts of a transcript.
+    pub prompt: Option<String>,
+    /// The file to take from a zip file that holds several.
+    pub member: Option<String>,
+    /// How many times its own size the source may unpack to.
+    pub max_expansion: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            format: None,
+            pattern: None,
+            hex: Vec::new(),
+            text: Vec::new(),
+            decimal_comma: false,
+            skip_other_lines: false,
+            input: None,
+            prompt: None,
+            member: None,
+            max_expansion: limits::EXPANSION,
+        }
+    }
+}
+
+/// How the user wants a group or a column read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Notation {
+    Guessed,
+    Hex,
+    Text,
+}
+
+impl Options {
+    /// The notation of each of `names`. An option that names none of them is an error.
+    pub(crate) fn notations(&self, names: &[&str]) -> Result<Vec<Notation>> {
+        let is_known = |wanted: &&String| {
+            *wanted == "*" || names.iter().any(|name| name.eq_ignore_ascii_case(wanted))
+        };
+        if let Some(unknown) = self.hex.iter().chain(&self.text).find(|wanted| !is_known(wanted)) {
+            let (name, near) = (cell::quote(unknown), near_names(unknown, names.iter().copied()));
+            return Err(Error::not_found(format!("no group or column is named {name}{near}")));
+        }
+        let lists =
+            |list: &[String], name: &str| list.iter().any(|item| item.eq_ignore_ascii_case(name));
+        let notation = |name: &&str| match [name, "*"]
+            .map(|name| (lists(&self.text, name), lists(&self.hex, name)))
+        {
+            [(true, _), _] => Notation::Text,
+            [(_, true), _] => Notation::Hex,
+            _ if name.eq_ignore_ascii_case("step") => Notation::Guessed,
+            [_, (true, _)] => Notation::Text,
+            [_, (_, true)] => Notation::Hex,
+            _ => Notation::Guessed,
+        };
+        Ok(names.iter().map(notation).collect())
+    }
+
+    /// An option that the format would ignore is a mistake of the user's.
+    fn check_against(&self, format: Format) -> Result<()> {
+        use Format::{Arrow, Csv, Parquet, Pattern, Transcript, Tsv, Vcd};
+        let is_delimited = matches!(format, Csv | Tsv);
+        let is_by_line = !matches!(format, Csv | Tsv | Arrow | Parquet | Vcd | Transcript);
+        let flags = [
+            ("--pattern", self.pattern.is_some(), format == Pattern),
+            ("--hex", !self.hex.is_empty(), is_delimited || format == Pattern),
+            ("--text", !self.text.is_empty(), is_delimited || format == Pattern),
+            ("--decimal-comma", self.decimal_comma, is_delimited),
+            ("--skip-other-lines", self.skip_other_lines, is_by_line),
+            ("--input", self.input.is_some(), format == Transcript),
+            ("--prompt", self.prompt.is_some(), format == Transcript),
+        ];
+        match flags.into_iter().find(|&(_, is_given, applies)| is_given && !applies) {
+            Some((flag, ..)) => {
+                Err(Error::invalid(format!("{flag} does not apply to the format {format}")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// What an import ends with.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Imported {
+    pub last_step: u64,
+    pub outcome: Outcome,
+    /// The recipe again, with the notes that only the whole source gives, such as its SHA-256.
+    pub recipe: Recipe,
+    /// What was left out or looked doubtful. It is no part of the run's digest.
+    pub warnings: Vec<String>,
+}
+
+/// A source whose format is known, ready to be read.
+pub struct Import<'a> {
+    feed: Feed<'a>,
+    path: PathBuf,
+    format: Format,
+    options: Options,
+    pattern: Option<Pattern>,
+    transcript: Option<Transcript>,
+    progress: Arc<AtomicU64>,
+    stop: &'a AtomicBool,
+}
+
+impl<'a> Import<'a> {
+    /// Opens a file. Setting `stop` ends this or [`Import::run`] with an error.
+    pub fn open(path: &Path, options: Options, stop: &'a AtomicBool) -> Result<Self> {
+        if path.is_dir() {
+            return Err(Error::invalid(format!("{}: it is a folder", path.display())));
+        }
+        let file = File::open(path).map_err(|cause| Error::io(path.display(), cause))?;
+        Self::from_reader(Box::new(file), path, options, stop)
+    }
+
+    /// Opens any stream. `path` names it in messages, and pictures are looked for beside it.
+    pub fn from_reader(
+        source: Box<dyn Read + Send>,
+        path: &Path,
+        options: Options,
+        stop: &'a AtomicBool,
+    ) -> Result<Self> {
+        let progress = Arc::default();
+        let mut feed = Feed::start(source, &options, Arc::clone(&progress), stop);
+        let at_path = |error: Error| error.at(path.display());
+        let head = feed.head(HEAD_BYTES).map_err(at_path)?;
+        let format = match options.format {
+            Some(format) => format,
+            None if options.pattern.is_some() => Format::Pattern,
+            None if options.input.is_some() => Format::Transcript,
+            None => Format::recognise(head, &file_name(path)).map_err(at_path)?,
+        };
+        options.check_against(format)?;
+        let pattern = (format == Format::Pattern).then(|| Pattern::new(&options)).transpose()?;
+        let transcript =
+            (format == Format::Transcript).then(|| Transcript::new(&options, &head_text(head)));
+        let transcript = transcript.transpose()?;
+        Ok(Self { feed, path: path.into(), format, options, pattern, transcript, progress, stop })
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    pub fn profile(&self) -> Profile {
+        let mut profile = Profile::new(MACHINE, VERSION);
+        if let Some(transcript) = &self.transcript {
+            profile.prompt = Some(transcript.prompt_for_diff());
+            profile.echoes_input = transcript.echoes_input;
+        }
+        profile
+    }
+
+    /// It has no settings, so that the same values give the same digest from any format.
+    pub fn recipe(&self) -> Recipe {
+        let mut recipe = Recipe { machine: MACHINE.to_owned(), ..Recipe::default() };
+        recipe.notes.insert(Recipe::FILE_NAME.to_owned(), file_name(&self.path));
+        recipe.notes.insert("format".to_owned(), self.format.to_string());
+        recipe.notes.extend(self.options.pattern.clone().map(|text| ("pattern".to_owned(), text)));
+        recipe
+    }
+
+    /// A counter of the bytes of the source that have been read, for a progress bar.
+    pub fn progress(&self) -> Arc<AtomicU64> {
+        Arc::clone(&self.progress)
+    }
+
+    /// Reads the source to its end. After an error too, `sink` has all that came before.
+    pub fn run(mut self, sink: &mut dyn Sink) -> Result<Imported> {
+        let mut writer = Writer::new(sink, self.stop);
+        let sha256 = self.read(&mut writer).and_then(|()| self.feed.finish());
+        let handed_over = writer.hand_over();
+        let sha256 = sha256.map_err(|error| match error.kind() {
+            ErrorKind::Interrupted => Error::interrupted(),
+            _ => error.at(self.path.display()),
+        })?;
+        handed_over?;
+        if writer.records == 0 {
+            let (path, format) = (self.path.display(), self.format);
+            return Err(Error::invalid(format!("{path}: read as {format}, it holds no values")));
+        }
+        let mut recipe = self.recipe();
+        recipe.notes.insert(SOURCE_SHA256.to_owned(), sha256);
+        recipe.notes.extend(writer.notes.into_iter().map(|(key, note)| (key.to_owned(), note)));
+        if !writer.warnings.is_empty() {
+            recipe.notes.insert("warnings".to_owned(), writer.warnings.join("; "));
+        }
+        let outcome = Outcome::normal("end-of-log", "");
+        Ok(Imported { last_step: writer.trace.step, outcome, recipe, warnings: writer.warnings })
+    }
+
+    fn read(&mut self, writer: &mut Writer<'_>) -> Result<()> {
+        let options = &self.options;
+        match self.format {
+            Format::Parquet => {
+                columnar::read_parquet(feed::spool(&mut self.feed)?, options, writer)
+            }
+            Format::Arrow => columnar::read_arrow(feed::spool(&mut self.feed)?, options, writer),
+            Format::Csv | Format::Tsv => {
+                let separator = (self.format == Format::Tsv).then_some(b'\t');
+                let head = head_text(self.feed.head(HEAD_BYTES)?);
+                delimited::read(&mut text_reader(&mut self.feed), &head, separator, options, writer)
+            }
+            _ => self.read_text(writer),
+        }
+    }
+
+    fn read_text(&mut self, writer: &mut Writer<'_>) -> Result<()> {
+        let mut bytes = text_reader(&mut self.feed);
+        let lines = Lines::new(&mut bytes);
+        if let Some(transcript) = self.transcript.take() {
+            return transcript.read(lines, writer);
+        }
+        let mut log: Box<dyn text::LineLog> = match (self.format, self.pattern.take()) {
+            (_, Some(pattern)) => Box::new(pattern),
+            (Format::Vcd, _) => return vcd::read(lines, writer),
+            (Format::Doctor, _) => Box::new(FieldLog::new(doctor::Doctor)),
+            (Format::Nestest, _) => Box::new(FieldLog::new(nestest::Nestest::default())),
+            (Format::Dosbox, _) => Box::new(FieldLog::new(dosbox::Dosbox)),
+            (Format::Tenet, _) => Box::new(tenet::Tenet),
+            _ => Box::new(EmitReader::for_file(self.path.parent().unwrap_or(Path::new("")).into())),
+        };
+        text::read(lines, &mut *log, self.options.skip_other_lines, writer)
+    }
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

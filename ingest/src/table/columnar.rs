@@ -1,0 +1,286 @@
+//! Arrow IPC and Parquet.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{BufReader, Read, Seek};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Float16Type, Float32Type, Float64Type};
+use arrow_array::{
+    Array, ArrayRef, RecordBatch, RecordBatchReader, downcast_integer_array,
+    downcast_temporal_array,
+};
+use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::{DataType, Fields};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use tracedb_model::{Error, Result, Value};
+
+use super::{Cells, Table};
+use crate::writer::Writer;
+use crate::{Options, cell, limits};
+
+/// About this many cells of a Parquet file are decoded at once.
+const BATCH_CELLS: usize = 1 << 18;
+
+pub(crate) fn read_arrow(mut file: File, options: &Options, writer: &mut Writer<'_>) -> Result<()> {
+    let mut magic = [0; 6];
+    file.read_exact(&mut magic)
+        .and_then(|()| file.rewind())
+        .map_err(|cause| broken("Arrow", cause))?;
+    let budget = Budget::of(&file, options)?;
+    let batches = guarded("Arrow", || -> Result<Box<dyn RecordBatchReader>, _> {
+        let file = BufReader::new(file);
+        if &magic == b"ARROW1" {
+            FileReader::try_new(file, None).map(|reader| Box::new(reader) as _)
+        } else {
+            StreamReader::try_new(file, None).map(|reader| Box::new(reader) as _)
+        }
+    })?;
+    read_batches("Arrow", batches, budget, writer)
+}
+
+pub(crate) fn read_parquet(file: File, options: &Options, writer: &mut Writer<'_>) -> Result<()> {
+    let budget = Budget::of(&file, options)?;
+    let builder = guarded("Parquet", || ParquetRecordBatchReaderBuilder::try_new(file))?;
+    let columns = builder.parquet_schema().num_columns().max(1);
+    if columns > limits::COLUMNS {
+        return Err(limits::too_many_columns());
+    }
+    let groups = builder.metadata().row_groups().iter();
+    let sizes = groups
+        .map(|group| group.total_byte_size().max(group.num_rows().saturating_mul(columns as i64)));
+    budget.check(sizes.fold(0, i64::saturating_add).unsigned_abs())?;
+    let batches = guarded("Parquet", || {
+        builder.with_batch_size((BATCH_CELLS / columns).clamp(1, 4096)).build()
+    })?;
+    read_batches("Parquet", Box::new(batches), budget, writer)
+}
+
+/// A few bytes of these formats can stand for any number of cells, so each counts as a byte.
+#[derive(Clone, Copy)]
+struct Budget {
+    file_bytes: u64,
+    max_expansion: u64,
+}
+
+impl Budget {
+    fn of(file: &File, options: &Options) -> Result<Self> {
+        let file_bytes =
+            file.metadata().map_err(|cause| Error::io("a temporary file", cause))?.len();
+        Ok(Self { file_bytes, max_expansion: options.max_expansion })
+    }
+
+    fn check(self, unpacked: u64) -> Result<()> {
+        limits::check_expansion(self.file_bytes, unpacked, self.max_expansion)
+    }
+}
+
+fn broken(format: &str, cause: impl ToString) -> Error {
+    Error::invalid(format!(
+        "no readable {format} file: {}",
+        tracedb_model::printable(&cause.to_string())
+    ))
+}
+
+/// Calls one of the libraries, which panic on some damaged files, and makes that a quiet error.
+fn guarded<T, E: ToString>(format: &str, call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_GUARDED.get() {
+                report(panic);
+            }
+        }));
+    });
+    IS_GUARDED.set(true);
+    let called = panic::catch_unwind(AssertUnwindSafe(call));
+    IS_GUARDED.set(false);
+    called.map_err(|_| broken(format, "it is damaged"))?.map_err(|cause| broken(format, cause))
+}
+
+fn read_batches(
+    format: &str,
+    mut batches: Box<dyn RecordBatchReader>,
+    budget: Budget,
+    writer: &mut Writer<'_>,
+) -> Result<()> {
+    let mut names = Vec::new();
+    leaf_names("", batches.schema().fields(), &mut names);
+    let mut table = Table::new(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let mut rows_before = 0_u64;
+    let mut read_all = || {
+        while let Some(batch) = guarded(format, || batches.next().transpose())? {
+            let rows = rows_before.saturating_add(batch.num_rows() as u64);
+            budget.check(rows.saturating_mul(names.len().max(1) as u64))?;
+            read_batch(&batch, &names, rows_before, &mut table, writer)?;
+            rows_before = rows;
+        }
+        Ok(())
+    };
+    let reading = read_all();
+    table.finish(reading, writer)
+}
+
+/// The members of a struct get dotted names, as those of a JSON object do.
+fn leaf_names(prefix: &str, fields: &Fields, names: &mut Vec<String>) {
+    for field in fields {
+        match field.data_type() {
+            DataType::Struct(members) => {
+                leaf_names(&format!("{prefix}{}.", field.name()), members, names)
+            }
+            // The index of a pandas data frame.
+            _ if field.name() == "__index_level_0__" => names.push(String::new()),
+            _ => names.push(format!("{prefix}{}", field.name())),
+        }
+    }
+}
+
+/// Gives the value in a row of one column.
+type Reader<'a> = Box<dyn Fn(usize) -> Value + 'a>;
+
+struct RowCells<'a> {
+    readers: Vec<Reader<'a>>,
+    row: usize,
+}
+
+impl Cells for RowCells<'_> {
+    fn value(&mut self, column: usize) -> Result<Value> {
+        Ok(self.readers[column](self.row))
+    }
+}
+
+fn read_batch(
+    batch: &RecordBatch,
+    names: &[String],
+    rows_before: u64,
+    table: &mut Table,
+    writer: &mut Writer<'_>,
+) -> Result<()> {
+    let readers = leaf_readers(batch.columns()).into_iter().zip(names).map(|(reader, name)| {
+        reader.map_err(|ty| {
+            Error::invalid(format!(
+                "column {} has the type {ty}, which no signal can hold",
+                cell::quote(name)
+            ))
+        })
+    });
+    let mut readers = readers.collect::<Result<Vec<_>>>()?;
+    if let Some((_, column)) = table.long_columns() {
+        // Where signals of several types share this column, it is text.
+        let reader = readers.remove(column);
+        let typed = move |row| match reader(row) {
+            Value::Text(text) if !text.is_empty() => cell::guess(&text),
+            value => value,
+        };
+        readers.insert(column, Box::new(typed));
+    }
+    let mut cells = RowCells { readers, row: 0 };
+    for row in 0..batch.num_rows() {
+        cells.row = row;
+        let number = rows_before + row as u64 + 1;
+        table
+            .add(&mut cells, None, writer)
+            .map_err(|error| error.at(format_args!("row {number}")))?;
+    }
+    Ok(())
+}
+
+fn leaf_readers(columns: &[ArrayRef]) -> Vec<Result<Reader<'_>, DataType>> {
+    let mut readers = Vec::new();
+    for column in columns {
+        match column.as_struct_opt() {
+            Some(members) => readers.extend(
+                leaf_readers(members.columns())
+                    .into_iter()
+                    .map(|reader| Ok(with_nulls(column, reader?))),
+            ),
+            None => readers.push(reader(column)),
+        }
+    }
+    readers
+}
+
+fn with_nulls<'a>(array: &'a dyn Array, reader: Reader<'a>) -> Reader<'a> {
+    match array.nulls() {
+        Some(nulls) => {
+            Box::new(move |row| if nulls.is_null(row) { Value::Unknown } else { reader(row) })
+        }
+        None => reader,
+    }
+}
+
+/// The error is the type that has no value.
+fn reader(array: &dyn Array) -> Result<Reader<'_>, DataType> {
+    macro_rules! each {
+        ($typed:expr, $convert:expr) => {{
+            let typed = $typed;
+            Box::new(move |row| Value::from($convert(typed.value(row)))) as Reader<'_>
+        }};
+    }
+    use std::convert::identity;
+    let reader = match array.data_type() {
+        DataType::Null => Box::new(|_| Value::Unknown),
+        DataType::Boolean => each!(array.as_boolean(), identity),
+        DataType::Float16 => each!(array.as_primitive::<Float16Type>(), f64::from),
+        DataType::Float32 => each!(array.as_primitive::<Float32Type>(), f64::from),
+        DataType::Float64 => each!(array.as_primitive::<Float64Type>(), identity),
+        DataType::Utf8 => each!(array.as_string::<i32>(), identity),
+        DataType::LargeUtf8 => each!(array.as_string::<i64>(), identity),
+        DataType::Utf8View => each!(array.as_string_view(), identity),
+        DataType::Binary => each!(array.as_binary::<i32>(), hex::encode),
+        DataType::LargeBinary => each!(array.as_binary::<i64>(), hex::encode),
+        DataType::BinaryView => each!(array.as_binary_view(), hex::encode),
+        DataType::FixedSizeBinary(_) => each!(array.as_fixed_size_binary(), hex::encode),
+        DataType::Decimal128(..) => {
+            let decimals = array.as_primitive::<Decimal128Type>();
+            Box::new(|row| cell::guess(&decimals.value_as_string(row)))
+        }
+        DataType::List(item) => list(item.data_type(), |row| array.as_list::<i32>().value(row))?,
+        DataType::LargeList(item) => {
+            list(item.data_type(), |row| array.as_list::<i64>().value(row))?
+        }
+        DataType::FixedSizeList(item, _) => {
+            list(item.data_type(), |row| array.as_fixed_size_list().value(row))?
+        }
+        DataType::Dictionary(..) if array.as_any_dictionary().values().is_empty() => {
+            Box::new(|_| Value::Unknown)
+        }
+        DataType::Dictionary(..) => {
+            let dictionary = array.as_any_dictionary();
+            let (keys, values) = (dictionary.normalized_keys(), reader(dictionary.values())?);
+            Box::new(move |row| values(keys[row]))
+        }
+        _ => downcast_integer_array!(
+            array => each!(array, identity),
+            _ => downcast_temporal_array!(
+                array => each!(array, identity),
+                other => return Err(other.clone()),
+            ),
+        ),
+    };
+    Ok(with_nulls(array, reader))
+}
+
+/// A list is the text that the same list in a JSON line would be.
+fn list<'a>(
+    item: &DataType,
+    items_of: impl Fn(usize) -> ArrayRef + 'a,
+) -> Result<Reader<'a>, DataType> {
+    if item.is_nested() || *item == DataType::Null {
+        return Err(item.clone());
+    }
+    drop(reader(&arrow_array::new_empty_array(item))?);
+    Ok(Box::new(move |row| {
+        let items = items_of(row);
+        let Ok(item) = reader(&items) else { return Value::Unknown };
+        let json = |index| match item(index) {
+            Value::Int(int) => int.to_string(),
+            value => serde_json::json!(value).to_string(),
+        };
+        format!("[{}]", (0..items.len()).map(json).collect::<Vec<_>>().join(",")).into()
+    }))
+}

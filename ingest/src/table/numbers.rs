@@ -1,0 +1,109 @@
+//! The cells of one CSV column. What could be a number in another notation is never guessed at.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use tracedb_model::{Error, Result, Value};
+
+use crate::cell;
+use crate::import::Notation;
+
+/// Digits in groups of three, or a sign that is no plain minus, or digits of another script.
+static FOR_PEOPLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^[-+−(]?(?:\d{1,3}(?:[,'’\s]\d{3})+|\d+)(?:[.．]\d+)?[-)]?$")
+        .expect("a valid pattern")
+});
+static WITH_DECIMAL_COMMA: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^[-+]?(?:[0-9]{1,3}(?:[.\s][0-9]{3})+|[0-9]+)(?:,[0-9]+)?(?:[eE][-+]?[0-9]+)?$")
+        .expect("a valid pattern")
+});
+
+/// What the file says about commas in numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Comma {
+    /// Commas separate the cells, so `3,4` in quotes is text.
+    Separator,
+    /// Something else does, so `3,4` may be a number.
+    Unexplained,
+    Decimal,
+}
+
+pub(super) struct Column {
+    name: String,
+    notation: Notation,
+    comma: Comma,
+    /// Whether it holds the values of many signals, which may be of any type.
+    pub is_mixed: bool,
+    has_numbers: bool,
+    first_text: Option<String>,
+    /// Whether every text in it could be a hexadecimal number.
+    looks_hex: bool,
+}
+
+impl Column {
+    pub(super) fn new(name: &str, notation: Notation, comma: Comma) -> Self {
+        let name = cell::quote(name);
+        Self {
+            name,
+            notation,
+            comma,
+            is_mixed: false,
+            has_numbers: false,
+            first_text: None,
+            looks_hex: true,
+        }
+    }
+
+    /// Reads a trimmed cell. What looks doubtful, but can be kept, adds to `warnings`.
+    pub(super) fn read(&mut self, text: &[u8], warnings: &mut Vec<String>) -> Result<Value> {
+        match self.notation {
+            _ if text.is_empty() => Ok(Value::Unknown),
+            Notation::Hex => cell::wide_hex(text),
+            Notation::Text => cell::utf8(text).map(Value::from),
+            Notation::Guessed => cell::utf8(text).and_then(|text| self.guess(text, warnings)),
+        }
+        .map_err(|error| error.at(format_args!("column {}", self.name)))
+    }
+
+    fn guess(&mut self, text: &str, warnings: &mut Vec<String>) -> Result<Value> {
+        let value = if self.comma == Comma::Decimal && WITH_DECIMAL_COMMA.is_match(text) {
+            cell::guess(
+                &text.replace(|c: char| c == '.' || c.is_whitespace(), "").replace(',', "."),
+            )
+        } else {
+            cell::guess(text)
+        };
+        match &value {
+            _ if self.is_mixed => return Ok(value),
+            Value::Text(_) if cell::integer(text).is_some() => return Ok(value),
+            Value::Text(_) => self.note_text(text)?,
+            _ => self.has_numbers = true,
+        }
+        if let (true, Some(first_text)) = (self.has_numbers, &self.first_text) {
+            if self.looks_hex {
+                return Err(Error::invalid(format!(
+                    "{first_text} stands among numbers; name the column in --hex if it is hexadecimal, or in --text"
+                )));
+            }
+            warnings.push(format!(
+                "column {} mixes numbers with text, such as {first_text}",
+                self.name
+            ));
+            self.is_mixed = true;
+        }
+        Ok(value)
+    }
+
+    fn note_text(&mut self, text: &str) -> Result<()> {
+        let advice = if self.comma == Comma::Unexplained && WITH_DECIMAL_COMMA.is_match(text) {
+            "may have a decimal comma or grouped digits; give --decimal-comma"
+        } else if FOR_PEOPLE.is_match(text) {
+            "is a number formatted for people; save numbers plainly, as -1234.5"
+        } else {
+            self.looks_hex &= cell::wide_hex(text.as_bytes()).is_ok();
+            self.first_text.get_or_insert_with(|| cell::quote(text));
+            return Ok(());
+        };
+        Err(Error::invalid(format!("{} {advice}, or name the column in --text", cell::quote(text))))
+    }
+}

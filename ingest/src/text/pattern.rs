@@ -1,0 +1,105 @@
+//! Any line format, by a regular expression with named groups.
+
+use regex::bytes::{CaptureLocations, Regex};
+use tracedb_model::{Error, Result, Signal, SignalType, Value};
+
+use super::{LineLog, Refusal};
+use crate::import::Notation;
+use crate::lines::Line;
+use crate::writer::Writer;
+use crate::{Options, cell};
+
+struct Group {
+    index: usize,
+    name: String,
+    notation: Notation,
+    /// Its text on the last line that had it, so that the same text is not read twice.
+    last_text: Option<Vec<u8>>,
+}
+
+pub(crate) struct Pattern {
+    regex: Regex,
+    locations: CaptureLocations,
+    groups: Vec<Group>,
+    step_group: Option<Group>,
+}
+
+impl Pattern {
+    pub(crate) fn new(options: &Options) -> Result<Self> {
+        let text = options.pattern.as_ref();
+        let text = text.ok_or_else(|| Error::invalid("the format pattern needs --pattern"))?;
+        let regex =
+            Regex::new(text).map_err(|cause| Error::invalid(format!("the pattern: {cause}")))?;
+        let named =
+            regex.capture_names().enumerate().filter_map(|(index, name)| Some((index, name?)));
+        let (indices, names): (Vec<_>, Vec<_>) = named.unzip();
+        let notations = options.notations(&names)?;
+        let mut groups: Vec<_> = (indices.into_iter().zip(names).zip(notations))
+            .map(|((index, name), notation)| Group {
+                index,
+                name: name.into(),
+                notation,
+                last_text: None,
+            })
+            .collect();
+        let step_group =
+            groups.extract_if(.., |group| group.name.eq_ignore_ascii_case("step")).next();
+        if groups.is_empty() {
+            return Err(Error::invalid("the pattern names no signal; write a group as (?<NAME>…)"));
+        }
+        Ok(Self { locations: regex.capture_locations(), regex, groups, step_group })
+    }
+
+    fn text_of<'a>(&self, group: &Group, line: &'a [u8]) -> Option<&'a [u8]> {
+        self.locations.get(group.index).map(|(start, end)| line[start..end].trim_ascii())
+    }
+
+    /// The line's own step, and the index and value of each group that changed.
+    fn parse(&mut self, line: &[u8]) -> Result<(Option<u64>, Vec<(usize, Value)>)> {
+        if self.regex.captures_read(&mut self.locations, line).is_none() {
+            return Err(cell::expected("a line that matches the pattern", line));
+        }
+        let step = self
+            .step_group
+            .as_ref()
+            .map(|group| cell::step(&group.value(self.text_of(group, line).unwrap_or_default())?));
+        let mut values = Vec::new();
+        for (index, group) in self.groups.iter().enumerate() {
+            let text = self.text_of(group, line);
+            if let Some(text) = text.filter(|_| text != group.last_text.as_deref()) {
+                values.push((index, group.value(text)?));
+            }
+        }
+        Ok((step.transpose()?, values))
+    }
+}
+
+impl Group {
+    fn value(&self, text: &[u8]) -> Result<Value> {
+        match self.notation {
+            Notation::Hex => cell::wide_hex(text),
+            Notation::Text => cell::utf8(text).map(Value::from),
+            Notation::Guessed => cell::utf8(text).map(cell::guess),
+        }
+        .map_err(|error| error.at(format_args!("group `{}`", self.name)))
+    }
+}
+
+impl LineLog for Pattern {
+    fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal> {
+        let (step, values) = self.parse(line.text).map_err(Refusal::Foreign)?;
+        writer.move_to(step.unwrap_or(writer.records))?;
+        for (index, value) in values {
+            let text = self.text_of(&self.groups[index], line.text).unwrap_or_default();
+            let group = &mut self.groups[index];
+            if group.notation == Notation::Hex && group.last_text.is_none() {
+                let digits = cell::without_hex_mark(text).len().min(16) as u8;
+                let signal = Signal::new(&group.name, SignalType::Unsigned).hex(digits);
+                writer.names.declare(&mut writer.trace, signal)?;
+            }
+            text.clone_into(group.last_text.get_or_insert_default());
+            writer.names.set(&mut writer.trace, &group.name, value)?;
+        }
+        Ok(())
+    }
+}

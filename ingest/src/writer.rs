@@ -1,0 +1,104 @@
+//! What every reader writes through: the trace, its sink, source lines and warnings.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tracedb_model::{Error, Result, Sink, Trace};
+
+use crate::names::Names;
+use crate::{cell, limits};
+
+const MOST_WARNINGS: usize = 10;
+
+pub(crate) struct Writer<'a> {
+    pub trace: Trace,
+    pub names: Names,
+    pub warnings: Vec<String>,
+    /// Facts about the source that are no part of the digest.
+    pub notes: Vec<(&'static str, String)>,
+    /// How many lines, rows or times have been written.
+    pub records: u64,
+    /// The last step that was given a line, and that line.
+    located: Option<(u64, u64)>,
+    idle_lines: u64,
+    sink: &'a mut dyn Sink,
+    stop: &'a AtomicBool,
+}
+
+impl<'a> Writer<'a> {
+    pub(crate) fn new(sink: &'a mut dyn Sink, stop: &'a AtomicBool) -> Self {
+        Self {
+            trace: Trace::default(),
+            names: Names::default(),
+            warnings: Vec::new(),
+            notes: Vec::new(),
+            records: 0,
+            located: None,
+            idle_lines: 0,
+            sink,
+            stop,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn move_to(&mut self, step: u64) -> Result<()> {
+        if step < self.trace.step {
+            return Err(cell::falling_step(self.trace.step, step));
+        }
+        self.trace.step = step;
+        Ok(())
+    }
+
+    /// Counts a record at the trace's step. A step's line is that of its first record.
+    #[inline]
+    pub(crate) fn end_record(&mut self, line: Option<u64>) -> Result<()> {
+        let step = self.trace.step;
+        match (line, self.located) {
+            (None, _) => {}
+            (_, Some((last_step, _))) if last_step == step => {}
+            (Some(line), located) => {
+                let implied = located.and_then(|(at, line)| line.checked_add(step - at));
+                if implied != Some(line) {
+                    self.trace.source_line(step, line);
+                }
+                self.located = Some((step, line));
+            }
+        }
+        self.records += 1;
+        self.idle_lines = 0;
+        self.hand_over_if_full()
+    }
+
+    /// Counts a line that holds nothing.
+    pub(crate) fn pass_line(&mut self) -> Result<()> {
+        self.idle_lines += 1;
+        if self.idle_lines > limits::IDLE_LINES {
+            let most = limits::IDLE_LINES;
+            return Err(Error::limit(format!("more than {most} lines in a row hold nothing")));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn hand_over_if_full(&mut self) -> Result<()> {
+        if self.stop.load(Ordering::Relaxed) {
+            return Err(Error::interrupted());
+        }
+        if self.trace.is_full() { self.hand_over() } else { Ok(()) }
+    }
+
+    pub(crate) fn hand_over(&mut self) -> Result<()> {
+        self.sink.write(&mut self.trace)
+    }
+
+    pub(crate) fn warn(&mut self, warning: String) {
+        match self.warnings.len() {
+            ..MOST_WARNINGS => self.warnings.push(warning),
+            MOST_WARNINGS => self.warnings.push("more warnings were left out".to_owned()),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn warn_of_cut_line(&mut self, number: u64) {
+        self.warnings.push(format!("line {number}, the last, is cut short and was left out"));
+    }
+}
