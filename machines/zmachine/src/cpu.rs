@@ -43,6 +43,8 @@ pub struct Cpu {
     /// The driver's trace, for the time of a call.
     pub trace: Trace,
     pub marks: Marks,
+    /// Set by what depends on the interpreter or its host: a warning, a file, or a fresh seed.
+    pub is_unportable: bool,
     /// Spare room for text on its way out.
     pub zscii: Vec<u8>,
     routines: OnceLock<RoutineMap>,
@@ -83,6 +85,7 @@ impl Cpu {
             observer: Observer::default(),
             trace: Trace::default(),
             marks: Marks::default(),
+            is_unportable: false,
             zscii: Vec::new(),
             routines: OnceLock::new(),
             object_count: OnceLock::new(),
@@ -101,6 +104,12 @@ impl Cpu {
         let frames = vec![self.main_frame()];
         self.set_calls(Calls { frames, locals: Locals::default(), stack: Vec::new() });
         self.pc = self.story.field(header::FIRST_PC);
+    }
+
+    /// Where dfrotz would seed from `-s`, or else from the clock.
+    pub fn reseed(&mut self) {
+        self.state.generator = Generator::new(self.settings.seed);
+        self.is_unportable = true;
     }
 
     pub fn routines(&self) -> &RoutineMap {

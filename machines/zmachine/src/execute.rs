@@ -240,10 +240,10 @@ impl Cpu {
     #[inline(never)]
     fn random(&mut self, range: i16) -> u16 {
         let Some(range) = u16::try_from(range).ok().and_then(NonZeroU16::new) else {
-            self.state.generator = match range {
-                0 => Generator::new(self.settings.seed),
-                _ => Generator::seeded_by_story(range.unsigned_abs()),
-            };
+            match range {
+                0 => self.reseed(),
+                _ => self.state.generator = Generator::seeded_by_story(range.unsigned_abs()),
+            }
             return 0;
         };
         let value = self.state.generator.draw(range);

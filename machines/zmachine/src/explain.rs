@@ -14,19 +14,6 @@ fn routine_name(address: usize, symbols: &Symbols) -> String {
     symbols.routine_at(address as u64).map_or_else(|| format!("{address:#06x}"), str::to_owned)
 }
 
-fn variable_expression(variable: u8) -> String {
-    match variable {
-        STACK => "sp".to_owned(),
-        ..FIRST_GLOBAL => format!("local[{}]", variable - 1),
-        _ => format!("global[{}]", variable - FIRST_GLOBAL),
-    }
-}
-
-fn variable_name(variable: u8, symbols: &Symbols) -> String {
-    let expression = variable_expression(variable);
-    symbols.name_of(&expression).unwrap_or(expression)
-}
-
 fn quoted(text: &str) -> String {
     let start: String = text.chars().take(QUOTED_CHARACTERS_MAX).collect();
     format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
@@ -77,6 +64,19 @@ impl Cpu {
         Explanation { pc: Some(self.pc as u64), place, instruction, routine, origin }
     }
 
+    fn variable_expression(&self, variable: u8) -> String {
+        match variable {
+            STACK => "sp".to_owned(),
+            ..FIRST_GLOBAL => format!("local[{}]", variable - 1),
+            _ => self.global_expression((variable - FIRST_GLOBAL).into()),
+        }
+    }
+
+    fn variable_name(&self, variable: u8, symbols: &Symbols) -> String {
+        let expression = self.variable_expression(variable);
+        symbols.name_of(&expression).unwrap_or(expression)
+    }
+
     /// What the operands will give, without popping the stack.
     fn operand_values(&self, instruction: &Instruction) -> Vec<u16> {
         let mut stack = self.own_stack().iter().rev();
@@ -96,7 +96,7 @@ impl Cpu {
                 Op::Store | Op::StoreWord | Op::PutProperty | Op::Return,
                 &[.., Operand::Variable(variable @ FIRST_GLOBAL..)],
                 _,
-            ) => Some(variable_expression(variable)),
+            ) => Some(self.variable_expression(variable)),
             (Op::LoadWord, _, &[table, index]) => {
                 Some(format!("word[{:#06x}]", table.wrapping_add(index.wrapping_mul(2))))
             }
@@ -112,14 +112,14 @@ impl Cpu {
         .filter(|expression| self.place(expression).is_ok())
     }
 
-    /// Such as `add score(10) local[0](5) -> score` or `jin 164("lamp") 44("cretin") ?~0x5a10`.
+    /// Such as `add score(10) local[0](5) -> score` or `jin 164:"lamp" 44:"cretin" ?~0x5a10`.
     fn disassemble(&self, instruction: &Instruction, values: &[u16], symbols: &Symbols) -> String {
         let opcode = instruction.opcode;
         let mut text = opcode.name.to_owned();
         for (at, (&operand, &value)) in instruction.operands().iter().zip(values).enumerate() {
             let number = (value as i16).to_string();
             let meaning = match at {
-                0 if opcode.has(INDIRECT) => Some(variable_name(value as u8, symbols)),
+                0 if opcode.has(INDIRECT) => Some(self.variable_name(value as u8, symbols)),
                 0 if instruction.is_call() => Some(routine_name(self.story.unpack(value), symbols)),
                 0 if opcode.action == Action::Common(Op::PrintPacked) => Some(quoted(
                     &self.story.charset.string_at(&self.memory, self.story.unpack(value)),
@@ -135,7 +135,7 @@ impl Cpu {
                 (_, Some(Destination::Address(address)), None) => write!(text, " {address:#06x}"),
                 (Operand::Constant(_), ..) => write!(text, " {meaning}"),
                 (Operand::Variable(variable), ..) => {
-                    write!(text, " {}({meaning})", variable_name(variable, symbols))
+                    write!(text, " {}({meaning})", self.variable_name(variable, symbols))
                 }
             };
         }
@@ -145,7 +145,7 @@ impl Cpu {
         }
         if let Some(variable) = instruction.tail.store {
             text += " -> ";
-            text += &variable_name(variable, symbols);
+            text += &self.variable_name(variable, symbols);
         }
         if let Some(branch) = instruction.tail.branch {
             text += if branch.when { " ?" } else { " ?~" };

@@ -173,6 +173,12 @@ impl Cpu {
         Field { address: self.story.global_address(index), bytes: 2, reading, owner: None }
     }
 
+    /// The plainest name of a global.
+    pub fn global_expression(&self, index: usize) -> String {
+        let status = STATUS_NAMES.get(index).filter(|_| self.story.version == 3);
+        status.map_or_else(|| format!("global[{index}]"), |&name| name.to_owned())
+    }
+
     /// One of [`STATUS_NAMES`].
     pub fn status_field(&self, index: usize) -> Field {
         self.global_field(index, [Reading::Object, Reading::SignedWord, Reading::Unsigned][index])

@@ -12,7 +12,6 @@ use crate::fault::{Fault, Faulty};
 use crate::instruction::Tail;
 use crate::opcodes::{BRANCHES, STORES};
 use crate::quetzal::{self, Save};
-use crate::random::Generator;
 use crate::state::Calls;
 
 const FILES_MAX: usize = 1000;
@@ -85,7 +84,7 @@ impl Cpu {
     fn open_dialog(&mut self, purpose: Purpose, name: Option<String>, extension: &str) {
         let name = name.unwrap_or_else(|| format!("{}.{extension}", self.stem));
         self.state.files.dialog = Some(Dialog { purpose, name, asks_to_overwrite: false });
-        self.pause_at = 0;
+        (self.pause_at, self.is_unportable) = (0, true);
     }
 
     /// Starts a `save` or a `restore`. With operands, they are of a table and not of the game.
@@ -269,7 +268,7 @@ impl Cpu {
 
     pub fn restart(&mut self) {
         self.replace_memory(self.story.dynamic_memory().to_vec());
-        self.state.generator = Generator::new(self.settings.seed);
+        self.reseed();
         self.state.screen.restart(self.story.version == 3);
         self.state.redirects.clear();
         self.enter_main();

@@ -3,8 +3,10 @@
 //! Reading order: `story` (the file), `opcodes` and `instruction` (decoding), `cpu` (memory,
 //! variables and calls), `code` and `execute` (the cache and the inner loop), `rare` (the other
 //! instructions), then `machine` (the outer loop and the trait). `expression` and `observer` say
-//! what is recorded, `screen` what a reply holds, and `files` how games are saved.
+//! what is recorded, `screen` what a reply holds, and `files` how games are saved. `routines`,
+//! `coverage`, `explain`, `symbols` and `cases` answer questions about a story.
 
+mod cases;
 mod code;
 mod coverage;
 mod cpu;
@@ -30,12 +32,13 @@ mod screen;
 mod snapshot;
 mod state;
 mod story;
-mod symbol_files;
+mod symbols;
 mod text;
 
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Machine, Recipe, Result};
 
+pub use cases::{Case, CaseGenerator};
 pub use snapshot::saved_files;
 
 /// The machine's name in a [`Recipe`].

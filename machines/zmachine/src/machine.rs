@@ -18,7 +18,7 @@ use crate::quetzal::Save;
 use crate::screen::Question;
 use crate::state::Given;
 use crate::story::Story;
-use crate::{FIRST_SAVE, NAME, SAVE_PREFIX, symbol_files};
+use crate::{FIRST_SAVE, NAME, SAVE_PREFIX, symbols};
 
 /// See [`Profile::version`].
 const VERSION: u32 = 1;
@@ -54,7 +54,7 @@ impl ZMachine {
             if let Some(name) = key.strip_prefix(SAVE_PREFIX) {
                 // What is no Quetzal file may be a table that the story saved.
                 if file.starts_with(b"FORM") {
-                    Save::read(&cpu.story, file).map_err(|error| error.at(name))?;
+                    Save::read(&cpu.story, file)?;
                 }
                 cpu.state.files.contents.insert(name.to_owned(), file.clone());
             }
@@ -108,6 +108,10 @@ impl ZMachine {
             }
             cpu.limit_output();
         }
+    }
+
+    pub fn waits_for_key(&mut self) -> bool {
+        matches!(self.next(), Next::Rare(RareOp::ReadCharacter, _))
     }
 
     fn next(&mut self) -> Next {
@@ -272,7 +276,7 @@ impl Machine for ZMachine {
     }
 
     fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
-        symbol_files::read(&self.cpu, file)
+        symbols::read(&self.cpu, file)
     }
 
     fn memory(&self) -> &[u8] {

@@ -91,6 +91,7 @@ impl Cpu {
     }
 
     pub fn warn(&mut self, message: &str) {
+        self.is_unportable = true;
         if self.observer.depth >= Depth::Signals {
             let (pc, caller) = (self.pc, self.frame().routine);
             self.trace.event(self.step, kinds::WARNING, &[], |fields| {

@@ -8,8 +8,9 @@
 mod dos;
 pub mod feed;
 mod littleman;
+pub mod pending;
 mod process;
-mod zmachine;
+pub mod zmachine;
 
 use std::io::Write;
 use std::path::PathBuf;
