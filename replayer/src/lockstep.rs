@@ -1,0 +1,330 @@
+//! Replays two runs side by side at the full depth, and stops at the first step that differs.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use tracedb_model::{Depth, MemoryWrite, Outcome, Playback, Result, Trace, Value, kinds};
+use tracedb_store::Run;
+
+use crate::Replayer;
+use crate::tape::Listener;
+
+/// The sides take turns at this many steps at first: a step of the official littleman engine takes
+/// milliseconds, so running far past the difference would show.
+const WINDOW_STEPS_MIN: u64 = 16;
+const WINDOW_STEPS_MAX: u64 = 4096;
+
+/// One thing that differs after a step.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Mismatch {
+    pub what: String,
+    pub left: Value,
+    pub right: Value,
+}
+
+/// The first step at which two replays differ, and all that differs there.
+pub(crate) struct Parting {
+    pub step: u64,
+    pub mismatches: Vec<Mismatch>,
+}
+
+/// Whether a signal or a kind of event is left out of the comparison.
+pub(crate) type Ignores<'a> = &'a (dyn Fn(&str) -> bool + Sync);
+
+#[derive(PartialEq)]
+struct Happening {
+    step: u64,
+    kind: String,
+    fields: Vec<u8>,
+    payload: Vec<u8>,
+}
+
+struct Side {
+    playback: Playback,
+    record: Record,
+    ending: Option<(u64, Outcome)>,
+}
+
+/// What one side has done and the other has not been compared with yet.
+#[derive(Default)]
+struct Record {
+    /// The shared index of each of this side's ids.
+    indices: Vec<usize>,
+    changes: VecDeque<(u64, usize, Value)>,
+    events: VecDeque<Happening>,
+    writes: VecDeque<MemoryWrite>,
+}
+
+struct Signal {
+    name: String,
+    is_ignored: bool,
+    is_declared: [bool; 2],
+    values: [Value; 2],
+}
+
+struct Comparison<'a> {
+    ignores: Ignores<'a>,
+    /// Two machines need not offer the same signals and events, and then only the common count.
+    is_one_machine: bool,
+    signals: Vec<Signal>,
+    by_name: FxHashMap<String, usize>,
+    ignored_memory: Vec<Range<u64>>,
+    touched: Vec<usize>,
+}
+
+impl Replayer {
+    /// Compares the state at step `after`, and then each step up to and with `through`.
+    pub(crate) fn lockstep(
+        &self,
+        runs: [&Run; 2],
+        after: u64,
+        through: u64,
+        ignores: Ignores,
+    ) -> Result<Option<Parting>> {
+        let start = |run: &Run| {
+            let mut playback = self.seek(run, after)?;
+            playback.trace = Trace::default();
+            playback.machine.observe(Depth::Full, &[], &mut playback.trace)?;
+            Ok::<_, tracedb_model::Error>(Side {
+                playback,
+                record: Record::default(),
+                ending: None,
+            })
+        };
+        let mut sides = [start(runs[0])?, start(runs[1])?];
+        let mut comparison = Comparison {
+            ignores,
+            is_one_machine: runs[0].info().machine == runs[1].info().machine,
+            signals: Vec::new(),
+            by_name: FxHashMap::default(),
+            ignored_memory: ignored_memory(runs[0], &sides[0].playback, ignores)?,
+            touched: Vec::new(),
+        };
+        let (mut step, mut window) = (after, WINDOW_STEPS_MIN);
+        let parting = loop {
+            step = through.min(step.saturating_add(window));
+            window = WINDOW_STEPS_MAX.min(window * 2);
+            for (index, side) in sides.iter_mut().enumerate() {
+                let Side { playback, record, ending } = side;
+                let outcome = playback.run_to(
+                    step,
+                    &mut Listener(|trace: &Trace| {
+                        comparison.take(trace, index, record);
+                        Ok(())
+                    }),
+                )?;
+                *ending = outcome.map(|outcome| (playback.machine.step(), outcome));
+            }
+            let parting = comparison.first_parting(&mut sides, step, runs[0]);
+            if parting.is_some()
+                || step == through
+                || sides.iter().any(|side| side.ending.is_some())
+            {
+                break parting;
+            }
+        };
+        for (run, side) in runs.into_iter().zip(sides).filter(|(_, side)| side.ending.is_none()) {
+            self.park(run, side.playback);
+        }
+        Ok(parting)
+    }
+}
+
+/// The memory behind the ignored signals: its writes are no difference either.
+fn ignored_memory(run: &Run, playback: &Playback, ignores: Ignores) -> Result<Vec<Range<u64>>> {
+    let symbols = run.symbols()?;
+    let is_ignored = |name: &&String| {
+        ignores(name) || symbols.name_of(name).is_some_and(|symbol| ignores(&symbol))
+    };
+    let signals = playback.trace.signals.iter().map(|signal| &signal.name).filter(is_ignored);
+    let watches =
+        run.watches().iter().filter(|watch| ignores(&watch.name)).map(|watch| &watch.expression);
+    Ok(signals
+        .chain(watches)
+        .filter_map(|expression| playback.machine.extent(expression))
+        .collect())
+}
+
+impl Comparison<'_> {
+    fn take(&mut self, trace: &Trace, side: usize, record: &mut Record) {
+        for signal in &trace.signals {
+            let index = *self.by_name.entry(signal.name.clone()).or_insert(self.signals.len());
+            if index == self.signals.len() {
+                let (is_ignored, is_declared) =
+                    ((self.ignores)(&signal.name), [self.is_one_machine; 2]);
+                self.signals.push(Signal {
+                    name: signal.name.clone(),
+                    is_ignored,
+                    is_declared,
+                    values: Default::default(),
+                });
+            }
+            self.signals[index].is_declared[side] = true;
+            record.indices.push(index);
+        }
+        let indices = &record.indices;
+        record.changes.extend(
+            trace.changes.iter().map(|change| {
+                (change.step, indices[change.signal.index()], trace.value_of(change))
+            }),
+        );
+        for event in &trace.events {
+            let kind = String::from_utf8_lossy(trace.kind_of(event)).into_owned();
+            let is_common =
+                self.is_one_machine || [kinds::OUTPUT, kinds::FRAME].contains(&kind.as_str());
+            if is_common && kind != kinds::SAMPLE && !(self.ignores)(&kind) {
+                let (fields, payload) =
+                    (trace.fields_of(event).to_vec(), trace.payload_of(event).to_vec());
+                record.events.push_back(Happening { step: event.step, kind, fields, payload });
+            }
+        }
+        let is_compared = |write: &&MemoryWrite| {
+            !self.ignored_memory.iter().any(|range| range.contains(&write.address))
+        };
+        record.writes.extend(trace.writes.iter().filter(is_compared));
+    }
+
+    fn first_parting(
+        &mut self,
+        sides: &mut [Side; 2],
+        through: u64,
+        named_by: &Run,
+    ) -> Option<Parting> {
+        let first_end = sides.iter().filter_map(|side| Some(side.ending.as_ref()?.0)).min();
+        let next_step = |sides: &[Side; 2]| {
+            let fronts = |Side { record, .. }: &Side| {
+                let change = record.changes.front().map(|change| change.0);
+                [
+                    change,
+                    record.events.front().map(|event| event.step),
+                    record.writes.front().map(|write| write.step),
+                ]
+            };
+            sides.iter().flat_map(fronts).flatten().min()
+        };
+        while let Some(step) = next_step(sides).filter(|&step| step <= first_end.unwrap_or(through))
+        {
+            let mut mismatches = self.signal_mismatches(sides, step);
+            mismatches.extend(write_mismatches(sides, step, named_by));
+            mismatches.extend(event_mismatches(sides, step));
+            if !mismatches.is_empty() {
+                return Some(Parting { step, mismatches });
+            }
+        }
+        let (first_end, [left, right]) =
+            (first_end?, sides.each_ref().map(|side| side.ending.as_ref()));
+        let describe = |ending: Option<&(u64, Outcome)>| match ending {
+            Some((step, outcome)) if *step == first_end => outcome.to_string().into(),
+            _ => Value::from("goes on"),
+        };
+        let ends_alike = left.zip(right).filter(|(left, right)| left.0 == right.0);
+        if ends_alike.is_some_and(|(left, right)| left.1.status == right.1.status) {
+            return None;
+        }
+        // Where one run ends first, the difference is at the first step that it lacks.
+        let step = first_end + u64::from(ends_alike.is_none());
+        Some(Parting {
+            step,
+            mismatches: vec![Mismatch {
+                what: "ending".to_owned(),
+                left: describe(left),
+                right: describe(right),
+            }],
+        })
+    }
+
+    fn signal_mismatches(&mut self, sides: &mut [Side; 2], step: u64) -> Vec<Mismatch> {
+        self.touched.clear();
+        for (side, Side { record, .. }) in sides.iter_mut().enumerate() {
+            while let Some((_, index, value)) =
+                record.changes.pop_front_if(|change| change.0 == step)
+            {
+                self.signals[index].values[side] = value;
+                self.touched.push(index);
+            }
+        }
+        self.touched.retain(|&index| {
+            let Signal { is_ignored, is_declared, values: [left, right], .. } =
+                &self.signals[index];
+            left != right && !is_ignored && *is_declared == [true; 2]
+        });
+        self.touched.sort_unstable();
+        self.touched.dedup();
+        let mismatch = |&index: &usize| {
+            let Signal { name, values: [left, right], .. } = &self.signals[index];
+            Mismatch { what: name.clone(), left: left.clone(), right: right.clone() }
+        };
+        self.touched.iter().map(mismatch).collect()
+    }
+}
+
+/// Takes each side's items of one step, unless they are the same.
+fn take_unless_same<T>(
+    [left, right]: [&mut VecDeque<T>; 2],
+    is_at_step: impl Fn(&T) -> bool,
+    is_same: impl Fn(&T, &T) -> bool,
+) -> [Vec<T>; 2] {
+    while left
+        .front()
+        .zip(right.front())
+        .is_some_and(|(left, right)| is_at_step(left) && is_same(left, right))
+    {
+        left.pop_front();
+        right.pop_front();
+    }
+    [left, right]
+        .map(|items| std::iter::from_fn(|| items.pop_front_if(|item| is_at_step(item))).collect())
+}
+
+fn write_mismatches(sides: &mut [Side; 2], step: u64, named_by: &Run) -> Vec<Mismatch> {
+    let effect = |write: &MemoryWrite| (write.step, write.address, write.bytes, write.new);
+    let queues = sides.each_mut().map(|side| &mut side.record.writes);
+    let writes = take_unless_same(
+        queues,
+        |write| write.step == step,
+        |left, right| effect(left) == effect(right),
+    );
+    let mut places: Vec<(u64, u8)> =
+        writes.iter().flatten().map(|write| (write.address, write.bytes)).collect();
+    places.sort_unstable();
+    places.dedup();
+    let mismatch = |(address, bytes): (u64, u8)| {
+        let [left, right] = writes.each_ref().map(|writes| {
+            let last =
+                writes.iter().rfind(|write| (write.address, write.bytes) == (address, bytes));
+            last.map_or("not written".into(), |write| write.new.into())
+        });
+        let symbol = named_by.symbols().ok().and_then(|symbols| symbols.name_at(address));
+        let what = symbol.unwrap_or_else(|| format!("u{}[{address:#06x}]", u32::from(bytes) * 8));
+        (left != right).then_some(Mismatch { what, left, right })
+    };
+    places.into_iter().filter_map(mismatch).collect()
+}
+
+fn event_mismatches(sides: &mut [Side; 2], step: u64) -> Vec<Mismatch> {
+    let queues = sides.each_mut().map(|side| &mut side.record.events);
+    let events = take_unless_same(queues, |event| event.step == step, Happening::eq);
+    let mut kinds: Vec<&str> = events.iter().flatten().map(|event| event.kind.as_str()).collect();
+    kinds.sort_unstable();
+    kinds.dedup();
+    let mismatch = |kind: &str| {
+        let of_kind = events
+            .each_ref()
+            .map(|events| events.iter().filter(|event| event.kind == kind).collect::<Vec<_>>());
+        let [left, right] = of_kind.each_ref().map(|events| {
+            let show = |event: &&Happening| match kind {
+                kinds::FRAME => "a frame".to_owned(),
+                _ => crate::check::show(&event.fields, &event.payload),
+            };
+            if events.is_empty() {
+                "none".into()
+            } else {
+                events.iter().map(show).collect::<Vec<_>>().join(" ").into()
+            }
+        });
+        (of_kind[0] != of_kind[1]).then(|| Mismatch { what: kind.to_owned(), left, right })
+    };
+    kinds.into_iter().filter_map(mismatch).collect()
+}

@@ -1,0 +1,6 @@
+//! The replayer on a toy machine with many snapshots, against whole runs from step 0.
+
+mod checking;
+mod forking;
+mod seeking;
+mod toy;
