@@ -13,6 +13,8 @@ use wasmtime::{Config, Engine, Module};
 
 /// The official builds have 4 MB.
 const WASM_BYTES_MAX: usize = 1 << 26;
+/// A smaller module compiles at once, and is no Go program anyway.
+const CACHED_BYTES_MIN: usize = 1 << 16;
 
 /// Its epoch counts seconds, so that a module which never returns can be stopped.
 static ENGINE: LazyLock<Result<Engine>> = LazyLock::new(|| {
@@ -48,7 +50,7 @@ pub(crate) fn module(wasm: &Arc<[u8]>) -> Result<Module> {
     if let Some(module) = modules.get(&key) {
         return Ok(module.clone());
     }
-    let path = cache_path(engine, wasm);
+    let path = cache_path(engine, wasm).filter(|_| wasm.len() >= CACHED_BYTES_MIN);
     let module = match path.as_deref().and_then(|path| read_cached(engine, path)) {
         Some(module) => module,
         None => {

@@ -1,13 +1,47 @@
-//! Record littleman
+//! `tracedb record littleman`.
 
-use anyhow::Result;
+use std::path::PathBuf;
 
-/// Record littleman
+use anyhow::{Result, bail};
+use tracedb_littleman::input_lines;
+use tracedb_model::{Asked, Input};
+use tracedb_store::RunInfo;
+
+use super::{Naming, Observing, record_machine};
+use crate::cli::Context;
+use crate::cli::littleman::{Flags, Metadata, narrate};
+use crate::cli::output::note;
+
+/// A littleman program, on the native engine or on the official one
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The program
+    file: PathBuf,
+    #[command(flatten)]
+    naming: Naming,
+    #[command(flatten)]
+    observing: Observing,
+    #[command(flatten)]
+    flags: Flags,
+}
 
 impl Args {
-    pub fn record(self, _: &crate::cli::Context) -> Result<tracedb_store::RunInfo> {
-        anyhow::bail!("not built yet")
+    pub fn record(self, cx: &Context) -> Result<RunInfo> {
+        let build = self.flags.build()?;
+        if self.flags.metadata {
+            note(Metadata::new(build.as_ref(), Some(&self.file))?);
+        }
+        let plan = self.flags.plan(cx, &self.file, build)?;
+        let [task] = &plan.tasks[..] else {
+            bail!("a run is one case: choose among cases 1 to {} with --case", plan.tasks.len());
+        };
+        narrate(task, &self.flags)?;
+
+        let engine = task.open()?;
+        let new = self.observing.apply(self.naming.new_run(), &*engine)?;
+        // One token a line, so that `shrink` can drop any of them.
+        let lines: Vec<_> = input_lines(&task.input).map(|line| Input::Line(line.into())).collect();
+        let input = Asked { inputs: Box::new(lines.into_iter().map(Ok)), interactive: false };
+        Ok(record_machine(cx, new, engine, input)?.0)
     }
 }

@@ -28,9 +28,12 @@ impl Boxes {
         }
         let displays = find_boxes(grid, &corners, DISPLAY_WALLS);
         let mut boxes = Self { rooms, displays, owners: vec![0; grid.area()] };
-        if !boxes.paint(grid) {
-            boxes.refuse_overlap()?;
-        }
+        let has_overlap = !boxes.paint(grid);
+        let refuse_overlap = |firsts, seconds, message| {
+            let second = has_overlap.then(|| first_overlap(firsts, seconds)).flatten();
+            second.map_or(Ok(()), |second| refuse(message, second.min))
+        };
+        refuse_overlap(&boxes.rooms, &boxes.rooms, "two rooms overlap")?;
         for display in &boxes.displays {
             let (width, height) = display.interior_size();
             if width.max(height) > DISPLAY_SIDE_MAX {
@@ -39,6 +42,8 @@ impl Boxes {
                 return refuse(message, display.min);
             }
         }
+        refuse_overlap(&boxes.displays, &boxes.displays, "two displays overlap")?;
+        refuse_overlap(&boxes.rooms, &boxes.displays, "room overlaps a display")?;
         Ok(boxes)
     }
 
@@ -65,20 +70,6 @@ impl Boxes {
             }
         }
         true
-    }
-
-    fn refuse_overlap(&self) -> Result<(), Refusal> {
-        let (rooms, displays) = (&self.rooms[..], &self.displays[..]);
-        for (firsts, seconds, message) in [
-            (rooms, rooms, "two rooms overlap"),
-            (displays, displays, "two displays overlap"),
-            (rooms, displays, "room overlaps a display"),
-        ] {
-            if let Some(second) = first_overlap(firsts, seconds) {
-                return refuse(message, second.min);
-            }
-        }
-        Ok(())
     }
 }
 

@@ -31,14 +31,13 @@ impl Literals {
             for row in backticks.chunk_by(|left, right| left.y == right.y) {
                 literals.pair_up(grid, row, Heading::East)?;
             }
+            all_backticks.extend_from_slice(&backticks);
             backticks.sort_by_key(|cell| cell.x);
             for column in backticks.chunk_by(|upper, lower| upper.x == lower.x) {
                 literals.pair_up(grid, column, Heading::South)?;
             }
-            all_backticks.append(&mut backticks);
         }
-        let unpaired = all_backticks.into_iter().filter(|&cell| literals.marks_at(grid, cell) == 0);
-        match unpaired.min_by_key(|cell| cell.reading_order()) {
+        match all_backticks.into_iter().find(|&cell| literals.marks_at(grid, cell) == 0) {
             Some(cell) => {
                 let rule = "a numeric literal needs a matching ` on the same row or column";
                 refuse(format!("unmatched backtick — {rule}"), cell)

@@ -73,7 +73,7 @@ impl Program {
         let boxes = boxes::Boxes::find(grid)?;
         let (pipes, ports) = pipes::find(grid, &boxes)?;
         let literals = Literals::find(grid, &boxes.rooms)?;
-        let starts = find_starts(grid, &boxes)?;
+        let starts = find_starts(grid, &boxes.rooms)?;
 
         let mut doors = vec![Doors::default(); boxes.rooms.len()];
         for (index, pipe) in (0..).zip(&pipes) {
@@ -125,19 +125,19 @@ impl Program {
     }
 }
 
-fn find_starts(grid: &Grid, boxes: &boxes::Boxes) -> Result<Vec<(Point, u32)>, Refusal> {
-    let mut is_taken = vec![false; boxes.rooms.len()];
+fn find_starts(grid: &Grid, rooms: &[Rect]) -> Result<Vec<(Point, u32)>, Refusal> {
     let mut starts = Vec::new();
-    for cell in grid.find(|glyph| glyph == b'@') {
-        let Some(PipeEnd::Room(room)) = boxes.owner(grid, cell) else { continue };
-        if std::mem::replace(&mut is_taken[room as usize], true) {
+    for (index, room) in (0..).zip(rooms) {
+        let mut marks = room.find_inside(grid, b'@');
+        starts.extend(marks.next().map(|cell| (cell, index)));
+        if let Some(second) = marks.next() {
             return refuse(
                 "room has multiple '@'s — rooms start with at most one little man",
-                cell,
+                second,
             );
         }
-        starts.push((cell, room));
     }
+    starts.sort_by_key(|(cell, _)| cell.reading_order());
     if starts.is_empty() {
         return refuse("program has no '@' spawn marker — place an '@' inside a room", None);
     }

@@ -1,5 +1,7 @@
 //! Where a program's rooms, displays and pipes are. Each kind counts from 0, in reading order.
 
+use std::fmt;
+
 use serde::Serialize;
 
 use crate::{Grid, Point};
@@ -58,6 +60,15 @@ impl Room {
 pub enum PipeEnd {
     Room(u32),
     Display(u32),
+}
+
+impl fmt::Display for PipeEnd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Room(room) => write!(f, "room[{room}]"),
+            Self::Display(display) => write!(f, "display[{display}]"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -107,8 +107,11 @@ pub struct Probe {
     pos: Option<Point>,
 }
 
+/// 220 on every rule of the language, and 23 on which of several load errors is reported.
 pub fn probes() -> Vec<Probe> {
-    include_str!("probes.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let lines =
+        include_str!("probes.jsonl").lines().chain(include_str!("error_order.jsonl").lines());
+    lines.map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 pub fn probe(name: &str) -> Job {
@@ -117,7 +120,7 @@ pub fn probe(name: &str) -> Job {
 
 pub fn check_probes(open: Open<'_>, depth: Depth) {
     let probes = probes();
-    assert_eq!(probes.len(), 220);
+    assert_eq!(probes.len(), 243);
     for probe in probes {
         // A probe's position is in the cropped text.
         let origin = tracedb_littleman::Grid::read(probe.job.program.as_bytes()).unwrap().origin();

@@ -209,16 +209,18 @@ impl Canvas {
     fn damage(&mut self) {
         let mut drawn: Vec<_> = self.cells.keys().copied().collect();
         drawn.sort_unstable();
-        for _ in 0..self.rng.usize(1..6) {
+        let themes = ["><^v><^v><^v-|+ ``@=:IOrsx9", "><^v", "``` 9", "@"];
+        let (glyphs, box_odds) = (themes[self.rng.usize(..4)], [1, 6, 50, 50][self.rng.usize(..4)]);
+        for _ in 0..self.rng.usize(1..8) {
             let (x, y) = drawn[self.rng.usize(..drawn.len())];
             let cell = (x + self.rng.i32(-1..=1), y + self.rng.i32(-1..=1));
-            if self.rng.u8(..6) == 0 {
+            if self.rng.u8(..box_odds) == 0 {
                 let kind =
                     [Kind::Room, Kind::Display, Kind::Input, Kind::Output][self.rng.usize(..4)];
                 let max = (cell.0 + self.rng.i32(2..4), cell.1 + 2);
                 self.draw_walls(Shape { kind, min: cell, max, ..self.boxes[0] });
             } else {
-                let glyph = self.pick("><^v><^v><^v-|+ ``@=:IOrsx9");
+                let glyph = self.pick(glyphs);
                 self.cells.insert(cell, glyph);
             }
         }
