@@ -2,14 +2,16 @@
 //! [`Replay`] trait.
 //!
 //! Reading order: `values` (a value at a position, and a history), `listing` (signals, turns and
-//! events), `sql`, then `diff`.
+//! events), `overview` (what fits a screen), `sql`, then `diff`.
 
 pub mod diff;
 mod listing;
+mod overview;
 mod picture;
 pub mod sql;
 mod values;
 
 pub use listing::{SignalSummary, Turn, event_data, events_in_order, signal_summaries, turns};
+pub use overview::{Axis, Overview, Pixel, Window};
 pub use picture::png_bytes;
 pub use values::{Query, Replay, Subject, VisitChange, last_change, unknown_signal};
