@@ -1,0 +1,145 @@
+//! One way in which two runs differ at one moment.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Serialize;
+use tracedb_model::Value;
+
+use super::{Both, LEFT, Piece, RIGHT, Region};
+
+/// What sort of thing differs. Differences at one moment come in this order, causes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Category {
+    /// One run has steps, turns or aligning events that the other lacks.
+    Missing,
+    /// The runs were not given the same input.
+    Input,
+    /// A `random` event.
+    Draw,
+    Signal,
+    /// A passage of a reply, or one value of a machine that outputs values.
+    Text,
+    Event,
+    Frame,
+    /// A write to memory.
+    Write,
+    /// The outcomes differ, or a run is incomplete.
+    Ending,
+}
+
+impl Category {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Missing => "missing",
+            Self::Input => "input",
+            Self::Draw => "draw",
+            Self::Signal => "signal",
+            Self::Text => "text",
+            Self::Event => "event",
+            Self::Frame => "frame",
+            Self::Write => "write",
+            Self::Ending => "ending",
+        }
+    }
+}
+
+/// One difference. Its texts are the runs' own: make them safe for wherever they are shown.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    /// Each run's own step. Where a run ends first, the first step that it lacks.
+    pub left_step: u64,
+    pub right_step: u64,
+    /// The left's turn.
+    pub turn: u64,
+    /// A signal, `input`, `output`, a kind of event, `KIND.FIELD`, `memory`, `extra`, `end` or
+    /// `outcome`.
+    pub what: String,
+    /// The bare value, which for text is the reply. It is unknown on a side that has nothing.
+    pub left: Value,
+    pub right: Value,
+    pub category: Category,
+    /// The same for each occurrence of one cause, wherever it is and whatever the runs are called.
+    pub key: String,
+    /// What differs, in a line for people.
+    pub summary: String,
+    pub right_turn: u64,
+    /// The line of an imported file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_line: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub right_line: Option<u64>,
+    /// The left's input in this turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    /// For text, a word diff of the passage and the words around it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub words: Option<Arc<[Piece]>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frames: Option<FramePair>,
+    #[serde(skip)]
+    pub(super) passage: Option<Passage>,
+}
+
+/// Two frames that differ. [`diff_frames`](super::diff_frames) gives their pixels.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FramePair {
+    /// The frame's place among the run's `frame` events, from 0.
+    pub left_index: u64,
+    pub right_index: u64,
+    pub pixels: u64,
+    pub regions: Vec<Region>,
+}
+
+/// Where a difference of text lies in the two replies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Passage {
+    /// Bytes of `left` and `right`.
+    pub ranges: Both<Range<usize>>,
+    /// Whether the replies have so little in common that they tell of different things.
+    pub is_unrelated: bool,
+}
+
+impl Difference {
+    /// One with no summary and no position yet.
+    pub(super) fn new(category: Category, what: &str, [left, right]: Both<Value>) -> Self {
+        Self {
+            left_step: 0,
+            right_step: 0,
+            turn: 0,
+            what: what.to_owned(),
+            left,
+            right,
+            category,
+            key: format!("{}:{what}", category.name()),
+            summary: String::new(),
+            right_turn: 0,
+            left_line: None,
+            right_line: None,
+            input: None,
+            words: None,
+            frames: None,
+            passage: None,
+        }
+    }
+
+    pub(super) fn at(self, steps: Both<u64>, turns: Both<u64>) -> Self {
+        let (left_step, right_step) = (steps[LEFT], steps[RIGHT]);
+        Self { left_step, right_step, turn: turns[LEFT], right_turn: turns[RIGHT], ..self }
+    }
+
+    pub(super) fn saying(self, summary: String) -> Self {
+        Self { summary, ..self }
+    }
+
+    /// Narrows the key to one cause among those of `what`.
+    pub(super) fn because(self, cause: &str) -> Self {
+        Self { key: format!("{} {cause}", self.key), ..self }
+    }
+
+    pub(super) fn steps(&self) -> Both<u64> {
+        [self.left_step, self.right_step]
+    }
+}

@@ -1,0 +1,276 @@
+//! Gathers differences by cause, and finds from where on the runs stay apart.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use tracedb_model::Result;
+
+use super::align::{Aligner, Moment};
+use super::sources::{Body, Found};
+use super::walk::Walk;
+use super::{Category, Difference, LEFT, RIGHT};
+
+/// Further causes share one group for each category.
+const GROUPS_MAX: usize = 10_000;
+const RANGES_MAX: usize = 256;
+/// So many of the first ranges are never merged.
+const RANGES_EXACT: usize = 16;
+/// Runs that have parted still answer some commands alike, so an unrelated reply outweighs so many.
+const RELATED_PER_UNRELATED: u64 = 2;
+const UNRELATED_MIN: u64 = 3;
+
+/// The differences that have one cause.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Group {
+    pub key: String,
+    pub count: u64,
+    pub first: Difference,
+    #[serde(flatten)]
+    pub extent: Extent,
+    /// Whether it first shows after the runs have parted, and so may only follow from that.
+    pub after_parting: bool,
+}
+
+/// Where something differs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Extent {
+    /// At how many of the compared steps, turns or events.
+    pub moments: u64,
+    /// In how many unbroken stretches of them.
+    pub stretches: u64,
+    /// One for each stretch. Beyond a few hundred, near ones are merged.
+    pub ranges: Vec<StepRange>,
+    /// Whether it still differs at the last moment that was compared.
+    pub lasts_to_end: bool,
+}
+
+/// The first and the last of some steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct StepRange {
+    pub left: [u64; 2],
+    pub right: [u64; 2],
+    /// The left's turns.
+    pub turns: [u64; 2],
+}
+
+/// The difference from which the runs never come together again.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Parting {
+    pub first: Difference,
+    /// The steps, turns or events that were compared from there on.
+    pub moments: u64,
+    /// How many of the replies from there on have next to nothing in common.
+    pub unrelated_replies: u64,
+}
+
+#[derive(Clone, Default)]
+struct Tracker {
+    moments: u64,
+    stretches: u64,
+    ranges: Vec<[Moment; 2]>,
+    /// Ranges that are nearer than this have been merged.
+    merged_gap: u64,
+}
+
+impl Tracker {
+    /// Says whether this starts a stretch.
+    fn add(&mut self, first: Moment, last: Moment) -> bool {
+        let exact_count = self.ranges.len().saturating_sub(RANGES_EXACT);
+        match self.ranges.last_mut() {
+            Some([_, end]) if first.place <= end.place + 1 => {
+                self.moments += last.place.saturating_sub(end.place);
+                *end = if last.place > end.place { last } else { *end };
+                return false;
+            }
+            Some([_, end]) if exact_count > 0 && first.place - end.place < self.merged_gap => {
+                *end = last
+            }
+            _ => self.ranges.push([first, last]),
+        }
+        self.moments += last.place - first.place + 1;
+        self.stretches += 1;
+        while self.ranges.len() > RANGES_MAX {
+            self.merged_gap = (self.merged_gap * 2).max(4);
+            let mut later = self.ranges.split_off(RANGES_EXACT);
+            later.dedup_by(|[start, last], [_, end]| {
+                let is_near = start.place - end.place < self.merged_gap;
+                *end = if is_near { *last } else { *end };
+                is_near
+            });
+            self.ranges.append(&mut later);
+        }
+        true
+    }
+
+    fn lasts_to(&self, end: Moment) -> bool {
+        self.ranges.last().is_some_and(|[_, last]| last.place + 1 >= end.place)
+    }
+
+    fn extent(&self, aligner: &mut Aligner) -> Result<Extent> {
+        let mut ranges = Vec::with_capacity(self.ranges.len());
+        for [first, last] in &self.ranges {
+            let (from, to) = (aligner.steps(first.ticks)?, aligner.steps(last.ticks)?);
+            let turns = [aligner.turns(first.ticks)?[LEFT], aligner.turns(last.ticks)?[LEFT]];
+            ranges.push(StepRange {
+                left: [from[LEFT], to[LEFT]],
+                right: [from[RIGHT], to[RIGHT]],
+                turns,
+            });
+        }
+        let lasts_to_end = self.lasts_to(aligner.next);
+        Ok(Extent { moments: self.moments, stretches: self.stretches, ranges, lasts_to_end })
+    }
+}
+
+struct Gathering {
+    first: Difference,
+    place: u64,
+    count: u64,
+    tracker: Tracker,
+}
+
+impl Gathering {
+    fn new(first: Difference, place: u64) -> Self {
+        Self { first, place, count: 0, tracker: Tracker::default() }
+    }
+
+    fn add(&mut self, found: &Found) {
+        self.count += u64::from(found.is_new);
+        self.tracker.add(found.at, found.last);
+    }
+}
+
+/// The latest stretch of turns in which unrelated replies prevail.
+struct Estrangement {
+    /// Those of its unrelated replies whose cause was not seen before it.
+    replies: Gathering,
+    unrelated: u64,
+    last_turn: u64,
+}
+
+impl Estrangement {
+    /// Whether it still prevails when the turns before `turn` have passed.
+    fn prevails_until(&self, turn: u64) -> bool {
+        let related = (turn - self.replies.first.turn).saturating_sub(self.unrelated);
+        related < self.unrelated * RELATED_PER_UNRELATED
+    }
+}
+
+#[derive(Default)]
+pub struct Grouper {
+    groups: Vec<Gathering>,
+    by_key: FxHashMap<String, usize>,
+    by_pair: FxHashMap<usize, usize>,
+    apart: Tracker,
+    signals_apart: Tracker,
+    /// What starts the last stretch of `signals_apart`.
+    last_onset: Option<Found>,
+    estrangement: Option<Estrangement>,
+}
+
+impl Grouper {
+    pub fn add(&mut self, found: Found, walk: &mut Walk) -> Result<()> {
+        if !matches!(found.category(), Category::Missing | Category::Ending)
+            && found.at != walk.aligner.next
+        {
+            self.apart.add(found.at, found.last);
+        }
+        let known = match &found.body {
+            Body::Signal { pair, .. } => self.by_pair.get(pair),
+            Body::Other(difference) => self.by_key.get(&difference.key),
+        };
+        let index = match known {
+            Some(&index) => index,
+            None => self.start_group(&found, walk)?,
+        };
+        self.groups[index].add(&found);
+        match &found.body {
+            Body::Signal { .. } if self.signals_apart.add(found.at, found.last) => {
+                self.last_onset = Some(found)
+            }
+            Body::Other(difference) if is_unrelated(difference) => {
+                let turn = difference.turn;
+                let estrangement =
+                    match self.estrangement.take().filter(|it| it.prevails_until(turn)) {
+                        Some(estrangement) => estrangement,
+                        None => {
+                            let replies = Gathering::new(walk.describe(&found)?, found.at.place);
+                            Estrangement { replies, unrelated: 0, last_turn: turn }
+                        }
+                    };
+                let estrangement = self.estrangement.insert(estrangement);
+                (estrangement.unrelated, estrangement.last_turn) =
+                    (estrangement.unrelated + 1, turn);
+                let group = &self.groups[index];
+                if group.place >= estrangement.replies.place && is_unrelated(&group.first) {
+                    estrangement.replies.add(&found);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn start_group(&mut self, found: &Found, walk: &mut Walk) -> Result<usize> {
+        let mut first = walk.describe(found)?;
+        if self.groups.len() >= GROUPS_MAX && found.category() < Category::Ending {
+            first.key = format!("{}:*", first.category.name());
+            first.summary = format!("further causes, such as {}", first.summary);
+        }
+        let index = *self.by_key.entry(first.key.clone()).or_insert(self.groups.len());
+        if index == self.groups.len() {
+            self.groups.push(Gathering::new(first, found.at.place));
+        }
+        if let Body::Signal { pair, .. } = found.body {
+            self.by_pair.insert(pair, index);
+        }
+        Ok(index)
+    }
+
+    pub fn finish(mut self, walk: &mut Walk) -> Result<(Vec<Group>, Extent, Option<Parting>)> {
+        let end = walk.aligner.next;
+        let ends_early = walk.aligner.left_over() != [0; 2];
+        let end_turn = walk.aligner.turns(end.ticks.map(|tick| tick.max(1) - 1))?[LEFT] + 1;
+        let is_lasting = |it: &Estrangement| {
+            it.prevails_until(end_turn.max(it.last_turn + 1))
+                && (it.unrelated >= UNRELATED_MIN || ends_early)
+        };
+        let mut parting = None;
+        if let Some(Estrangement { mut replies, unrelated, .. }) =
+            self.estrangement.filter(is_lasting)
+        {
+            self.groups.retain(|group| group.place < replies.place || !is_unrelated(&group.first));
+            parting = Some((replies.first.clone(), replies.place, unrelated));
+            replies.first.key = "text:output unrelated".to_owned();
+            replies.first.summary = "text: replies with next to nothing in common".to_owned();
+            let at = self.groups.partition_point(|group| group.place <= replies.place);
+            self.groups.insert(at, replies);
+        } else if let Some(onset) = self.last_onset.filter(|_| self.signals_apart.lasts_to(end)) {
+            parting = Some((walk.describe(&onset)?, onset.at.place, 0));
+        }
+        let parted_at = parting.as_ref().map_or(u64::MAX, |(_, place, _)| *place);
+        let mut groups = Vec::with_capacity(self.groups.len());
+        for Gathering { first, place, count, tracker } in self.groups {
+            let extent = tracker.extent(&mut walk.aligner)?;
+            groups.push(Group {
+                key: first.key.clone(),
+                count,
+                first,
+                extent,
+                after_parting: place > parted_at,
+            });
+        }
+        let parting = parting.map(|(first, place, unrelated_replies)| Parting {
+            first,
+            moments: end.place.saturating_sub(place),
+            unrelated_replies,
+        });
+        Ok((groups, self.apart.extent(&mut walk.aligner)?, parting))
+    }
+}
+
+fn is_unrelated(difference: &Difference) -> bool {
+    difference.passage.as_ref().is_some_and(|passage| passage.is_unrelated)
+}

@@ -1,0 +1,118 @@
+//! When two values count as equal.
+
+use tracedb_model::Value;
+
+use super::rules::{Map, Mask, RuleId, RuleKind, Rules, Tolerance};
+
+/// How two values compare.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Likeness {
+    Equal,
+    ExcusedBy(RuleId),
+    Different,
+}
+
+/// The first rule of each kind that covers one signal or field.
+#[derive(Clone, Copy, Default)]
+pub struct Leniency<'a> {
+    map: Option<(RuleId, &'a Map)>,
+    mask: Option<(RuleId, &'a Mask)>,
+    tolerance: Option<(RuleId, &'a Tolerance)>,
+}
+
+impl<'a> Leniency<'a> {
+    pub fn of(rules: &'a Rules, names: &[&str]) -> Self {
+        Self {
+            map: RuleKind::Map.number(&rules.map).find(|(_, rule)| rule.what.covers_any(names)),
+            mask: RuleKind::Mask.number(&rules.mask).find(|(_, rule)| rule.what.covers_any(names)),
+            tolerance: (RuleKind::Tolerance.number(&rules.tolerance))
+                .find(|(_, rule)| rule.what.covers_any(names)),
+        }
+    }
+
+    /// Whether the same value on both sides is sure to be equal.
+    pub fn keeps_equals(&self) -> bool {
+        self.map.is_none()
+    }
+
+    pub fn compare(&self, left: &Value, right: &Value) -> Likeness {
+        let mapped = self.map.and_then(|(id, rule)| Some((id, rule.apply(left)?)));
+        let left = mapped.as_ref().map_or(left, |(_, value)| value);
+        if is_same(left, right) {
+            return mapped.map_or(Likeness::Equal, |(id, _)| Likeness::ExcusedBy(id));
+        }
+        let masked = self.mask.filter(|(_, rule)| rule.excuses(left, right)).map(|(id, _)| id);
+        let near =
+            || self.tolerance.filter(|(_, rule)| rule.excuses(left, right)).map(|(id, _)| id);
+        masked.or_else(near).map_or(Likeness::Different, Likeness::ExcusedBy)
+    }
+
+    /// One form for all values that are equal apart from a tolerance, for hashing.
+    pub fn canonical(&self, value: Value, is_left: bool) -> Value {
+        let mapped = self.map.filter(|_| is_left).and_then(|(_, rule)| rule.apply(&value));
+        match (mapped.unwrap_or(value), self.mask) {
+            (Value::Int(int), Some((_, rule))) => Value::Int(int & i128::from(rule.bits.0)),
+            (Value::Float(float), _) => whole(float).map_or(Value::Float(float), Value::Int),
+            (value, _) => value,
+        }
+    }
+}
+
+/// Exact equality, but that an integer equals the float of just that number.
+pub fn is_same(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Int(left), Value::Int(right)) => left == right,
+        (Value::Int(int), Value::Float(float)) | (Value::Float(float), Value::Int(int)) => {
+            whole(*float) == Some(*int)
+        }
+        _ => left == right,
+    }
+}
+
+fn whole(float: f64) -> Option<i128> {
+    (float.fract() == 0.0 && float.abs() < 2e19).then_some(float as i128)
+}
+
+impl Map {
+    fn apply(&self, left: &Value) -> Option<Value> {
+        let listed = self.values.as_ref().and_then(|values| values.by_left.get(left));
+        listed.cloned().or_else(|| Some(Value::Int(left.as_int()? + i128::from(self.add?))))
+    }
+}
+
+impl Mask {
+    fn excuses(&self, left: &Value, right: &Value) -> bool {
+        let differing = left.as_int().zip(right.as_int()).map(|(left, right)| left ^ right);
+        differing.is_some_and(|bits| bits & i128::from(self.bits.0) == 0)
+    }
+}
+
+impl Tolerance {
+    fn excuses(&self, left: &Value, right: &Value) -> bool {
+        let number = |value: &Value| value.as_float().filter(|_| !matches!(value, Value::Bool(_)));
+        let Some((left_float, right_float)) = number(left).zip(number(right)) else { return false };
+        let distance = match left.as_int().zip(right.as_int()) {
+            Some((left, right)) => left.abs_diff(right) as f64,
+            None => (left_float - right_float).abs(),
+        };
+        let size = left_float.abs().max(right_float.abs());
+        let margins = [self.absolute.map(|it| it.0), self.relative.map(|it| it.0 * size)];
+        (left_float.is_nan() && right_float.is_nan())
+            || (distance.is_finite() && margins.into_iter().flatten().any(|most| distance <= most))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_integer_equals_only_the_float_of_just_that_number() {
+        assert!(is_same(&3.into(), &3.0.into()));
+        assert!(is_same(&(1_u64 << 63).into(), &((1_u64 << 63) as f64).into()));
+        assert!(!is_same(&((1_u64 << 53) + 1).into(), &((1_u64 << 53) as f64).into()));
+        assert!(!is_same(&u64::MAX.into(), &(u64::MAX as f64).into()));
+        assert!(!is_same(&0.0.into(), &(-0.0).into()));
+        assert!(!is_same(&0.into(), &Value::Unknown));
+    }
+}

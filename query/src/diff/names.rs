@@ -1,0 +1,146 @@
+//! Globs over the names of signals, kinds of event and fields.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use tracedb_model::{Meaning, Symbols};
+use wildmatch::WildMatch;
+
+use super::Options;
+use super::rules::{RuleId, RuleKind};
+
+/// A name with `*` and `?`. It also covers the parts of what it names: `player` covers
+/// `player.room`, and `global` covers `global[3]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct Glob {
+    text: String,
+    wild: Option<WildMatch>,
+}
+
+impl Glob {
+    pub fn covers(&self, name: &str) -> bool {
+        match &self.wild {
+            Some(wild) => beginnings(name).any(|beginning| wild.matches(beginning)),
+            None => is_part_of(name, &self.text),
+        }
+    }
+
+    pub fn covers_any(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.covers(name))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+}
+
+impl From<String> for Glob {
+    fn from(text: String) -> Self {
+        Self { wild: text.contains(['*', '?']).then(|| WildMatch::new(&text)), text }
+    }
+}
+
+impl From<Glob> for String {
+    fn from(glob: Glob) -> Self {
+        glob.text
+    }
+}
+
+impl fmt::Display for Glob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+fn is_part_of(name: &str, whole: &str) -> bool {
+    name.strip_prefix(whole).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+/// The name, and each whole that it is a part of.
+fn beginnings(name: &str) -> impl Iterator<Item = &str> {
+    [name].into_iter().chain(name.rmatch_indices(['.', '[']).map(|(at, _)| &name[..at]))
+}
+
+/// The globs of `--only`, `--ignore` and the rules.
+pub struct Filter<'a> {
+    options: &'a Options,
+    only: Vec<Glob>,
+    ignore: Vec<Glob>,
+}
+
+impl<'a> Filter<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        let globs = |texts: &[String]| texts.iter().cloned().map(Glob::from).collect();
+        Self { options, only: globs(&options.only), ignore: globs(&options.ignore) }
+    }
+
+    fn ignores(&self) -> impl Iterator<Item = (RuleId, &Glob)> {
+        let rules = self.options.rules.ignore.iter().map(|rule| &rule.what);
+        RuleKind::Ignore.number(rules).chain(RuleKind::IgnoreFlag.number(&self.ignore))
+    }
+
+    /// The rules that ignore something with these names.
+    pub fn ignoring(&self, names: &[&str]) -> impl Iterator<Item = RuleId> {
+        self.ignores().filter(|(_, glob)| glob.covers_any(names)).map(|(id, _)| id)
+    }
+
+    /// The rule that ignores exactly this word, with no wildcard.
+    pub fn naming(&self, word: &str) -> Option<RuleId> {
+        self.ignores().find(|(_, glob)| glob.text == word).map(|(id, _)| id)
+    }
+
+    /// The globs of `--only` that ask for something with these names.
+    pub fn asking(&self, names: &[&str]) -> impl Iterator<Item = RuleId> {
+        let only = RuleKind::OnlyFlag.number(&self.only);
+        only.filter(|(_, glob)| glob.covers_any(names)).map(|(id, _)| id)
+    }
+
+    pub fn admits(&self, names: &[&str]) -> bool {
+        self.only.is_empty() || self.asking(names).next().is_some()
+    }
+
+    /// Whether `--only` admits a kind of event, or one of its fields.
+    pub fn admits_part_of(&self, names: &[&str]) -> bool {
+        let asks_part = |glob: &Glob| names.iter().any(|name| is_part_of(&glob.text, name));
+        self.admits(names) || self.only.iter().any(asks_part)
+    }
+}
+
+/// The users' names for a machine's signals, found faster than [`Symbols::name_of`] finds one.
+#[derive(Default)]
+pub struct Aliases<'a>(FxHashMap<&'a str, &'a str>);
+
+impl<'a> Aliases<'a> {
+    pub fn add(&mut self, symbols: &'a Symbols) {
+        for symbol in symbols.data() {
+            if let Meaning::Expression(expression) = &symbol.meaning {
+                self.0.entry(expression).or_insert(&symbol.name);
+            }
+        }
+    }
+
+    pub fn of(&self, name: &str) -> Option<String> {
+        if self.0.is_empty() {
+            return None;
+        }
+        beginnings(name).find_map(|beginning| {
+            self.0.get(beginning).map(|alias| format!("{alias}{}", &name[beginning.len()..]))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn brackets_are_plain_and_parts_are_covered() {
+        let covers = |glob: &str, name| Glob::from(glob.to_owned()).covers(name);
+        assert!(covers("global[12]", "global[12]") && !covers("global[12]", "global1"));
+        assert!(covers("object[*]", "object[3].parent") && covers("object", "object[3].parent"));
+        assert!(covers("*.parent", "object[3].parent") && !covers("*.parent", "object[3].child"));
+        assert!(!covers("PC", "PCMEM"));
+    }
+}

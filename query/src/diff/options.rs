@@ -1,0 +1,96 @@
+//! What a comparison is asked to do.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use tracedb_model::{Error, Result, Symbols};
+
+use super::names::Filter;
+use super::{Condition, FrameMode, Rules};
+
+/// Which moment of one run is compared with which of the other.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Align {
+    Step,
+    /// The end of each turn.
+    Turn,
+    /// Each event of this kind, such as `frame`.
+    Event(String),
+}
+
+impl FromStr for Align {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "" => Err(Error::invalid("align by step, turn, frame or another kind of event")),
+            "step" | "steps" => Ok(Self::Step),
+            "turn" | "turns" => Ok(Self::Turn),
+            _ => Ok(Self::Event(text.trim().to_owned())),
+        }
+    }
+}
+
+impl fmt::Display for Align {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Step => "step",
+            Self::Turn => "turn",
+            Self::Event(kind) => kind,
+        })
+    }
+}
+
+impl TryFrom<String> for Align {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Align> for String {
+    fn from(align: Align) -> Self {
+        align.to_string()
+    }
+}
+
+/// How to compare. The default finds the first difference of any kind.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub rules: Rules,
+    /// Overrides the rules, and the choice that suits the runs.
+    pub align: Option<Align>,
+    /// Globs. If there are any, only what one of them names is compared.
+    pub only: Vec<String>,
+    /// Globs for signals, kinds of event and their fields.
+    pub ignore: Vec<String>,
+    /// How many of the left's first steps, turns or aligning events to pass over.
+    pub skip_left: u64,
+    pub skip_right: u64,
+    /// Search for where the runs first agree, after the skips, and start there.
+    pub find_offset: bool,
+    /// The left's steps, turns or aligning events at which one of these holds are passed over.
+    pub drop_left: Vec<Condition>,
+    pub drop_right: Vec<Condition>,
+    /// Compare text as bytes.
+    pub exact: bool,
+    /// Overrides the rules.
+    pub frames: Option<FrameMode>,
+    /// Go on to the end, to find the first difference of each category.
+    pub each_category: bool,
+    /// Go on to the end, line the runs up again after extra steps, and group all differences.
+    pub all: bool,
+}
+
+impl Options {
+    /// Whether a signal or a kind of event is left out, under its own name or a symbol's.
+    pub fn ignores(&self, name: &str, symbols: &Symbols) -> bool {
+        let alias = symbols.name_of(name);
+        let names: Vec<&str> = [name].into_iter().chain(alias.as_deref()).collect();
+        let filter = Filter::new(self);
+        filter.ignoring(&names).next().is_some() || !filter.admits_part_of(&names)
+    }
+}

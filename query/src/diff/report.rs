@@ -1,0 +1,393 @@
+//! A verdict as people read it.
+
+use std::fmt::{self, Write};
+
+use tracedb_model::printable;
+
+use super::{Align, Category, Difference, Extent, Group, Piece, Side, StepRange, Verdict};
+
+const NAMES_MAX: usize = 6;
+const ALSO_MAX: usize = 12;
+const GROUPS_MAX: usize = 60;
+const GROUPS_AFTER_PARTING_MAX: usize = 10;
+const RANGES_MAX: usize = 5;
+const PIECE_CHARACTERS_MAX: usize = 400;
+
+const BOLD: &str = "1";
+const RED: &str = "31";
+const GREEN: &str = "32";
+
+/// A number with its thousands set off, and a noun if one is given.
+pub fn counted(count: u64, noun: &str) -> String {
+    let digits = count.to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    let number = groups.collect::<Vec<_>>().join(",");
+    match (noun, count) {
+        ("", _) => number,
+        (_, 1) => format!("{number} {noun}"),
+        _ => match noun.strip_suffix("ly") {
+            Some(stem) => format!("{number} {stem}lies"),
+            None => format!("{number} {noun}s"),
+        },
+    }
+}
+
+/// The first few of some names, and how many more there are.
+pub fn some_of(names: &[String]) -> String {
+    let listed = names[..names.len().min(NAMES_MAX)].join(", ");
+    match names.len().saturating_sub(NAMES_MAX) {
+        0 => listed,
+        more => format!("{listed} and {} more", counted(more as u64, "")),
+    }
+}
+
+/// A run's text on one line, where it can neither drive a terminal nor pass for the report's.
+fn safe(text: &str) -> String {
+    printable(text).replace('\n', "\\n").replace('\t', "\\t")
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut report = Report { verdict: self, has_colour: f.alternate(), text: String::new() };
+        report.write()?;
+        f.write_str(report.text.trim_end())
+    }
+}
+
+struct Report<'a> {
+    verdict: &'a Verdict,
+    has_colour: bool,
+    text: String,
+}
+
+impl Report<'_> {
+    fn paint(&self, style: &str, text: &str) -> String {
+        if self.has_colour { format!("\x1b[{style}m{}\x1b[0m", safe(text)) } else { safe(text) }
+    }
+
+    fn line(&mut self, indent: usize, text: &str) -> fmt::Result {
+        writeln!(self.text, "{:indent$}{}", "", safe(text))
+    }
+
+    fn heading(&mut self, text: &str) -> fmt::Result {
+        let gap = if self.text.is_empty() { "" } else { "\n" };
+        writeln!(self.text, "{gap}{}", self.paint(BOLD, text))
+    }
+
+    fn write(&mut self) -> fmt::Result {
+        let verdict = self.verdict;
+        let runs = format!("{} and {}", verdict.left.run, verdict.right.run);
+        match (&verdict.first, verdict.accepted) {
+            (None, 0) if verdict.sampled => {
+                self.heading(&format!("{runs} are equal at every sample."))?
+            }
+            (None, 0) => self.heading(&format!("{runs} are equal."))?,
+            (None, accepted) => {
+                self.heading(&format!(
+                    "{runs} are equal, apart from {}.",
+                    counted(accepted, "accepted difference")
+                ))?;
+            }
+            (Some(first), _) => {
+                self.heading(&format!("{runs} differ, first at {}.", self.position(first)))?;
+                match &verdict.apart {
+                    Some(apart) => self.all(apart)?,
+                    None => self.first(first)?,
+                }
+            }
+        }
+        self.grounds()
+    }
+
+    fn position(&self, difference: &Difference) -> String {
+        let Verdict { left, right, align, .. } = self.verdict;
+        let both = |noun: &str, ours: u64, theirs: u64| match ours == theirs {
+            true => format!("{noun} {}", counted(ours, "")),
+            false => format!(
+                "{noun} {} of {}, {} of {}",
+                counted(ours, ""),
+                left.run,
+                counted(theirs, ""),
+                right.run
+            ),
+        };
+        let steps = both("step", difference.left_step, difference.right_step);
+        let turns = (left.turns.max(right.turns) > 0)
+            .then(|| both("turn", difference.turn, difference.right_turn));
+        let of = |line: u64, side: &Side| format!("line {} of {}", counted(line, ""), side.run);
+        let lines = match (difference.left_line, difference.right_line) {
+            (Some(ours), Some(theirs)) => Some(both("line", ours, theirs)),
+            (ours, theirs) => {
+                ours.map(|line| of(line, left)).or(theirs.map(|line| of(line, right)))
+            }
+        };
+        let steps_are_turns = [left, right].iter().all(|side| side.steps == side.turns);
+        let parts = match (align, turns) {
+            (Align::Turn, Some(turns)) => [Some(turns), (!steps_are_turns).then_some(steps), lines],
+            (_, turns) => [Some(steps), turns, lines],
+        };
+        let parts: Vec<String> = parts.into_iter().flatten().collect();
+        if parts.len() == 1 {
+            parts.concat()
+        } else {
+            format!("{} ({})", parts[0], parts[1..].join("; "))
+        }
+    }
+
+    fn first(&mut self, first: &Difference) -> fmt::Result {
+        let verdict = self.verdict;
+        writeln!(self.text)?;
+        self.input(2, first)?;
+        for difference in [first].into_iter().chain(&verdict.also).take(ALSO_MAX) {
+            self.difference(2, difference)?;
+        }
+        if verdict.also.len() >= ALSO_MAX {
+            self.line(2, "and more at the same moment; --all lists them")?;
+        }
+        if [first].into_iter().chain(&verdict.also).any(|difference| difference.words.is_some()) {
+            self.legend(2)?;
+        }
+        self.table()
+    }
+
+    fn input(&mut self, indent: usize, difference: &Difference) -> fmt::Result {
+        let input = difference
+            .input
+            .as_ref()
+            .filter(|_| ![Category::Input, Category::Ending].contains(&difference.category));
+        input.map_or(Ok(()), |input| {
+            self.line(indent, &format!("> {}", super::sources::brief(input)))
+        })
+    }
+
+    fn legend(&mut self, indent: usize) -> fmt::Result {
+        let Verdict { left, right, .. } = self.verdict;
+        let left = self.paint(RED, &format!("[-only in {}-]", left.run));
+        let right = self.paint(GREEN, &format!("{{+only in {}+}}", right.run));
+        writeln!(self.text, "{:indent$}Words: {left} {right}", "")
+    }
+
+    fn difference(&mut self, indent: usize, difference: &Difference) -> fmt::Result {
+        let Some(pieces) = &difference.words else { return self.line(indent, &difference.summary) };
+        let mut words = String::new();
+        for (index, piece) in pieces.iter().enumerate() {
+            let (Piece::Both(text) | Piece::Left(text) | Piece::Right(text)) = piece;
+            let follows_left = index > 0 && matches!(pieces[index - 1], Piece::Left(_));
+            let core = if self.verdict.exact { text } else { text.trim_start_matches(' ') };
+            let cut = core
+                .char_indices()
+                .nth(PIECE_CHARACTERS_MAX)
+                .map(|(at, _)| format!("{}…", &core[..at]));
+            let core_shown = cut.as_deref().unwrap_or(core);
+            let is_spaced =
+                core.len() < text.len() && !(follows_left && matches!(piece, Piece::Right(_)));
+            words += if is_spaced { " " } else { "" };
+            words += &match piece {
+                Piece::Both(_) => safe(core_shown),
+                Piece::Left(_) => self.paint(RED, &format!("[-{core_shown}-]")),
+                Piece::Right(_) => self.paint(GREEN, &format!("{{+{core_shown}+}}")),
+            };
+        }
+        writeln!(self.text, "{:indent$}{words}", "")
+    }
+
+    fn table(&mut self) -> fmt::Result {
+        let rows: Vec<Vec<String>> = self
+            .verdict
+            .context
+            .iter()
+            .map(|row| row.iter().map(|cell| safe(cell)).collect())
+            .collect();
+        let [names, .., left, right] = &rows[..] else { return Ok(()) };
+        let width =
+            |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        writeln!(self.text)?;
+        for (index, row) in rows.iter().enumerate() {
+            let cell = |column: usize| {
+                let text = format!("{:>1$}", row[column], width(column));
+                match rows.len() - index {
+                    2 if column > 1 && left[column] != right[column] => self.paint(RED, &text),
+                    1 if column > 1 && left[column] != right[column] => self.paint(GREEN, &text),
+                    _ => text,
+                }
+            };
+            let cells: Vec<String> = (0..names.len()).map(cell).collect();
+            writeln!(self.text, "  {}", cells.join("  "))?;
+        }
+        Ok(())
+    }
+
+    fn all(&mut self, apart: &Extent) -> fmt::Result {
+        let verdict = self.verdict;
+        let count = verdict.groups.iter().map(|group| group.count).sum();
+        let groups = counted(verdict.groups.len() as u64, "group");
+        self.line(0, &format!("{} in {groups}.", counted(count, "difference")))?;
+        if apart.moments > 0 {
+            let fate = match apart.ranges.last().filter(|_| !apart.lasts_to_end) {
+                Some(last) => format!("they rejoin for good after {}", self.tick(last, 1)),
+                None => "they still differ at the end".to_owned(),
+            };
+            self.line(0, &format!("They differ at {}; {fate}.", self.extent(apart)))?;
+        }
+        if verdict.groups.iter().any(|group| group.first.words.is_some()) {
+            self.legend(0)?;
+        }
+        if let Some(parting) = &verdict.parting {
+            self.heading(&format!("They part for good at {}.", self.position(&parting.first)))?;
+            self.input(2, &parting.first)?;
+            self.difference(2, &parting.first)?;
+            let rest = counted(parting.moments, &verdict.align.to_string());
+            match parting.unrelated_replies {
+                0 => self.line(
+                    2,
+                    &format!("Some signal differs at each of the {rest} from there on."),
+                )?,
+                count => {
+                    let replies = counted(count, "reply");
+                    self.line(
+                        2,
+                        &format!(
+                            "In the {rest} from there on, {replies} have next to nothing in common."
+                        ),
+                    )?;
+                }
+            }
+        }
+        let is_late = |group: &&Group| {
+            group.after_parting
+                && !matches!(group.first.category, Category::Missing | Category::Ending)
+        };
+        let (mut late, early): (Vec<&Group>, _) = verdict.groups.iter().partition(is_late);
+        self.heading("Groups, by their first difference")?;
+        self.groups(&early, GROUPS_MAX)?;
+        if !late.is_empty() {
+            late.sort_by_key(|group| std::cmp::Reverse(group.count));
+            self.heading(
+                "Groups that start after the parting and may only follow from it, by size",
+            )?;
+            self.groups(&late, GROUPS_AFTER_PARTING_MAX)?;
+        }
+        Ok(())
+    }
+
+    fn groups(&mut self, groups: &[&Group], most: usize) -> fmt::Result {
+        for group in groups.iter().take(most) {
+            let first = &group.first;
+            writeln!(
+                self.text,
+                "{:>8}x  {}",
+                counted(group.count, ""),
+                safe(&self.position(first))
+            )?;
+            self.input(11, first)?;
+            self.difference(11, first)?;
+            if group.extent.moments > 1 {
+                self.line(11, &format!("at {}", self.extent(&group.extent)))?;
+            }
+        }
+        match groups.len().saturating_sub(most) {
+            0 => Ok(()),
+            more => self.line(
+                2,
+                &format!("and {}; --json has them all", counted(more as u64, "other group")),
+            ),
+        }
+    }
+
+    /// The unit that ranges are given in, and the left's first or last of a range.
+    fn bound(&self, range: &StepRange, end: usize) -> (&'static str, String) {
+        match self.verdict.align {
+            Align::Turn => ("turn", counted(range.turns[end], "")),
+            _ => ("step", counted(range.left[end], "")),
+        }
+    }
+
+    fn tick(&self, range: &StepRange, end: usize) -> String {
+        let (unit, number) = self.bound(range, end);
+        format!("{unit} {number}")
+    }
+
+    fn extent(&self, extent: &Extent) -> String {
+        let show = |range: &StepRange| match [0, 1].map(|end| self.bound(range, end).1) {
+            [first, last] if first == last => first,
+            [first, last] => format!("{first} to {last}"),
+        };
+        let shown: Vec<String> = extent.ranges.iter().take(RANGES_MAX).map(show).collect();
+        let rest = match extent.stretches.saturating_sub(RANGES_MAX as u64) {
+            0 => String::new(),
+            more => format!(" and {} more", counted(more, "")),
+        };
+        let unit = if matches!(self.verdict.align, Align::Event(_)) { "steps " } else { "" };
+        format!(
+            "{} ({unit}{}{rest})",
+            counted(extent.moments, &self.verdict.align.to_string()),
+            shown.join("; ")
+        )
+    }
+
+    /// What the verdict rests on.
+    fn grounds(&mut self) -> fmt::Result {
+        let verdict = self.verdict;
+        let (compared, unit) = (verdict.compared, verdict.align.to_string());
+        let signals = format!(
+            "{} at {}",
+            counted(compared.signals, "signal"),
+            counted(compared.states, &unit)
+        );
+        let counts = [
+            (compared.turns, "turn"),
+            (compared.outputs, "output"),
+            (compared.draws, "random draw"),
+            (compared.frames, "frame"),
+            (compared.events, "other event"),
+            (compared.writes, "memory write"),
+        ];
+        let counts = counts
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, noun)| counted(count, noun));
+        let mut counts: Vec<String> =
+            counts.chain((compared.states > 0).then_some(signals)).collect();
+        if counts.is_empty() {
+            counts.push("nothing".to_owned());
+        }
+        let reach = if verdict.complete { "" } else { ", up to there" };
+        writeln!(self.text)?;
+        self.line(0, &format!("Compared by {unit}{reach}: {}.", counts.join(", ")))?;
+        if verdict.exact {
+            self.line(0, "Text was compared byte for byte.")?;
+        }
+        for side in [&verdict.left, &verdict.right] {
+            if side.skipped > 0 {
+                self.line(
+                    0,
+                    &format!(
+                        "Skipped at the start of {}: {}.",
+                        side.run,
+                        counted(side.skipped, &unit)
+                    ),
+                )?;
+            }
+            for (names, what) in [(&side.only_signals, "Signals"), (&side.only_events, "Events")] {
+                if !names.is_empty() {
+                    self.line(
+                        0,
+                        &format!("{what} that only {} has: {}.", side.run, some_of(names)),
+                    )?;
+                }
+            }
+        }
+        if verdict.accepted > 0 && !verdict.equal {
+            self.line(0, &format!("Accepted: {}.", counted(verdict.accepted, "difference")))?;
+        }
+        if !verdict.rules.is_empty() {
+            self.line(0, "Rules, and how often each matched:")?;
+        }
+        for rule in &verdict.rules {
+            let reason =
+                rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            self.line(0, &format!("{:>9}  {}{reason}", counted(rule.matches, ""), rule.rule))?;
+        }
+        verdict.notes.iter().try_for_each(|note| self.line(0, note))
+    }
+}

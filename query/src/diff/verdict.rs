@@ -1,0 +1,90 @@
+//! The answer of a comparison.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Align, Difference, Extent, Group, Parting, RuleUse};
+
+/// Whether two runs are equal, where they first differ, and what that rests on.
+///
+/// `Display` gives the report for people, safe for a terminal; `{:#}` adds colour.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// Whether there is no difference but those that the rules accept.
+    pub equal: bool,
+    pub first: Option<Difference>,
+    /// Up to the first difference, unless the comparison went on to the end.
+    pub compared: Compared,
+    /// Other differences at the moment of the first.
+    pub also: Vec<Difference>,
+    /// The first of each category, if the comparison went on to the end.
+    pub first_of_each: Vec<Difference>,
+    pub agrees: Agreement,
+    /// How many differences the rules accepted.
+    pub accepted: u64,
+    /// With [`Options::all`](super::Options::all): each cause, by its first occurrence.
+    pub groups: Vec<Group>,
+    /// With `all`: the moments at which anything differs. Between its ranges the runs rejoin.
+    pub apart: Option<Extent>,
+    /// With `all`: from where on the runs no longer tell the same story.
+    pub parting: Option<Parting>,
+    pub align: Align,
+    /// Whether text was compared as bytes.
+    pub exact: bool,
+    /// Whether only sampled steps were compared, so that a difference may have healed unseen.
+    pub sampled: bool,
+    /// Whether the comparison went on to the end.
+    pub complete: bool,
+    pub left: Side,
+    pub right: Side,
+    pub rules: Vec<RuleUse>,
+    /// What else the reader should know, a sentence each.
+    pub notes: Vec<String>,
+    /// The moments that lead to the first difference, as rows of a table under a row of names.
+    #[serde(skip)]
+    pub(super) context: Vec<Vec<String>>,
+}
+
+/// How much was compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Compared {
+    /// Steps that were lined up, if the runs were aligned by step.
+    pub steps: u64,
+    /// Turns that were lined up, not counting the opening.
+    pub turns: u64,
+    /// Replies, counting the opening, or the values of a machine that outputs values.
+    pub outputs: u64,
+    pub signals: u64,
+    /// The steps, turns or events at which all those signals were compared.
+    pub states: u64,
+    pub draws: u64,
+    pub frames: u64,
+    /// Events of the other kinds.
+    pub events: u64,
+    pub writes: u64,
+}
+
+/// Whether each part is equal throughout, apart from accepted differences. It is `None` for one
+/// that was not compared, or not to the end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Agreement {
+    pub text: Option<bool>,
+    pub state: Option<bool>,
+    pub draws: Option<bool>,
+}
+
+/// One of the two runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Side {
+    pub run: String,
+    pub steps: u64,
+    pub turns: u64,
+    /// The steps, turns or events passed over at its start, as asked or as found.
+    pub skipped: u64,
+    /// Signals that the other run lacks. They are no difference.
+    pub only_signals: Vec<String>,
+    /// Kinds of event that the other run lacks. They are no difference.
+    pub only_events: Vec<String>,
+}
