@@ -58,6 +58,7 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    #[inline]
     pub(crate) fn write(json: &'a mut Vec<u8>, fill: impl FnOnce(&mut Self)) {
         let mut fields = Self { start: json.len(), json };
         fill(&mut fields);
@@ -73,6 +74,21 @@ impl<'a> Fields<'a> {
         self.append(&name);
         self.json.push(b':');
         self.append(&value);
+        self
+    }
+
+    /// Writes what [`Fields::put`] writes for an integer [`Value`](crate::Value), in a fraction of
+    /// the time. `name` has nothing that JSON must escape.
+    #[inline(always)]
+    pub fn put_int(&mut self, name: &'static str, int: i64) -> &mut Self {
+        let opening = if self.json.len() == self.start { b"{\"" } else { b",\"" };
+        self.json.extend_from_slice(opening);
+        self.json.extend_from_slice(name.as_bytes());
+        self.json.extend_from_slice(b"\":");
+        match int {
+            0..10 => self.json.push(b'0' + int as u8),
+            _ => self.append(&crate::Value::from(int)),
+        }
         self
     }
 
