@@ -102,7 +102,7 @@ impl Slot {
         match (op, operands) {
             (Op::Call, _) => slot.flag = tail.store.is_some(),
             (Op::EqualAny, [_, _]) => slot.op = Op::Equal,
-            (Op::JumpBy, [Operand::Constant(_)]) => slot.op = Op::Always,
+            (Op::JumpBy, [Operand::Constant(_)]) => slot.op = Op::Jump,
             (Op::Store, &[Operand::Constant(variable @ 1..=255), value]) => {
                 (slot.op, slot.store) = (Op::Move, variable as u8);
                 slot.sources[..2].copy_from_slice(&[value.into(), Source::default()]);
@@ -210,5 +210,63 @@ impl Code {
         self.routines.push(Routine { header, entry });
         self.routine_by_packed[usize::from(packed)] = place;
         Ok(place)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tracedb_model::testing::play;
+    use tracedb_model::{Depth, Machine, Recipe};
+
+    use super::*;
+    use crate::machine::ZMachine;
+    use crate::{CaseGenerator, NAME, Settings};
+
+    fn recipe(story: Vec<u8>) -> Recipe {
+        let mut recipe =
+            Recipe::new(NAME, &Settings { turn_limit: 200_000, ..Settings::default() });
+        recipe.files.insert(Recipe::PROGRAM.to_owned(), story.into());
+        recipe
+    }
+
+    /// A machine that decodes every instruction and string anew records what the cached one does.
+    fn compare_with_uncached(recipe: &Recipe, lines: &[String]) {
+        let lines: Vec<_> = lines.iter().map(String::as_str).collect();
+        let [cached, plain] = [true, false].map(|caches| {
+            let mut machine = ZMachine::new(recipe).unwrap();
+            if !caches {
+                machine.code = Code::new(&machine.cpu.story, usize::MAX);
+            }
+            let (recorded, outcome) = play(&mut machine, Depth::Signals, &lines).unwrap();
+            (recorded.changes, recorded.events, outcome, machine.snapshot())
+        });
+        assert!(cached == plain);
+    }
+
+    fn generated_lines(recipe: &Recipe, turns: usize) -> Vec<String> {
+        CaseGenerator::new(recipe, &[], 1).unwrap().generate(turns).lines
+    }
+
+    #[test]
+    fn the_cache_changes_nothing_even_in_damaged_code() {
+        let story = include_bytes!("../../../examples/demo/original.z3").to_vec();
+        let first_pc = usize::from(u16::from_be_bytes([story[6], story[7]]));
+        let lines = generated_lines(&recipe(story.clone()), 60);
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let mut story = story.clone();
+            story[first_pc + rng.usize(..1500)] = rng.u8(..);
+            compare_with_uncached(&recipe(story), &lines);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs corpus/zmachine"]
+    fn the_cache_changes_nothing_in_real_stories() {
+        let corpus = std::env::var("TRACEDB_CORPUS").expect("TRACEDB_CORPUS names the corpus");
+        for name in ["zork1.z3", "curses.z3", "advent.z5"] {
+            let recipe = recipe(std::fs::read(format!("{corpus}/zmachine/{name}")).unwrap());
+            compare_with_uncached(&recipe, &generated_lines(&recipe, 300));
+        }
     }
 }

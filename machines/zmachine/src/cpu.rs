@@ -43,7 +43,8 @@ pub struct Cpu {
     /// The driver's trace, for the time of a call.
     pub trace: Trace,
     pub marks: Marks,
-    /// Set by what depends on the interpreter or its host: a warning, a file, or a fresh seed.
+    /// Set by what depends on the interpreter or its host: a warning, a file, a fresh seed, or a
+    /// character that the Standard does not define.
     pub is_unportable: bool,
     /// Spare room for text on its way out.
     pub zscii: Vec<u8>,

@@ -124,6 +124,10 @@ impl Cpu {
             Op::GetChild => return self.follow_link(slot, a, Relation::Child),
             Op::CheckArgumentCount => return branch(a <= self.frame().argument_count.into()),
             Op::Always => return branch(true),
+            Op::Jump if slot.target == UNLINKED => {
+                return Ok(Flow::Goto(code.link(&self.memory, at)));
+            }
+            Op::Jump => return Ok(Flow::Goto(slot.target)),
             Op::JumpBy => {
                 let address = offset_from(slot.destination as usize, signed_a);
                 return Ok(Flow::Goto(code.locate(&self.memory, address)));

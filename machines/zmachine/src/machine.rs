@@ -279,6 +279,10 @@ impl Machine for ZMachine {
         symbols::read(&self.cpu, file)
     }
 
+    fn byte_order(&self) -> tracedb_model::ByteOrder {
+        tracedb_model::ByteOrder::Big
+    }
+
     fn memory(&self) -> &[u8] {
         &self.cpu.memory
     }

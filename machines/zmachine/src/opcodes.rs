@@ -17,6 +17,8 @@ pub enum Op {
     CheckArgumentCount,
     Always,
     JumpBy,
+    /// What a `jump` by a constant becomes when it is cached.
+    Jump,
     Or,
     And,
     Not,

@@ -25,7 +25,12 @@ impl Cpu {
             return self.append_to_table(table.into(), zscii);
         }
         if self.shows_text() {
-            self.state.screen.print(zscii, &self.story.charset);
+            for &code in zscii {
+                match self.story.charset.to_char(code) {
+                    Some(character) => self.state.screen.put(character),
+                    None => self.is_unportable |= code != 0,
+                }
+            }
             if self.state.screen.unsent_bytes() >= UNSENT_BYTES_MAX {
                 self.pause_at = 0;
             }

@@ -43,8 +43,7 @@ impl<'a> Scanner<'a> {
         let mut body = Body { end: header.first_instruction as usize, ..Body::default() };
         let mut furthest = 0;
         loop {
-            self.instructions_left = self.instructions_left.checked_sub(1)?;
-            let instruction = Instruction::decode_legal(&story.bytes, story.version, body.end)?;
+            let instruction = self.instruction(body.end)?;
             let read = instruction.operands().iter().filter_map(|operand| match operand {
                 Operand::Variable(variable) => Some(*variable),
                 Operand::Constant(_) => None,
@@ -87,6 +86,39 @@ impl<'a> Scanner<'a> {
         (chain, start)
     }
 
+    /// The routines in `start..end`, where a routine ends at `start` and another starts at `end`.
+    fn fill_gap(&mut self, mut start: usize, end: usize) -> Vec<(usize, Body)> {
+        let mut found = Vec::new();
+        loop {
+            let (chain, stop) = self.chain(start.next_multiple_of(self.story.alignment()), end);
+            start = chain.last().map_or(start, |(_, body)| body.end);
+            found.extend(chain);
+            match self.end_of_dead_code(start).filter(|&dead_end| stop < end && dead_end <= end) {
+                Some(dead_end) => start = dead_end,
+                None => {
+                    found.extend(self.chain_ending_at(stop, end));
+                    return found;
+                }
+            }
+        }
+    }
+
+    /// Compilers leave code that nothing reaches, such as a message after `restart`.
+    fn end_of_dead_code(&mut self, mut address: usize) -> Option<usize> {
+        loop {
+            let instruction = self.instruction(address)?;
+            address = instruction.tail.next;
+            if instruction.opcode.has(FINAL) {
+                return Some(address);
+            }
+        }
+    }
+
+    fn instruction(&mut self, address: usize) -> Option<Instruction> {
+        self.instructions_left = self.instructions_left.checked_sub(1)?;
+        Instruction::decode_legal(&self.story.bytes, self.story.version, address)
+    }
+
     /// The longest chain of routines within `start..end` that stops just where `end` starts.
     fn chain_ending_at(&mut self, start: usize, end: usize) -> Vec<(usize, Body)> {
         let alignment = self.story.alignment();
@@ -117,10 +149,10 @@ impl RoutineMap {
         let mut is_first_gap = true;
         while let Some((&next, body)) = map.bodies.range(gap_start..).next() {
             let next_end = body.end;
-            let start = gap_start.next_multiple_of(story.alignment());
-            let (mut found, stop) =
-                if is_first_gap { (Vec::new(), start) } else { scanner.chain(start, next) };
-            found.extend(scanner.chain_ending_at(stop, next));
+            let found = match is_first_gap {
+                true => scanner.chain_ending_at(gap_start, next),
+                false => scanner.fill_gap(gap_start, next),
+            };
             map.add_with_callees(found, &mut scanner);
             (gap_start, is_first_gap) = (next_end, false);
         }

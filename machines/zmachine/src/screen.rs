@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{Fault, Faulty};
 use crate::story::{SCREEN_COLUMNS, SCREEN_ROWS};
-use crate::text::Charset;
 
 const REVERSE: u8 = 1;
 const BOLD_OR_ITALIC: u8 = 2 | 4;
@@ -66,20 +65,13 @@ impl Screen {
     }
 
     #[inline]
-    pub fn print(&mut self, zscii: &[u8], charset: &Charset) {
-        let characters = zscii.iter().filter_map(|&code| charset.to_char(code));
-        if self.is_in_upper {
-            characters.for_each(|character| self.put(character));
-        } else {
-            self.unsent.extend(characters);
-        }
+    pub fn put(&mut self, character: char) {
+        if self.is_in_upper { self.put_in_upper(character) } else { self.unsent.push(character) }
     }
 
-    pub fn put(&mut self, character: char) {
+    fn put_in_upper(&mut self, character: char) {
         let (row, column) = (usize::from(self.row), usize::from(self.column));
-        if !self.is_in_upper {
-            self.unsent.push(character);
-        } else if character == '\n' {
+        if character == '\n' {
             self.move_down_to(1);
         } else if row < SCREEN_ROWS && column < SCREEN_COLUMNS {
             self.upper.resize_with(self.upper.len().max(row + 1), Row::default);
@@ -222,6 +214,15 @@ impl Screen {
             if !text.is_empty() {
                 self.unsent.insert_str(0, &(text + "\n"));
             }
+        }
+        if let Some(row) = self.upper.get(usize::from(self.row))
+            && self.is_in_upper
+            && matches!(question, Question::Line | Question::Key)
+        {
+            // The cursor's row is the prompt.
+            let before_cursor = row.cells.iter().take(self.column.into());
+            self.unsent
+                .extend(before_cursor.filter(|cell| !cell.is_reversed).map(|cell| cell.character));
         }
         self.upper.truncate(self.upper_height.into());
         if let Question::Interpreter(words) = question {

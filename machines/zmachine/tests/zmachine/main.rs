@@ -1,4 +1,12 @@
 //! Tests of the Z-machine through its public interface.
 
+mod bad_input;
+mod cases;
+mod conformance;
 mod contract;
+mod demo;
+mod endings;
+mod questions;
+mod saves;
 mod support;
+mod symbols;

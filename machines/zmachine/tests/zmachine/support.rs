@@ -9,6 +9,9 @@ use tracedb_model::testing::{self, Collected};
 use tracedb_model::{Depth, Machine, Outcome, Recipe, kinds};
 use tracedb_zmachine::{NAME, Settings, load};
 
+pub const GLOBALS: u16 = 0x40;
+pub const CODE: u16 = 0x401;
+
 pub fn project_file(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
@@ -60,8 +63,34 @@ impl Story {
         Self::new(corpus_file(name))
     }
 
+    /// A story that starts with `code`, at [`CODE`]. Its globals are at [`GLOBALS`], and all else
+    /// of it is zeros.
+    pub fn assembled(version: u8, code: &[u8]) -> Self {
+        let mut bytes = vec![0; CODE.into()];
+        bytes[0] = version;
+        // High memory, first instruction, dictionary, objects, globals and static memory.
+        let fields = [CODE - 1, CODE, CODE - 0x10, 0x220, GLOBALS, CODE - 0x10];
+        bytes[4..16].copy_from_slice(fields.map(u16::to_be_bytes).as_flattened());
+        Self::new([&bytes, code].concat())
+    }
+
+    /// What Inform makes of `source`, and its debugging file.
+    pub fn compiled(source: &Path, flags: &[&str]) -> (Self, Vec<u8>) {
+        let folder = TempDir::new().unwrap();
+        let mut inform = Command::new("inform6");
+        inform.arg("-k").args(flags).arg(source).arg("story").current_dir(&folder);
+        let output = inform.output().expect("inform6 is on the PATH");
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+        let read = |name| fs::read(folder.path().join(name)).unwrap();
+        (Self::new(read("story")), read("gameinfo.dbg"))
+    }
+
     pub fn with(self, settings: Settings) -> Self {
         Self { settings, ..self }
+    }
+
+    pub fn demo_remake() -> Self {
+        Self::new(fs::read(project_file("examples/demo/remake.z3")).unwrap())
     }
 
     pub fn recipe(&self) -> Recipe {
