@@ -33,6 +33,10 @@ impl Catalog {
         self.by_name.get_or_init(|| names().zip(self.ids()).collect()).get(name).copied()
     }
 
+    pub fn labels(&self) -> &Labels {
+        &self.labels
+    }
+
     /// The name of a signal's value, such as an object's.
     pub fn label(&self, id: SignalId, value: &Value) -> Option<&str> {
         let set = self.labels.get(self.signal(id).labels.as_ref()?)?;
