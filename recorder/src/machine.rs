@@ -22,6 +22,14 @@ pub struct Monitor<'a> {
 }
 
 impl Monitor<'_> {
+    /// For work that has no trace to show.
+    pub fn reached(&self, step: u64) -> Result<()> {
+        let mut trace = Trace::default();
+        trace.step = step;
+        self.on_trace.inspect(|on_trace| on_trace(&trace));
+        self.check()
+    }
+
     pub fn check(&self) -> Result<()> {
         match self.interrupt {
             Some(flag) if flag.load(Ordering::Relaxed) => Err(Error::interrupted()),

@@ -20,8 +20,17 @@ const WINDOW_STEPS_MAX: u64 = 4096;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Mismatch {
     pub what: String,
+    /// The user's name for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
     pub left: Value,
     pub right: Value,
+}
+
+impl Mismatch {
+    pub(crate) fn new(what: &str, left: Value, right: Value) -> Self {
+        Self { what: what.to_owned(), symbol: None, left, right }
+    }
 }
 
 /// The first step at which two replays differ, and all that differs there.
@@ -227,11 +236,7 @@ impl Comparison<'_> {
         let step = first_end + u64::from(ends_alike.is_none());
         Some(Parting {
             step,
-            mismatches: vec![Mismatch {
-                what: "ending".to_owned(),
-                left: describe(left),
-                right: describe(right),
-            }],
+            mismatches: vec![Mismatch::new("ending", describe(left), describe(right))],
         })
     }
 
@@ -254,7 +259,7 @@ impl Comparison<'_> {
         self.touched.dedup();
         let mismatch = |&index: &usize| {
             let Signal { name, values: [left, right], .. } = &self.signals[index];
-            Mismatch { what: name.clone(), left: left.clone(), right: right.clone() }
+            Mismatch::new(name, left.clone(), right.clone())
         };
         self.touched.iter().map(mismatch).collect()
     }
@@ -298,7 +303,7 @@ fn write_mismatches(sides: &mut [Side; 2], step: u64, named_by: &Run) -> Vec<Mis
         });
         let symbol = named_by.symbols().ok().and_then(|symbols| symbols.name_at(address));
         let what = symbol.unwrap_or_else(|| format!("u{}[{address:#06x}]", u32::from(bytes) * 8));
-        (left != right).then_some(Mismatch { what, left, right })
+        (left != right).then_some(Mismatch::new(&what, left, right))
     };
     places.into_iter().filter_map(mismatch).collect()
 }
@@ -324,7 +329,7 @@ fn event_mismatches(sides: &mut [Side; 2], step: u64) -> Vec<Mismatch> {
                 events.iter().map(show).collect::<Vec<_>>().join(" ").into()
             }
         });
-        (of_kind[0] != of_kind[1]).then(|| Mismatch { what: kind.to_owned(), left, right })
+        (of_kind[0] != of_kind[1]).then(|| Mismatch::new(kind, left, right))
     };
     kinds.into_iter().filter_map(mismatch).collect()
 }

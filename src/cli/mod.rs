@@ -3,6 +3,7 @@
 
 mod cases;
 mod context;
+mod demo;
 mod diff;
 mod evidence;
 mod explore;
@@ -10,7 +11,9 @@ mod export;
 mod import;
 mod inspect;
 mod littleman;
+mod manual;
 mod mcp;
+mod narrow;
 mod output;
 mod probe;
 mod record;
@@ -82,6 +85,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     /// Run a program and store what it does
     #[command(subcommand)]
     Record(record::Source),
@@ -98,6 +102,8 @@ enum Command {
     Search(explore::Search),
     Sql(sql::Args),
     Diff(diff::Args),
+    Bisect(narrow::Bisect),
+    Shrink(narrow::Shrink),
     Fork(rerun::Fork),
     Replay(rerun::Replay),
     Deepen(rerun::Deepen),
@@ -116,11 +122,14 @@ enum Command {
     Rm(upkeep::Remove),
     Gc(upkeep::Collect),
     Merge(upkeep::Merge),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 impl Command {
     fn run(self, cx: &Context) -> Result<Exit> {
         match self {
+            Self::Demo(args) => args.run(cx),
             Self::Record(source) => source.run(cx),
             Self::Import(args) => args.run(cx),
             Self::Runs(args) => args.run(cx),
@@ -135,6 +144,8 @@ impl Command {
             Self::Search(args) => args.run(cx),
             Self::Sql(args) => args.run(cx),
             Self::Diff(args) => args.run(cx),
+            Self::Bisect(args) => args.run(cx),
+            Self::Shrink(args) => args.run(cx),
             Self::Fork(args) => args.run(cx),
             Self::Replay(args) => args.run(cx),
             Self::Deepen(args) => args.run(cx),
@@ -153,6 +164,8 @@ impl Command {
             Self::Rm(args) => args.run(cx),
             Self::Gc(args) => args.run(cx),
             Self::Merge(args) => args.run(cx),
+            Self::Completions(args) => args.run(),
+            Self::Man(args) => args.run(),
         }
     }
 }

@@ -10,6 +10,7 @@ use tracedb_store::{Run, RunInfo};
 use super::Session;
 use super::vtab::Role::{Alias, Argument, Name, Number, Plain};
 use super::vtab::{Cell, Conditions, Rows, Table};
+use crate::diff::{Difference, Options, Rules, for_each_difference};
 use crate::values::unknown_signal;
 use crate::{Subject, event_data, events_in_order, signal_summaries};
 
@@ -317,6 +318,25 @@ fn diff(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
         arguments(conditions, ["left_run", "right_run"], "diff('left', 'right')")?;
     let (left, right) = (session.run(&left_name)?, session.run(&right_name)?);
     let rules = conditions.name("rules").map(str::to_owned);
-    let _ = (left, right, rules);
-    Err(Error::invalid("diff is not wired in"))
+    let options = Options {
+        rules: Rules::from_toml(rules.as_deref().unwrap_or_default().as_bytes())?,
+        all: true,
+        ..Options::default()
+    };
+    Ok(stream(session, move |send| {
+        for_each_difference(&left, &right, &options, |found| {
+            let Difference { left_step, right_step, turn, what, left, right, .. } = found;
+            let found = [
+                left_step.into(),
+                right_step.into(),
+                turn.into(),
+                what.into(),
+                left.into(),
+                right.into(),
+            ];
+            let arguments = [Some(&left_name), Some(&right_name), rules.as_ref()]
+                .map(|text| optional(text.cloned()));
+            send(found.into_iter().chain(arguments).collect())
+        })
+    }))
 }

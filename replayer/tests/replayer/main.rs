@@ -2,5 +2,6 @@
 
 mod checking;
 mod forking;
+mod narrowing;
 mod seeking;
 mod toy;

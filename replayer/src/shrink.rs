@@ -1,0 +1,221 @@
+//! Cuts an input down to a small one on which two sides still show the same difference.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use tracedb_model::{Asked, Error, ErrorKind, Input, Playback, Result};
+use tracedb_query::diff::{Difference, Options, diff};
+use tracedb_recorder::{Monitor, Recording};
+use tracedb_store::{NewRun, Run, Store};
+
+use crate::Replayer;
+
+/// Cuts this short are tried at every line, since going somewhere and back is a few lines.
+const SLIDING_LINES_MAX: usize = 4;
+/// A scratch store is thrown away after this many tries, so that it stays small.
+const TRIES_PER_STORE: u64 = 64;
+
+/// Records an outside program, under a new run's name, on a preamble and some lines.
+pub type Recorder<'a> = &'a (dyn Fn(&Store, NewRun, &[Vec<u8>], &[Vec<u8>]) -> Result<()> + Sync);
+
+/// What to shrink.
+pub struct Shrink<'a> {
+    pub runs: [&'a Run; 2],
+    /// For each side that cannot be replayed, how to run it.
+    pub recorders: [Option<Recorder<'a>>; 2],
+    pub options: &'a Options,
+    /// After this long, or an interrupt, the best input so far is the answer.
+    pub time: Duration,
+    pub monitor: Monitor<'a>,
+    /// Is told the tries so far, and the lines that are left.
+    pub on_try: &'a dyn Fn(u64, usize),
+}
+
+/// A small input that shows the difference.
+#[derive(Clone, Debug, Serialize)]
+pub struct Shrunk {
+    #[serde(skip)]
+    pub input: Vec<Vec<u8>>,
+    pub lines: usize,
+    pub lines_before: usize,
+    pub tries: u64,
+    /// Whether no single line, and no few lines in a row, can go.
+    pub minimal: bool,
+    /// The first difference on the small input.
+    pub first: Difference,
+}
+
+struct Trials<'a> {
+    replayer: &'a Replayer,
+    shrink: &'a Shrink<'a>,
+    preambles: [Vec<Vec<u8>>; 2],
+    options: Options,
+    scratch: Option<(Store, tempfile::TempDir)>,
+    deadline: Instant,
+    best: Shrunk,
+}
+
+impl Replayer {
+    /// None if the runs are equal. The store is not changed.
+    pub fn shrink(&self, shrink: &Shrink) -> Result<Option<Shrunk>> {
+        let [left, right] = shrink.runs;
+        let options = Options { all: false, each_category: false, ..shrink.options.clone() };
+        let Some(first) = diff(left, right, &options)?.first else { return Ok(None) };
+        let ([left_preamble, left_lines], [right_preamble, right_lines]) =
+            (logged_lines(left)?, logged_lines(right)?);
+        if let Some(line) =
+            left_lines.iter().zip(&right_lines).position(|(left, right)| left != right)
+        {
+            return Err(Error::invalid(format!(
+                "the runs were not given one input: line {} differs",
+                line + 1
+            )));
+        }
+        let input = if left_lines.len() >= right_lines.len() { left_lines } else { right_lines };
+        let mut trials = Trials {
+            replayer: self,
+            shrink,
+            preambles: [left_preamble, right_preamble],
+            options,
+            scratch: None,
+            deadline: Instant::now() + shrink.time,
+            best: Shrunk {
+                lines: input.len(),
+                lines_before: input.len(),
+                input,
+                tries: 0,
+                minimal: false,
+                first,
+            },
+        };
+        if !trials.keeps(trials.best.input.clone())? {
+            let cause = "the difference does not come again on the whole input: is each side deterministic, and run as it was recorded?";
+            return Err(Error::invalid(cause));
+        }
+        trials.best.minimal = match trials.cut_down() {
+            Err(error) if error.kind() == ErrorKind::Interrupted => false,
+            result => result.map(|()| true)?,
+        };
+        Ok(Some(trials.best))
+    }
+}
+
+/// The preamble and the lines of a run's input log.
+fn logged_lines(run: &Run) -> Result<[Vec<Vec<u8>>; 2]> {
+    let (mut preamble, mut lines) = (Vec::new(), Vec::new());
+    for logged in run.inputs(0) {
+        match logged?.input {
+            Input::Preamble(line) => preamble.push(line),
+            Input::Line(line) => lines.push(line),
+            Input::End => {}
+            Input::Poke { .. } | Input::Reopen => {
+                return Err(Error::invalid(format!(
+                    "`{}` was changed on its way, so no input file gives it",
+                    run.name()
+                )));
+            }
+        }
+    }
+    Ok([preamble, lines])
+}
+
+impl Trials<'_> {
+    fn cut_down(&mut self) -> Result<()> {
+        loop {
+            let before = self.best.lines;
+            self.cut_tail()?;
+            let mut length = self.best.lines / 2;
+            while length > 0 {
+                self.cut_each(length)?;
+                length = if length > SLIDING_LINES_MAX {
+                    length.div_ceil(2).max(SLIDING_LINES_MAX)
+                } else {
+                    length - 1
+                };
+            }
+            if self.best.lines == before {
+                return Ok(());
+            }
+        }
+    }
+
+    /// What comes after the difference cannot matter, so halving finds the shortest beginning.
+    fn cut_tail(&mut self) -> Result<()> {
+        let mut shortest_possible = 0;
+        while shortest_possible < self.best.lines {
+            let length = shortest_possible.midpoint(self.best.lines);
+            if !self.keeps_in_time(self.best.input[..length].to_vec())? {
+                shortest_possible = length + 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes from the end, since later lines depend on earlier ones and seldom the reverse.
+    fn cut_each(&mut self, length: usize) -> Result<()> {
+        let mut end = self.best.lines;
+        while end >= length {
+            let rest = [&self.best.input[..end - length], &self.best.input[end..]].concat();
+            end -= if self.keeps_in_time(rest)? || length > SLIDING_LINES_MAX { length } else { 1 };
+        }
+        Ok(())
+    }
+
+    fn keeps_in_time(&mut self, input: Vec<Vec<u8>>) -> Result<bool> {
+        self.shrink.monitor.check()?;
+        if Instant::now() > self.deadline {
+            return Err(Error::interrupted());
+        }
+        match self.keeps(input) {
+            // A script without some of its lines may well be wrong, or leave nothing to compare.
+            Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Limit) => {
+                Ok(false)
+            }
+            kept => kept,
+        }
+    }
+
+    /// Takes `input` as the best so far, if the first difference on it is the same one.
+    fn keeps(&mut self, input: Vec<Vec<u8>>) -> Result<bool> {
+        if self.best.tries.is_multiple_of(TRIES_PER_STORE) {
+            let folder =
+                tempfile::tempdir().map_err(|cause| Error::io("a scratch folder", cause))?;
+            self.scratch = Some((Store::create(folder.path().join("tries.db"))?, folder));
+        }
+        self.best.tries += 1;
+        (self.shrink.on_try)(self.best.tries, self.best.lines);
+        let store = &self.scratch.as_ref().expect("made at the first try").0;
+        let (replayer, Shrink { runs, recorders, monitor, .. }, preambles) =
+            (self.replayer, self.shrink, &self.preambles);
+        let record = |side: usize| {
+            let (run, name) = (runs[side], ["left", "right"][side]);
+            let new = NewRun {
+                replace: true,
+                depth: run.info().depth,
+                watches: run.watches().to_vec(),
+                symbols: run.symbols()?.clone(),
+                ..NewRun::named(name)
+            };
+            match recorders[side] {
+                Some(record) => record(store, new, &preambles[side], &input)?,
+                None => {
+                    let preamble = preambles[side].iter().cloned().map(Input::Preamble);
+                    let inputs: Vec<_> =
+                        preamble.chain(input.iter().cloned().map(Input::Line)).map(Ok).collect();
+                    let mut playback = Playback::new(replayer.load(run)?, std::iter::empty())?;
+                    playback.asked =
+                        Some(Asked { inputs: Box::new(inputs.into_iter()), interactive: false });
+                    Recording::start(store, new, playback, *monitor)?.finish()?;
+                }
+            }
+            store.run(name)
+        };
+        let (left, right) = rayon::join(|| record(0), || record(1));
+        let first = diff(&left?, &right?, &self.options)?
+            .first
+            .filter(|first| first.key == self.best.first.key);
+        let Some(first) = first else { return Ok(false) };
+        (self.best.lines, self.best.input, self.best.first) = (input.len(), input, first);
+        Ok(true)
+    }
+}
