@@ -3,8 +3,10 @@
 //! Reading order: `import` (the way in), `feed` (bytes, unpacked and hashed on their own thread),
 //! `format` (recognition), `lines` and `writer` (what every reader uses), then the readers in
 //! `text` and `table`. `emit` reads the JSON Lines of remakes, for the recorder too.
+//! `dataset` reads back what `tracedb export` wrote.
 
 mod cell;
+mod dataset;
 mod emit;
 mod feed;
 mod format;
@@ -18,6 +20,7 @@ mod table;
 mod text;
 mod writer;
 
+pub use dataset::{ExportedRun, Partition};
 pub use emit::{EmitLine, EmitReader};
 pub use format::Format;
 pub use import::{Import, Imported, Options, SOURCE_SHA256};

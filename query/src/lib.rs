@@ -2,9 +2,10 @@
 //! [`Replay`] trait.
 //!
 //! Reading order: `values` (a value at a position, and a history), `listing` (signals, turns and
-//! events), `overview` (what fits a screen), `sql`, then `diff`.
+//! events), `overview` (what fits a screen), `sql`, `diff`, then `export`.
 
 pub mod diff;
+pub mod export;
 mod listing;
 mod overview;
 mod picture;

@@ -85,7 +85,10 @@ fn broken(format: &str, cause: impl ToString) -> Error {
 }
 
 /// Calls one of the libraries, which panic on some damaged files, and makes that a quiet error.
-fn guarded<T, E: ToString>(format: &str, call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+pub(crate) fn guarded<T, E: ToString>(
+    format: &str,
+    call: impl FnOnce() -> Result<T, E>,
+) -> Result<T> {
     thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {

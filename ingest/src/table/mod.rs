@@ -4,7 +4,7 @@
 pub(crate) mod columnar;
 pub(crate) mod delimited;
 mod numbers;
-mod sorter;
+pub(crate) mod sorter;
 
 use std::collections::HashSet;
 

@@ -12,14 +12,14 @@ const BATCH_BYTES: usize = 48 << 20;
 const MOST_FILES: usize = 128;
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub step: u64,
     pub line: Option<u64>,
     pub signal: SignalId,
     pub value: Value,
 }
 
-pub(super) struct Sorter {
+pub(crate) struct Sorter {
     rows: Vec<Row>,
     bytes: usize,
     batch_bytes: usize,
@@ -36,14 +36,14 @@ impl Default for Sorter {
 type Take<'a> = &'a mut dyn FnMut(Row) -> Result<()>;
 
 impl Sorter {
-    pub(super) fn push(&mut self, row: Row) -> Result<()> {
+    pub(crate) fn push(&mut self, row: Row) -> Result<()> {
         self.bytes += size_of::<Row>() + text_of(&row.value).len();
         self.rows.push(row);
         if self.bytes >= self.batch_bytes { self.spill() } else { Ok(()) }
     }
 
     /// Gives every row to `take`, in order.
-    pub(super) fn finish(mut self, take: Take<'_>) -> Result<()> {
+    pub(crate) fn finish(mut self, take: Take<'_>) -> Result<()> {
         if self.files.is_empty() {
             self.rows.sort_by_key(|row| row.step);
             return self.rows.into_iter().try_for_each(take);

@@ -1,0 +1,298 @@
+//! Reads the Parquet data set that `tracedb export` writes. `docs/export.md` has the schema.
+
+mod rows;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::iter::Peekable;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+use tracedb_model::{
+    Depth, Error, Labels, MemoryWrite, Outcome, Profile, Recipe, Result, Signal, SignalId, Sink,
+    Symbols, Trace, Value, Watch, kinds,
+};
+
+use self::rows::{Row, Rows};
+use crate::table::columnar::guarded;
+use crate::table::sorter::{self, Sorter};
+use crate::{json, limits};
+
+const FORMAT: u64 = 1;
+const FILE_NAME: &str = "data.parquet";
+const DETAILS_KEY: &str = "tracedb.run";
+const CHECKSUM_KEY: &str = "tracedb.sha256";
+
+/// One run of a data set.
+#[derive(Debug, Deserialize)]
+#[non_exhaustive]
+pub struct ExportedRun {
+    pub name: String,
+    pub steps: u64,
+    /// A run that was incomplete has none.
+    pub outcome: Option<Outcome>,
+    pub depth: Depth,
+    pub tags: BTreeMap<String, String>,
+    pub profile: Profile,
+    pub watches: Vec<Watch>,
+    pub symbols: Symbols,
+    machine: String,
+    digest: Option<String>,
+    notes: BTreeMap<String, String>,
+    labels: Labels,
+    tables: BTreeMap<String, TableFile>,
+    #[serde(skip)]
+    partition: Partition,
+}
+
+#[derive(Debug, Deserialize)]
+struct TableFile {
+    sha256: String,
+}
+
+/// Where the files of one exported run are.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Partition {
+    data_set: PathBuf,
+    folder: PathBuf,
+}
+
+impl Partition {
+    /// Every run of a data set, or the one whose folder in any table this is.
+    pub fn all_in(path: &Path) -> Result<Vec<Self>> {
+        let failed = |cause| Error::io(path.display(), cause);
+        let mut found = Vec::new();
+        if path.join("runs").is_dir() {
+            for entry in path.join("runs").read_dir().map_err(failed)? {
+                let folder = entry.map_err(failed)?.file_name().into();
+                found.push(Self { data_set: path.to_owned(), folder });
+            }
+        } else if let [own, _, data_set, ..] =
+            path.canonicalize().map_err(failed)?.ancestors().collect::<Vec<_>>()[..]
+        {
+            let folder = own.file_name().unwrap_or_default().into();
+            found.push(Self { data_set: data_set.to_owned(), folder });
+        }
+        found.retain(|partition| partition.file("runs").is_file());
+        found.sort();
+        if found.is_empty() {
+            let cause = "it is a folder, but no data set of `tracedb export`, nor a run of one";
+            return Err(Error::invalid(cause).at(path.display()));
+        }
+        Ok(found)
+    }
+
+    pub fn open(&self) -> Result<ExportedRun> {
+        let path = self.file("runs");
+        let file = File::open(&path).map_err(|cause| Error::io(path.display(), cause))?;
+        let run = read_details(file).map_err(|error| error.at(path.display()))?;
+        Ok(ExportedRun { partition: self.clone(), ..run })
+    }
+
+    fn file(&self, table: &str) -> PathBuf {
+        self.data_set.join(table).join(&self.folder).join(FILE_NAME)
+    }
+}
+
+fn read_details(file: File) -> Result<ExportedRun> {
+    let reader = guarded("Parquet", || ParquetRecordBatchReaderBuilder::try_new(file))?;
+    let footer = reader.metadata().file_metadata().key_value_metadata();
+    let entry = |key: &str| footer?.iter().find(|entry| entry.key == key)?.value.as_ref();
+    let details = entry(DETAILS_KEY)
+        .filter(|details| entry(CHECKSUM_KEY) == Some(&hex::encode(Sha256::digest(details))))
+        .ok_or_else(changed)?;
+    let details: serde_json::Value = serde_json::from_str(details).map_err(Error::invalid)?;
+    if details["format"] != FORMAT {
+        let format = &details["format"];
+        let cause = format!("it has format {format}, and this tracedb reads format {FORMAT}");
+        return Err(Error::invalid(cause));
+    }
+    serde_json::from_value(details).map_err(Error::invalid)
+}
+
+fn changed() -> Error {
+    Error::damaged("it is not as `tracedb export` wrote it; import an edited table as one file")
+}
+
+struct Event {
+    step: u64,
+    kind: String,
+    fields: String,
+    payload: Vec<u8>,
+}
+
+/// Puts events and writes between the changes, so that the steps of a trace never fall.
+struct Merge<'a> {
+    trace: Trace,
+    sink: &'a mut dyn Sink,
+    stop: &'a AtomicBool,
+    events: Peekable<Rows<Event>>,
+    writes: Peekable<Rows<MemoryWrite>>,
+    turn_ends: Rows<u64>,
+    /// The step of the first event or write that is still to come.
+    due: u64,
+}
+
+impl ExportedRun {
+    /// The run has no program, so it is an import. Its notes say what it was.
+    pub fn recipe(&self) -> Recipe {
+        let mut notes = self.notes.clone();
+        notes.entry("exported_machine".to_owned()).or_insert(self.machine.clone());
+        if let Some(digest) = &self.digest {
+            notes.entry("exported_digest".to_owned()).or_insert(digest.clone());
+        }
+        Recipe { machine: "import".to_owned(), notes, ..Recipe::default() }
+    }
+
+    /// Checks that each of the run's files is there, and as it was written.
+    pub fn verify(&self) -> Result<()> {
+        self.tables.iter().try_for_each(|(table, TableFile { sha256 })| {
+            let path = self.partition.file(table);
+            match rows::sha256(&path).map_err(|cause| Error::io(path.display(), cause))? {
+                found if found == *sha256 => Ok(()),
+                _ => Err(changed().at(path.display())),
+            }
+        })
+    }
+
+    /// Gives the whole run to `sink`. Setting `stop` ends this with an error.
+    pub fn read(&self, sink: &mut dyn Sink, stop: &AtomicBool) -> Result<()> {
+        let file = |table| self.partition.file(table);
+        let mut trace = Trace::default();
+        trace.labels = self.labels.clone();
+        let mut ids = FxHashMap::default();
+        for signal in Rows::open(file("signals"), read_signal)? {
+            let signal = signal?;
+            if ids.len() == limits::SIGNALS {
+                return Err(Error::limit(format!("a run may have {} signals", limits::SIGNALS)));
+            }
+            ids.insert(signal.name.clone(), trace.declare(signal));
+        }
+        let mut sorter = Sorter::default();
+        for change in Rows::open(file("changes"), move |row| read_change(row, &ids))? {
+            check(stop)?;
+            sorter.push(change?)?;
+        }
+        let mut merge = Merge {
+            trace,
+            sink,
+            stop,
+            events: Rows::open(file("events"), read_event)?.peekable(),
+            writes: Rows::open(file("writes"), read_write)?.peekable(),
+            turn_ends: Rows::open(file("turns"), |row| row.count("step"))?,
+            due: 0,
+        };
+        sorter.finish(&mut |change| {
+            merge.catch_up(change.step)?;
+            merge.trace.set(change.step, change.signal, change.value);
+            Ok(())
+        })?;
+        merge.catch_up(self.steps)?;
+        merge.sink.write(&mut merge.trace)
+    }
+}
+
+fn check(stop: &AtomicBool) -> Result<()> {
+    if stop.load(Ordering::Relaxed) { Err(Error::interrupted()) } else { Ok(()) }
+}
+
+impl Merge<'_> {
+    /// Adds the events and writes up to and with `step`, and goes there.
+    fn catch_up(&mut self, step: u64) -> Result<()> {
+        while self.due <= step && self.due < u64::MAX {
+            let event_step = next_step(&mut self.events, |event| event.step)?;
+            let write_step = next_step(&mut self.writes, |write| write.step)?;
+            self.due = event_step.min(write_step);
+            if self.due > step {
+                break;
+            }
+            self.go_to(self.due)?;
+            if event_step > write_step {
+                self.trace.writes.extend(self.writes.next().transpose()?);
+            } else if let Some(event) = self.events.next().transpose()? {
+                self.add_event(event)?;
+            }
+        }
+        self.go_to(step)
+    }
+
+    fn go_to(&mut self, step: u64) -> Result<()> {
+        if step < self.trace.step {
+            return Err(crate::cell::falling_step(self.trace.step, step));
+        }
+        if self.trace.is_full() {
+            check(self.stop)?;
+            self.sink.write(&mut self.trace)?;
+        }
+        self.trace.step = step;
+        Ok(())
+    }
+
+    fn add_event(&mut self, Event { step, kind, fields, payload }: Event) -> Result<()> {
+        if kind == kinds::INPUT {
+            let ended = self.turn_ends.next().ok_or_else(|| Error::invalid("a turn is missing"));
+            self.trace.turn_ends.push(ended??);
+        }
+        let members = if fields.is_empty() { Vec::new() } else { json::members(&fields)? };
+        self.trace.event(step, &kind, &payload, |fields| {
+            for (name, value) in members {
+                fields.put(&name, serde_json::from_str::<&RawValue>(value).ok());
+            }
+        });
+        Ok(())
+    }
+}
+
+fn next_step<T>(rows: &mut Peekable<Rows<T>>, step_of: fn(&T) -> u64) -> Result<u64> {
+    rows.peek().map_or(Ok(u64::MAX), |row| row.as_ref().map(step_of).map_err(Error::clone))
+}
+
+fn read_signal(row: &Row) -> Result<Signal> {
+    Ok(Signal {
+        name: row.name("signal")?.to_owned(),
+        ty: serde_json::from_value(row.name("type")?.into()).map_err(Error::invalid)?,
+        hex_digits: row.count("hex_digits")?.try_into().map_err(Error::invalid)?,
+        note: row.text("note")?.map(str::to_owned),
+        labels: row.text("labels")?.map(str::to_owned),
+    })
+}
+
+fn read_change(row: &Row, ids: &FxHashMap<String, SignalId>) -> Result<sorter::Row> {
+    let unlisted = || Error::invalid("the table `signals` lacks this row's signal");
+    let signal = *ids.get(row.name("signal")?).ok_or_else(unlisted)?;
+    let mut value = Value::Unknown;
+    for column in ["int_value", "large_value", "float_value", "bool_value", "text_value"] {
+        value = row.value(column)?;
+        if value.is_known() {
+            break;
+        }
+    }
+    Ok(sorter::Row { step: row.count("step")?, line: None, signal, value })
+}
+
+fn read_event(row: &Row) -> Result<Event> {
+    let payload = row.text("text")?.map(str::as_bytes).or(row.bytes("bytes")?);
+    Ok(Event {
+        step: row.count("step")?,
+        kind: row.name("kind")?.to_owned(),
+        fields: row.text("fields")?.unwrap_or_default().to_owned(),
+        payload: payload.unwrap_or_default().to_vec(),
+    })
+}
+
+fn read_write(row: &Row) -> Result<MemoryWrite> {
+    let size = u8::try_from(row.count("size")?).ok().filter(|size| (1..=8).contains(size));
+    Ok(MemoryWrite {
+        step: row.count("step")?,
+        address: row.unsigned("address")?,
+        old: row.unsigned("old")?,
+        new: row.unsigned("new")?,
+        pc: row.unsigned("pc")?,
+        bytes: size.ok_or_else(|| Error::invalid("a write has from 1 to 8 bytes"))?,
+    })
+}
