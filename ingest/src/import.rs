@@ -208,11 +208,12 @@ impl<'a> Import<'a> {
         Arc::clone(&self.progress)
     }
 
-    /// Reads the source to its end. After an error too, `sink` has all that came before.
+    /// Reads the source to its end. After an error too, `sink` has all that came before. It is
+    /// never called if the very first record is wrong.
     pub fn run(mut self, sink: &mut dyn Sink) -> Result<Imported> {
         let mut writer = Writer::new(sink, self.stop);
         let sha256 = self.read(&mut writer).and_then(|()| self.feed.finish());
-        let handed_over = writer.hand_over();
+        let handed_over = if writer.records > 0 { writer.hand_over() } else { Ok(()) };
         let sha256 = sha256.map_err(|error| match error.kind() {
             ErrorKind::Interrupted => Error::interrupted(),
             _ => error.at(self.path.display()),

@@ -276,7 +276,6 @@ fn read_rows(
 ) -> Result<()> {
     // An unnamed first column is a data frame's index. Values under any other would be lost.
     let unnamed: Vec<usize> = (1..names.len()).filter(|&column| names[column].is_empty()).collect();
-    let step_column = names.iter().position(|name| name.eq_ignore_ascii_case("step"));
     let mut is_first = true;
     while let Some(line) = rows.next(writer)? {
         let row = &rows.row;
@@ -294,9 +293,6 @@ fn read_rows(
             let problem = format!("{value} is in column {number}, which has no name in the header");
             return Err(at_line(Error::invalid(problem), line));
         }
-        if is_first && step_column.is_some_and(|column| bare(&row[column]).ends_with(b".0")) {
-            writer.warn(format!("line {line} writes its step with a point; any value such as 12.0 is read as a float"));
-        }
         let mut cells = RowCells {
             row,
             above: (!is_first).then_some(&rows.above),
@@ -310,5 +306,6 @@ fn read_rows(
             .for_each(|warning| writer.warn(format!("line {line}: {warning}")));
         is_first = false;
     }
+    columns.iter().filter_map(Column::closing_warning).for_each(|warning| writer.warn(warning));
     Ok(())
 }

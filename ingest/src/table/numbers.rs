@@ -35,6 +35,8 @@ pub(super) struct Column {
     /// Whether it holds the values of many signals, which may be of any type.
     pub is_mixed: bool,
     has_numbers: bool,
+    /// Whether every number in it is written like `12.0`.
+    looks_whole: bool,
     first_text: Option<String>,
     /// Whether every text in it could be a hexadecimal number.
     looks_hex: bool,
@@ -49,6 +51,7 @@ impl Column {
             comma,
             is_mixed: false,
             has_numbers: false,
+            looks_whole: true,
             first_text: None,
             looks_hex: true,
         }
@@ -58,6 +61,10 @@ impl Column {
     pub(super) fn read(&mut self, text: &[u8], warnings: &mut Vec<String>) -> Result<Value> {
         match self.notation {
             _ if text.is_empty() => Ok(Value::Unknown),
+            // The mark by which `tracedb sql` and others keep text from running as a formula.
+            _ if matches!(text, [b'\'', b'=' | b'+' | b'-' | b'@' | b'\t' | b'\n', ..]) => {
+                cell::utf8(&text[1..]).map(Value::from)
+            }
             Notation::Hex => cell::wide_hex(text),
             Notation::Text => cell::utf8(text).map(Value::from),
             Notation::Guessed => cell::utf8(text).and_then(|text| self.guess(text, warnings)),
@@ -77,7 +84,10 @@ impl Column {
             _ if self.is_mixed => return Ok(value),
             Value::Text(_) if cell::integer(text).is_some() => return Ok(value),
             Value::Text(_) => self.note_text(text)?,
-            _ => self.has_numbers = true,
+            _ => {
+                self.has_numbers = true;
+                self.looks_whole &= text.ends_with(".0");
+            }
         }
         if let (true, Some(first_text)) = (self.has_numbers, &self.first_text) {
             if self.looks_hex {
@@ -92,6 +102,16 @@ impl Column {
             self.is_mixed = true;
         }
         Ok(value)
+    }
+
+    /// A spreadsheet or a data frame may have turned integers into floats, which compare unequal.
+    pub(super) fn closing_warning(&self) -> Option<String> {
+        (self.has_numbers && self.looks_whole && !self.is_mixed).then(|| {
+            format!(
+                "column {} has only whole numbers with a point, such as 12.0; they are floats",
+                self.name
+            )
+        })
     }
 
     fn note_text(&mut self, text: &str) -> Result<()> {

@@ -66,5 +66,7 @@ fn assembly(code: &[u8]) -> Option<String> {
     let code = code.trim_ascii_start();
     let overflow = code.get(ASSEMBLY_CHARACTERS..).unwrap_or_default();
     let length = memmem::find(overflow, b"  ").map_or(code.len(), |gap| ASSEMBLY_CHARACTERS + gap);
+    // Only the long dialects name a callback: `callback 0026  (DOS Int 21)`.
+    let length = memmem::find(&code[..length], b"  (").unwrap_or(length);
     Some(String::from_utf8_lossy(code[..length].trim_ascii_end()).into_owned())
 }

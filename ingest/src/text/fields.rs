@@ -117,6 +117,8 @@ pub(crate) struct FieldLog {
     fields: Vec<(Field, SignalId)>,
     /// For each column of that line, a bit for each field that covers it.
     columns: Vec<u64>,
+    /// Whether the last field has been seen to shrink, so that a short one is no sign of a cut.
+    has_ragged_end: bool,
 }
 
 impl FieldLog {
@@ -126,6 +128,7 @@ impl FieldLog {
             line: Vec::new(),
             fields: Vec::new(),
             columns: Vec::new(),
+            has_ragged_end: false,
         }
     }
 
@@ -179,11 +182,14 @@ impl FieldLog {
                 line.text,
             ));
         }
-        if let (Some(last), Some((before, _)), false) =
-            (fields.last(), self.fields.last(), line.is_ended)
+        if let (Some(last), Some((before, _))) = (fields.last(), self.fields.last())
             && last.span.len() < before.span.len()
+            && !matches!(last.kind, Kind::Flag)
         {
-            return Err(cell::expected(&format!("all digits of `{}`", last.name), line.text));
+            if !line.is_ended && !self.has_ragged_end {
+                return Err(cell::expected(&format!("all digits of `{}`", last.name), line.text));
+            }
+            self.has_ragged_end = true;
         }
         let decode = |field: Field| {
             let text = &line.text[field.span.clone()];
@@ -317,7 +323,8 @@ mod tests {
 
     #[test]
     fn the_fast_path_agrees_with_the_plain_one_on_mutated_lines() {
-        let samples: [(fn() -> FieldLog, &str); 6] = [
+        type Sample = (fn() -> FieldLog, &'static str);
+        let samples: [Sample; 6] = [
             (
                 || FieldLog::new(Doctor),
                 "A:01 F:B0 SP:FFFE PC:0100 PCMEM:00,C3,13,02 LY:0x90 W:01,02",

@@ -17,6 +17,12 @@ struct Group {
     last_text: Option<Vec<u8>>,
 }
 
+struct Parsed {
+    step: Option<u64>,
+    /// The index and the value of each group that changed.
+    values: Vec<(usize, Value)>,
+}
+
 pub(crate) struct Pattern {
     regex: Regex,
     locations: CaptureLocations,
@@ -54,8 +60,7 @@ impl Pattern {
         self.locations.get(group.index).map(|(start, end)| line[start..end].trim_ascii())
     }
 
-    /// The line's own step, and the index and value of each group that changed.
-    fn parse(&mut self, line: &[u8]) -> Result<(Option<u64>, Vec<(usize, Value)>)> {
+    fn parse(&mut self, line: &[u8]) -> Result<Parsed> {
         if self.regex.captures_read(&mut self.locations, line).is_none() {
             return Err(cell::expected("a line that matches the pattern", line));
         }
@@ -70,7 +75,7 @@ impl Pattern {
                 values.push((index, group.value(text)?));
             }
         }
-        Ok((step.transpose()?, values))
+        Ok(Parsed { step: step.transpose()?, values })
     }
 }
 
@@ -87,7 +92,7 @@ impl Group {
 
 impl LineLog for Pattern {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal> {
-        let (step, values) = self.parse(line.text).map_err(Refusal::Foreign)?;
+        let Parsed { step, values } = self.parse(line.text).map_err(Refusal::Foreign)?;
         writer.move_to(step.unwrap_or(writer.records))?;
         for (index, value) in values {
             let text = self.text_of(&self.groups[index], line.text).unwrap_or_default();

@@ -91,6 +91,10 @@ impl Reader {
             self.value.clear();
             return changed.and_then(|()| writer.end_record(Some(line)));
         }
+        // Migen writes no `$enddefinitions`.
+        if !self.is_in_body && !self.variables.is_empty() && matches!(word, b"$dumpvars" | b"#0") {
+            self.declare(writer)?;
+        }
         match word {
             b"$dumpvars" | b"$dumpall" | b"$dumpon" | b"$dumpoff" | b"$end" if self.is_in_body => {}
             [b'$', ..] if word != b"$end" => {
@@ -233,6 +237,8 @@ fn is_bit(byte: u8) -> bool {
 
 /// A number if it fits one, and else the bits as text, extended to the vector's width.
 fn vector(bits: &[u8], width: usize) -> Option<Value> {
+    // PyMTL writes `b0b101`.
+    let bits = bits.strip_prefix(b"0b").unwrap_or(bits);
     if width.max(bits.len()) <= 64 && bits.iter().all(|bit| matches!(bit, b'0' | b'1')) {
         let number = bits.iter().fold(0, |number, bit| number << 1 | u64::from(bit & 1));
         return (!bits.is_empty() || width == 0).then(|| number.into());

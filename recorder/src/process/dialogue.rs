@@ -56,7 +56,8 @@ pub fn record(
         stop,
         has_answered: false,
     };
-    let outcome = dialogue.hold(lines);
+    // The run exists from here on, even if the program never says a word.
+    let outcome = dialogue.journal.hand_over().and_then(|()| dialogue.hold(lines));
     let Dialogue { speaker, mut journal, .. } = dialogue;
     drop(speaker);
     let handed_over = journal.hand_over();
@@ -97,7 +98,11 @@ impl Dialogue<'_> {
             }
             let input = inputs.next().transpose()?;
             if self.stop.load(Ordering::Relaxed) {
-                return Err(Error::interrupted());
+                // That is how a person says that they have played enough.
+                let is_done = options.interactive && input.is_none();
+                return is_done
+                    .then(|| self.outcome(End::Asked, false, ""))
+                    .ok_or(Error::interrupted());
             }
             let Some(input) = input else {
                 return self.end_input(if has_lines { timeout } else { options.timeout });
