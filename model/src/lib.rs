@@ -37,7 +37,7 @@ pub use run::{Depth, Outcome, Profile, Recipe};
 pub use signal::{Labels, Signal, SignalId, SignalType};
 pub use snapshot::{PAGE_BYTES, Page, Snapshot, paginate, state_bytes};
 pub use symbol_file::read_symbol_toml;
-pub use symbols::{Dimension, Meaning, Symbol, Symbols};
+pub use symbols::{Dimension, Hook, Meaning, Symbol, Symbols};
 pub use text::{near_names, printable, text_reader};
 pub use trace::{Change, MemoryWrite, Sink, Trace, TraceEvent};
 pub use value::{Tag, Value};

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::{
-    ByteOrder, Dimension, Error, Meaning, MemoryType, Result, Symbol, Symbols, text_reader,
+    ByteOrder, Dimension, Error, Hook, Meaning, MemoryType, Result, Symbol, Symbols, text_reader,
 };
 
 const ARRAY_ELEMENTS_MAX: u64 = 1 << 16;
@@ -58,6 +58,20 @@ enum ArrayOrder {
 struct Routine {
     name: String,
     address: Address,
+    /// Whether its calls are recorded. Any of the keys below says so too.
+    hook: Option<bool>,
+    far: Option<bool>,
+    arguments: Option<Vec<String>>,
+    convention: Option<Convention>,
+    result: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Convention {
+    C,
+    #[serde(alias = "basic")]
+    Pascal,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +104,7 @@ pub fn read_symbol_toml(
         }
     }
     for routine in &file.routine {
-        let Routine { name, address } = routine.get_ref();
+        let Routine { name, address, .. } = routine.get_ref();
         let address =
             address.read(read_address).map_err(|error| error.at(line(routine.span().start)))?;
         symbols.insert(Symbol {
@@ -98,8 +112,28 @@ pub fn read_symbol_toml(
             meaning: Meaning::Routine { address },
             watch: false,
         });
+        if let Some(hook) = routine.get_ref().hook(address) {
+            symbols.insert_hook(hook);
+        }
     }
     Ok(symbols)
+}
+
+impl Routine {
+    fn hook(&self, address: u64) -> Option<Hook> {
+        let is_described = self.far.is_some()
+            || self.arguments.is_some()
+            || self.convention.is_some()
+            || self.result.is_some();
+        self.hook.unwrap_or(is_described).then(|| Hook {
+            name: self.name.clone(),
+            address,
+            far: self.far,
+            arguments: self.arguments.clone().unwrap_or_default(),
+            pascal: self.convention == Some(Convention::Pascal),
+            result: self.result.clone(),
+        })
+    }
 }
 
 impl Address {

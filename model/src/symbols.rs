@@ -37,12 +37,26 @@ pub struct Symbol {
     pub watch: bool,
 }
 
+/// Asks for each call of a routine to be recorded. The machine gives the types their meaning.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hook {
+    pub name: String,
+    pub address: u64,
+    /// Whether it is called from another segment. If none, the machine finds out.
+    pub far: Option<bool>,
+    pub arguments: Vec<String>,
+    /// Whether the first argument is pushed first, as in Pascal and BASIC, and not last, as in C.
+    pub pascal: bool,
+    pub result: Option<String>,
+}
+
 /// The symbols of one program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Symbols {
     by_name: BTreeMap<String, Symbol>,
     /// Apart from the rest, since a routine may share its name with a variable.
     routines: BTreeMap<u64, String>,
+    hooks: BTreeMap<u64, Hook>,
 }
 
 impl Symbols {
@@ -57,6 +71,17 @@ impl Symbols {
     pub fn extend(&mut self, newer: Self) {
         self.by_name.extend(newer.by_name);
         self.routines.extend(newer.routines);
+        self.hooks.extend(newer.hooks);
+    }
+
+    /// Adds a hook, in place of any at its address.
+    pub fn insert_hook(&mut self, hook: Hook) {
+        self.hooks.insert(hook.address, hook);
+    }
+
+    /// By address.
+    pub fn hooks(&self) -> impl Iterator<Item = &Hook> {
+        self.hooks.values()
     }
 
     pub fn len(&self) -> usize {
