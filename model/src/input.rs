@@ -15,6 +15,8 @@ pub enum Input {
     Poke { signal: String, value: Value },
     /// Drops what was given and is not yet used, so that the machine asks again.
     Reopen,
+    /// Ends the run where it stands. `Playback` takes it, so a machine has nothing to do for it.
+    Stop,
 }
 
 impl Input {

@@ -19,6 +19,7 @@ pub struct Playback {
     pub asked: Option<Asked>,
     log: Box<dyn Iterator<Item = Result<LoggedInput>> + Send>,
     next_logged: Option<LoggedInput>,
+    has_stopped: bool,
 }
 
 impl Playback {
@@ -27,8 +28,9 @@ impl Playback {
         log: impl Iterator<Item = Result<LoggedInput>> + Send + 'static,
     ) -> Result<Self> {
         let (trace, empty) = (Trace::default(), Box::new(std::iter::empty()));
+        let (asked, next_logged, has_stopped) = Default::default();
         let mut playback =
-            Self { machine, trace, inputs_given: 0, asked: None, log: empty, next_logged: None };
+            Self { machine, trace, inputs_given: 0, asked, log: empty, next_logged, has_stopped };
         playback.follow(log)?;
         Ok(playback)
     }
@@ -38,7 +40,7 @@ impl Playback {
         &mut self,
         log: impl Iterator<Item = Result<LoggedInput>> + Send + 'static,
     ) -> Result<()> {
-        self.log = Box::new(log);
+        (self.log, self.has_stopped) = (Box::new(log), false);
         self.next_logged = self.log.next().transpose()?;
         Ok(())
     }
@@ -62,9 +64,13 @@ impl Playback {
     fn advance(&mut self, until: u64, sink: &mut dyn Sink) -> Result<Option<Outcome>> {
         loop {
             let step = self.machine.step();
-            while self.give_logged(|next| next.step <= step && !next.input.is_asked_for())? {}
+            let is_due = |next: &LoggedInput| next.step <= step && !next.input.is_asked_for();
+            while self.give_logged(|next| is_due(next) && next.input != Input::Stop)? {}
             if step >= until {
                 return Ok(None);
+            }
+            if self.next_logged.as_ref().is_some_and(is_due) {
+                return self.stop().map(Some);
             }
             let pause = self.next_logged.as_ref().filter(|next| !next.input.is_asked_for());
             let pause = pause.map_or(until, |next| next.step.min(until));
@@ -77,6 +83,19 @@ impl Playback {
                 self.flush(sink)?;
             }
         }
+    }
+
+    /// Takes [`Input::Stop`] on leaving its step, so that a fork can still go on from there.
+    fn stop(&mut self) -> Result<Outcome> {
+        let step = self.machine.step();
+        if let Stop::Ended(outcome) = self.machine.run(step, &mut self.trace)? {
+            return Ok(outcome);
+        }
+        if !std::mem::replace(&mut self.has_stopped, true) {
+            self.trace.log(step, Input::Stop);
+            self.inputs_given += 1;
+        }
+        Ok(Outcome::normal("stopped", ""))
     }
 
     fn answer(&mut self, sink: &mut dyn Sink) -> Result<()> {

@@ -107,7 +107,7 @@ fn logged_lines(run: &Run) -> Result<[Vec<Vec<u8>>; 2]> {
         match logged?.input {
             Input::Preamble(line) => preamble.push(line),
             Input::Line(line) => lines.push(line),
-            Input::End => {}
+            Input::End | Input::Stop => {}
             Input::Poke { .. } | Input::Reopen => {
                 return Err(Error::invalid(format!(
                     "`{}` was changed on its way, so no input file gives it",

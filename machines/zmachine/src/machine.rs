@@ -229,6 +229,7 @@ impl Machine for ZMachine {
                 self.cpu.hold(Given::Line { text: text.clone(), is_preamble: true })
             }
             Input::End => self.cpu.hold(Given::End),
+            Input::Stop => Ok(()),
             Input::Reopen => {
                 self.cpu.state.given = None;
                 self.cpu.state.keys.clear();

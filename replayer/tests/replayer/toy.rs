@@ -187,7 +187,7 @@ impl Machine for Toy {
         match input {
             Input::Line(line) | Input::Preamble(line) => self.state.line = Some(line.clone()),
             Input::End => self.state.is_input_over = true,
-            Input::Reopen => {}
+            Input::Reopen | Input::Stop => {}
             Input::Poke { signal, value } => {
                 let cell = cell(signal).ok_or_else(|| Error::not_found(signal))?;
                 self.memory[cell] =

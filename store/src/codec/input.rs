@@ -15,6 +15,7 @@ pub fn encode(input: &Input, out: &mut Vec<u8>) {
             out.value(value);
         }
         Input::Reopen => out.push(4),
+        Input::Stop => out.push(5),
     }
 }
 
@@ -26,6 +27,7 @@ pub fn decode(bytes: &[u8]) -> Result<Input> {
         2 => Input::End,
         3 => Input::Poke { signal: reader.text()?.to_owned(), value: reader.value()? },
         4 => Input::Reopen,
+        5 => Input::Stop,
         _ => return Err(malformed()),
     })
 }

@@ -55,6 +55,7 @@ impl Tape {
                 self.text = kept.flat_map(|word| [word, "\n"]).collect();
                 self.is_closed = false;
             }
+            Input::Stop => {}
             Input::Preamble(_) => return Err(Error::invalid("littleman takes no preamble")),
             Input::Poke { .. } => return Err(Error::invalid("this engine takes no poke")),
         }
