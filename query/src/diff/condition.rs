@@ -37,12 +37,12 @@ struct Test {
 
 impl Condition {
     /// The signal of each comparison.
-    pub(super) fn signals(&self) -> impl Iterator<Item = &str> {
+    pub fn signals(&self) -> impl Iterator<Item = &str> {
         self.tests.iter().map(|test| test.signal.as_str())
     }
 
     /// `values` has one value for each of [`Condition::signals`].
-    pub(super) fn holds(&self, values: &[Value]) -> bool {
+    pub fn holds(&self, values: &[Value]) -> bool {
         let mut all_hold = true;
         for (test, value) in self.tests.iter().zip(values) {
             if test.follows_or && std::mem::replace(&mut all_hold, true) {
