@@ -153,10 +153,10 @@ impl Native {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_transfer(kind: &str, tick: u64, man: u64, pipe: u32, value: i64, trace: &mut Trace) {
     trace.event(tick, kind, &[], |fields| {
-        fields.put("man", man).put("pipe", pipe).put("value", Value::from(value));
+        fields.put_int("man", man as i64).put_int("pipe", pipe.into()).put_int("value", value);
     });
 }
 

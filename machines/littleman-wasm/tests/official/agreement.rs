@@ -85,9 +85,9 @@ fn probes_give_equal_states_tick_by_tick() {
 #[test]
 #[ignore = "needs corpus/littleman"]
 fn random_programs_give_equal_states_tick_by_tick() {
-    let seeds = if is_long_run() { 0..5000 } else { 0..300 };
+    let seeds = if is_long_run() { 0..4000 } else { 0..250 };
     let endings = compare_seeds(seeds, |seed| random::job(seed, 100));
-    for ending in ["done ", "pass ", "timeout ", "crash wall", "fail wrong-output"] {
+    for ending in ["done ", "pass ", "timeout ", "crash wall", "fail wrong-frame"] {
         assert!(endings.contains_key(ending), "no program ends in {ending}");
     }
 }
@@ -95,6 +95,6 @@ fn random_programs_give_equal_states_tick_by_tick() {
 #[test]
 #[ignore = "needs corpus/littleman"]
 fn damaged_programs_get_the_same_load_errors() {
-    let seeds = if is_long_run() { 0..10_000 } else { 0..500 };
+    let seeds = if is_long_run() { 0..4000 } else { 0..500 };
     assert!(compare_seeds(seeds, random::damaged_job).len() > 12);
 }

@@ -1,77 +1,81 @@
 //! One man's turn in a tick.
 
 use super::crowd::Move;
-use super::paths::{Exit, LEAP_TICKS_MAX, Op};
+use super::paths::{Exit, LEAP_TICKS_MAX, NOBODY, Op};
 use super::schedule::Schedule;
-use super::{Happening, Mark, World};
+use super::{Happening, World};
 
 /// A man who is this far ahead takes no further leap, so he stays within the schedule's sight.
 const LEAD_TICKS_MAX: u64 = Schedule::TICKS - 1 - LEAP_TICKS_MAX as u64;
 
 impl World {
     /// Runs the man's instruction and moves him. With `may_lead` he also runs the private
-    /// instructions that follow.
+    /// instructions that follow. Returns true if the caller must wake him in the next tick.
     #[inline(always)]
-    pub(super) fn act<const TRACED: bool>(&mut self, index: usize, may_lead: bool) {
+    pub(super) fn act<const TRACED: bool>(&mut self, index: usize, may_lead: bool) -> bool {
         let tick = self.tick;
         let man = &self.men[index];
         // A pipe may wake a man who has stopped waiting for it.
         if man.due > tick {
-            return;
+            return false;
         }
         let mut body = man.body;
         let from = body.node;
-        let node = self.paths.nodes[from as usize];
-        let exit = if node.op == Op::Receive {
-            let Some(value) = self.receive::<TRACED>(index, node.argument as u32) else { return };
-            body.a = value;
-            node.exit()
-        } else if node.op == Op::Send {
-            if !self.pipes[node.argument as usize].can_send(tick) {
-                return self.wait_to_send(index, node.argument as u32);
+        let node = &self.paths.nodes[from as usize];
+        let (pipe, spot) = (node.argument as u32, node.spot);
+        let mut exit = node.exit();
+        match node.op {
+            Op::Receive => {
+                let Some(value) = self.receive::<TRACED>(index, pipe) else { return false };
+                body.a = value;
             }
-            self.send::<TRACED>(index, node.argument as u32);
-            node.exit()
-        } else if node.op.is_private() {
-            body.compute(&node)
-        } else {
-            let Some(exit) = self.act_rarely::<TRACED>(index) else { return };
-            body = self.men[index].body;
-            exit
-        };
+            Op::Send if self.pipes[pipe as usize].can_send(tick) => {
+                self.send::<TRACED>(index, pipe)
+            }
+            _ => match body.compute(node) {
+                Some(private) => exit = private,
+                None => {
+                    let Some(rare) = self.act_rarely::<TRACED>(index) else { return false };
+                    (body, exit) = (self.men[index].body, rare);
+                }
+            },
+        }
 
         body.node = exit.next;
         let (man, nodes) = (&mut self.men[index], &self.paths.nodes);
-        man.mark = Mark { body, from, tick };
+        man.from = from;
         let mut due = tick + 1;
+        let mut next = &nodes[exit.next as usize];
         if man.is_in_crowd {
-            let to = nodes[exit.next as usize].spot;
             if self.rooms[man.room as usize].live_men > 1 {
-                self.moves.push(Move { man: index as u32, from: node.spot, to });
+                self.moves.push(Move { man: index as u32, from: spot, to: next.spot });
             } else {
                 man.is_in_crowd = false;
-                self.paths.occupants[node.spot as usize] = super::paths::NOBODY;
+                self.paths.occupants[spot as usize] = NOBODY;
             }
-        } else if may_lead {
+        } else if may_lead && (exit.far_ticks > 1 || next.op.is_private()) {
+            (man.lead.body, man.lead.start) = (body, tick);
             (body.node, due) = (exit.far, tick + exit.far_ticks);
-            loop {
-                let node = &nodes[body.node as usize];
-                if !node.op.is_private() || due - tick > LEAD_TICKS_MAX {
-                    break;
-                }
-                let exit = body.compute(node);
+            next = &nodes[exit.far as usize];
+            while due - tick <= LEAD_TICKS_MAX
+                && next.op.is_private()
+                && let Some(exit) = body.compute(next)
+            {
                 (body.node, due) = (exit.far, due + exit.far_ticks);
+                next = &nodes[exit.far as usize];
             }
+            man.lead.due = due;
+            self.schedule.wake(index, due);
         }
-        if nodes[body.node as usize].op == Op::Wall {
+        if next.op == Op::Wall {
             self.wall_due = self.wall_due.min(due);
             self.chores_due = self.chores_due.min(due);
         }
         (man.body, man.due) = (body, due);
-        self.schedule.wake(index, due);
         if TRACED {
             self.touched.push(index as u32);
         }
+        due == tick + 1
     }
 
     /// Runs any instruction, without moving. `None` means that the man stays where he is.
@@ -110,7 +114,7 @@ impl World {
                 self.crash(index, reason, self.paths.cell_of(at), None);
                 return None;
             }
-            _ => return Some(self.men[index].body.compute(&node)),
+            _ => return self.men[index].body.compute(&node),
         }
         Some(node.exit())
     }

@@ -84,7 +84,7 @@ impl World {
     pub(super) fn take_back_move(&mut self, index: usize) {
         let man = &mut self.men[index];
         let heading = self.paths.nodes[man.body.node as usize].heading;
-        let cell = self.paths.cell_of(man.mark.from);
+        let cell = self.paths.cell_of(man.from);
         man.body.node = self.paths.node_at(&self.program, man.room, cell, heading);
     }
 

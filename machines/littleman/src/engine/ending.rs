@@ -1,6 +1,6 @@
 //! How a run ends, and how men who ran ahead of the clock come back to it.
 
-use super::{Fault, Happening, Life, Mark, World};
+use super::{Fault, Happening, Lead, Life, World};
 use crate::Point;
 
 impl World {
@@ -36,26 +36,29 @@ impl World {
 
     pub(super) fn bring_back_leaders(&mut self) {
         for index in 0..self.men.len() {
-            if self.men[index].life == Life::Alive && self.men[index].due > self.tick + 1 {
+            if self.men[index].life == Life::Alive {
                 self.bring_back(index, self.tick);
             }
         }
     }
 
-    /// Gives a man the state that he has at the end of `tick`, by running him again from his mark.
+    /// Gives a man who is ahead the state that he has at the end of `tick`, by running him again.
     fn bring_back(&mut self, index: usize, tick: u64) {
         let man = &mut self.men[index];
-        let Mark { mut body, mut from, tick: marked } = man.mark;
-        for _ in marked..tick {
+        let (Lead { mut body, start, due }, mut from) = (man.lead, man.from);
+        if due != man.due || due <= tick {
+            return;
+        }
+        for _ in start..tick {
             from = body.node;
             if !self.paths.nodes[from as usize].op.is_private() {
                 // He leapt over it.
                 self.paths.build(&self.program, man.room, from, false);
             }
-            body.node = body.compute(&self.paths.nodes[from as usize]).next;
+            let exit = body.compute(&self.paths.nodes[from as usize]);
+            body.node = exit.expect("a man runs ahead only over private instructions").next;
         }
-        (man.body, man.due) = (body, tick + 1);
-        man.mark = Mark { body, from, tick };
+        (man.body, man.from, man.due, man.lead.due) = (body, from, tick + 1, 0);
     }
 
     /// With every man halted, the run is done once the output and the displays have had their

@@ -41,30 +41,35 @@ enum Life {
     Gone,
 }
 
-/// A man's state just after the last instruction that he ran in step with the clock.
+/// Where a man began to run ahead of the clock.
 #[derive(Clone, Copy, Debug)]
-struct Mark {
+struct Lead {
+    /// His state at the end of tick `start`.
     body: Body,
-    /// The node of that instruction.
-    from: u32,
-    tick: u64,
+    start: u64,
+    /// The lead is his latest move as long as he is due at this tick.
+    due: u64,
 }
 
+/// What every tick needs comes first, in one line of the processor's cache.
 #[derive(Clone, Debug)]
+#[repr(C, align(64))]
 struct Man {
     /// His state just before tick `due`.
     body: Body,
     /// The tick of his next instruction. It is in the past while he is blocked.
     due: u64,
-    mark: Mark,
     number: u64,
-    id: u32,
+    /// The node of the last instruction that he ran in step with the clock.
+    from: u32,
     room: u32,
+    id: u32,
     life: Life,
     /// He may have company, so he keeps in step with the clock, and his cell names him.
     is_in_crowd: bool,
     /// He is among his room's `listeners`.
     is_listening: bool,
+    lead: Lead,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -258,10 +263,14 @@ impl World {
                 while groups != 0 {
                     for word in self.schedule.words_of(groups.trailing_zeros()) {
                         let mut men = self.schedule.take_word(self.tick, word);
+                        let mut next_men = 0;
                         while men != 0 {
-                            self.act::<TRACED>(word * 64 + men.trailing_zeros() as usize, may_lead);
+                            let bit = men.trailing_zeros();
+                            let goes_on = self.act::<TRACED>(word * 64 + bit as usize, may_lead);
+                            next_men |= u64::from(goes_on) << bit;
                             men &= men - 1;
                         }
+                        self.schedule.wake_word(word, next_men, self.tick + 1);
                     }
                     groups &= groups - 1;
                 }
@@ -293,7 +302,8 @@ impl World {
         self.men.push(Man {
             body,
             due: self.tick + 1,
-            mark: Mark { body, from: body.node, tick: self.tick },
+            from: body.node,
+            lead: Lead { body, start: 0, due: 0 },
             number,
             id,
             room,
@@ -337,7 +347,7 @@ impl World {
             }
             _ => return false,
         }
-        man.mark = Mark { body: man.body, from: man.body.node, tick: self.tick };
+        man.lead.due = 0;
         true
     }
 

@@ -1,5 +1,7 @@
 //! The program as a graph with a node for each cell and heading, built as men walk it.
 
+use std::hint::select_unpredictable as pick;
+
 use rustc_hash::FxHashMap;
 
 use crate::load::Program;
@@ -62,6 +64,7 @@ impl Op {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[repr(align(32))]
 pub(super) struct Node {
     /// A literal, a pipe, or the node on the right of a branch.
     pub argument: i64,
@@ -69,6 +72,7 @@ pub(super) struct Node {
     next: u32,
     /// The first node from `next` on that is no [`Op::Walk`], or the node on the left of a branch.
     far: u32,
+    pub cell: Point,
     /// The index of its cell among those that men have reached.
     pub spot: u32,
     far_ticks: u8,
@@ -109,12 +113,14 @@ pub(super) struct Body {
 }
 
 impl Body {
-    /// Runs a private instruction, without moving.
+    /// Runs a private instruction, without moving. Any other gives `None`.
     #[inline(always)]
-    pub fn compute(&mut self, node: &Node) -> Exit {
+    pub fn compute(&mut self, node: &Node) -> Option<Exit> {
         let Self { a, b, backpack, .. } = *self;
-        let [straight, right, left] = [node.next, node.argument as u32, node.far].map(Exit::to);
+        let (straight, right, left) = (node.next, node.argument as u32, node.far);
+        let to = |next| Some(Exit::to(next));
         match node.op {
+            Op::Walk => {}
             Op::Load => self.a = node.argument,
             Op::Copy => self.b = a,
             Op::Swap => (self.a, self.b) = (b, a),
@@ -132,14 +138,13 @@ impl Body {
             Op::Pack => self.backpack = a,
             Op::Decrement => self.backpack = backpack.wrapping_sub(1),
             Op::Halve => self.backpack = backpack >> 1,
-            Op::TurnBySign if a == 0 => return straight,
-            Op::TurnBySign => return if a > 0 { right } else { left },
-            Op::RightIfPacked => return if backpack > 0 { right } else { straight },
-            Op::LeftIfPacked => return if backpack > 0 { left } else { straight },
-            Op::TurnByParity => return if backpack & 1 == 1 { right } else { left },
-            _ => {}
+            Op::TurnBySign => return to(pick(a == 0, straight, pick(a > 0, right, left))),
+            Op::RightIfPacked => return to(pick(backpack > 0, right, straight)),
+            Op::LeftIfPacked => return to(pick(backpack > 0, left, straight)),
+            Op::TurnByParity => return to(pick(backpack & 1 == 1, right, left)),
+            _ => return None,
         }
-        node.exit()
+        Some(node.exit())
     }
 }
 
@@ -159,8 +164,6 @@ pub(super) struct Paths {
     pub nodes: Vec<Node>,
     /// For each spot, the index of the man of a crowd who stands there, or [`NOBODY`].
     pub occupants: Vec<u32>,
-    /// For each spot.
-    cells: Vec<Point>,
     /// For each spot, the node of each heading.
     nodes_by_spot: Vec<[u32; 4]>,
     spots: FxHashMap<Point, u32>,
@@ -169,7 +172,7 @@ pub(super) struct Paths {
 impl Paths {
     #[inline]
     pub fn cell_of(&self, node: u32) -> Point {
-        self.cells[self.nodes[node as usize].spot as usize]
+        self.nodes[node as usize].cell
     }
 
     pub fn occupant_of(&mut self, node: u32) -> &mut u32 {
@@ -179,10 +182,9 @@ impl Paths {
     /// The node of `cell`, which is inside `room` or on its wall.
     pub fn node_at(&mut self, program: &Program, room: u32, cell: Point, heading: Heading) -> u32 {
         let spot = *self.spots.entry(cell).or_insert_with(|| {
-            self.cells.push(cell);
             self.occupants.push(NOBODY);
             self.nodes_by_spot.push([NO_NODE; 4]);
-            self.cells.len() as u32 - 1
+            self.occupants.len() as u32 - 1
         });
         let index = &mut self.nodes_by_spot[spot as usize][heading as usize];
         if *index == NO_NODE {
@@ -190,7 +192,7 @@ impl Paths {
             let is_inside = program.layout.rooms[room as usize].rect.has_inside(cell);
             let op = if is_inside { Op::Unbuilt } else { Op::Wall };
             let (next, far) = (NO_NODE, NO_NODE);
-            self.nodes.push(Node { argument: 0, next, far, spot, far_ticks: 1, op, heading });
+            self.nodes.push(Node { argument: 0, next, far, cell, spot, far_ticks: 1, op, heading });
         }
         *index
     }

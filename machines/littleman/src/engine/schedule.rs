@@ -33,9 +33,14 @@ impl Schedule {
     /// `tick` is less than [`Schedule::TICKS`] ahead.
     #[inline]
     pub fn wake(&mut self, man: usize, tick: u64) {
+        self.wake_word(man / 64, 1 << (man % 64), tick);
+    }
+
+    #[inline]
+    pub fn wake_word(&mut self, word: usize, men: u64, tick: u64) {
         let slot = (tick % Self::TICKS) as usize;
-        self.words[man / 64][slot] |= 1 << (man % 64);
-        self.groups[slot] |= 1 << ((man / 64) >> self.group_shift);
+        self.words[word][slot] |= men;
+        self.groups[slot] |= u64::from(men != 0) << (word >> self.group_shift);
     }
 
     /// Wakes a blocked man at `tick`, or as late as it can.

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use fastrand::Rng;
 use tracedb_littleman::Frames;
+use tracedb_model::testing::Collected;
 use tracedb_model::{Depth, Frame, kinds};
 
 use super::{Job, native, outputs};
@@ -161,7 +162,7 @@ impl Canvas {
         let is_tame = room.feeds_display && self.rng.u8(..8) > 0;
         let mut straight =
             if is_tame { "0101 .b" } else { "0123456789MMWN+-*&|~/%{}bm]  ." }.to_owned();
-        straight += &" ".repeat(palette.spaces);
+        straight += &(" ".repeat(palette.spaces) + &"H".repeat(palette.halts));
         if room.can_send {
             straight += &"ssS".repeat(palette.transfers);
         }
@@ -235,27 +236,38 @@ impl Canvas {
 
 /// The mix of instructions in one program.
 struct Palette {
+    halts: usize,
     spaces: usize,
     transfers: usize,
     extras: &'static str,
 }
 
-fn program(rng: &mut Rng, is_damaged: bool) -> String {
+/// What a program is likely to do.
+#[derive(Clone, Copy, PartialEq)]
+enum Bent {
+    Anything,
+    FailToLoad,
+    Draw,
+    Halt,
+}
+
+fn program(rng: &mut Rng, bent: Bent) -> String {
     let size = (rng.i32(18..44), rng.i32(14..28));
     let mut canvas = Canvas { rng: rng.fork(), size, cells: HashMap::new(), boxes: Vec::new() };
-    let gap = rng.i32(0..3);
+    let gap = if bent == Bent::Draw { 3 } else { rng.i32(0..3) };
     for _ in 0..rng.usize(1..6) {
         canvas.add_box(Kind::Room, (rng.i32(3..13), rng.i32(2..9)), gap);
     }
     for kind in [Kind::Input, Kind::Output] {
         canvas.add_box(kind, (1, 1), gap);
     }
-    for _ in 0..[0, 0, 0, 1, 1, 2][rng.usize(..6)] {
+    for _ in 0..if bent == Bent::Draw { 1 } else { [0, 0, 0, 1, 1, 2][rng.usize(..6)] } {
         canvas.add_box(Kind::Display, (rng.i32(1..4), rng.i32(1..3)), gap);
     }
     canvas.boxes.clone().into_iter().for_each(|rect| canvas.draw_walls(rect));
     canvas.add_pipes();
     let palette = Palette {
+        halts: if bent == Bent::Halt { 6 } else { 0 },
         spaces: [0, 0, 0, 40][rng.usize(..4)],
         transfers: [2, 4, 8][rng.usize(..3)],
         extras: ["", "", "H", "HHHH", "Y", "YYH", "YYYYYY", "YYYYYY?"][rng.usize(..8)],
@@ -263,7 +275,7 @@ fn program(rng: &mut Rng, is_damaged: bool) -> String {
     for room in canvas.boxes.clone().into_iter().filter(|rect| rect.kind == Kind::Room) {
         canvas.furnish(room, &palette);
     }
-    if is_damaged {
+    if bent == Bent::FailToLoad {
         canvas.damage();
     }
     canvas.text()
@@ -292,12 +304,20 @@ pub fn job(seed: u64, limit: u64) -> Job {
     };
     let values: Vec<_> = (0..rng.usize(..40)).map(|_| value(rng).to_string()).collect();
     let input = joined(&rounds(rng, &values, round_count));
-    let mut job = Job { limit: Some(limit), ..Job::new(&program(rng, seed % 5 == 0), &input) };
-    if rng.bool() {
-        return job;
-    }
+    let bent = [Bent::FailToLoad, Bent::Draw, Bent::Halt].get(seed as usize % 6).copied();
+    let mut tries = (0..20).map(|_| {
+        let program = program(rng, bent.unwrap_or(Bent::Anything));
+        let job = Job { limit: Some(limit), ..Job::new(&program, &input) };
+        (job.record(&native, Depth::Signals).0, job)
+    });
+    let first = tries.next().unwrap();
+    let draws = |(run, _): &(Collected, Job)| run.events_of(kinds::FRAME).count() > 1;
+    let (run, mut job) = match bent {
+        Some(Bent::Draw) if !draws(&first) => tries.find(draws).unwrap_or(first),
+        _ if rng.bool() => return first.1,
+        _ => first,
+    };
 
-    let (run, _) = job.record(&native, Depth::Signals);
     let mut expected = outputs(&run);
     let rows = |payload: &[u8]| {
         let frame = Frame::from_bytes(payload).unwrap();
@@ -310,8 +330,15 @@ pub fn job(seed: u64, limit: u64) -> Job {
         0 => expected.insert(rng.usize(..=expected.len()), "77".to_owned()),
         1 => expected.truncate(rng.usize(..=expected.len())),
         2 => frames.truncate(rng.usize(..=frames.len())),
-        3 => rng.shuffle(&mut frames),
+        3 if !frames.is_empty() => {
+            let wrong = rng.usize(..frames.len());
+            frames[wrong][0].replace_range(..1, "f");
+        }
         4 => frames.extend(frames.first().cloned()),
+        5 => {
+            frames.truncate(1);
+            expected.push("77".to_owned());
+        }
         _ => {}
     }
     job.expected = (rng.u8(..8) > 0).then(|| joined(&rounds(rng, &expected, round_count)));
@@ -321,5 +348,5 @@ pub fn job(seed: u64, limit: u64) -> Job {
 
 /// A damaged program, for the loader.
 pub fn damaged_job(seed: u64) -> Job {
-    Job { limit: Some(0), ..Job::new(&program(&mut Rng::with_seed(seed), true), "") }
+    Job { limit: Some(0), ..Job::new(&program(&mut Rng::with_seed(seed), Bent::FailToLoad), "") }
 }
