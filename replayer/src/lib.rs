@@ -2,12 +2,13 @@
 //!
 //! Reading order: `seek` (a machine at any step), `watch` (what `query` asks for), `tape` (a
 //! replay's trace, step by step), then one file for each command: `check`, `why`, `bisect` (with `lockstep`),
-//! `shrink`, `fork`, `deepen` and `search`.
+//! `shrink`, `fork`, `deepen` and `search`. `live` drives a machine a request at a time.
 
 mod bisect;
 mod check;
 mod deepen;
 mod fork;
+mod live;
 mod lockstep;
 mod search;
 mod seek;
@@ -19,6 +20,7 @@ mod why;
 pub use bisect::{Bisection, Effort, FirstStep, Method};
 pub use check::{Agreement, Disagreement};
 pub use fork::Fork;
+pub use live::{Drive, Driven, Halt, Live, Manner, Until};
 pub use lockstep::Mismatch;
 pub use search::{Clue, Found, Relation, Search};
 pub use seek::Replayer;
