@@ -8,7 +8,7 @@ use super::report::counted;
 use super::sources::brief;
 use super::{Align, Category, Difference, LEFT, RIGHT, SIDES, resync};
 
-const ROWS_BEFORE: u64 = 3;
+const ROWS_BEFORE: usize = 3;
 /// Runs with no more signals than this show them all, as a line of their log does.
 const COLUMNS_MAX: usize = 16;
 const DIFFERING_COLUMNS_MAX: usize = 6;
@@ -27,8 +27,16 @@ pub fn table(
     };
     let names = pairs.iter().map(|&pair| plan.pair_name(pair).to_owned());
     let mut rows = vec![[String::new(), plan.align.to_string()].into_iter().chain(names).collect()];
-    let first = aligner.start[LEFT].max(at.ticks[LEFT].saturating_sub(ROWS_BEFORE));
-    let earlier = (first..at.ticks[LEFT]).filter(|_| !plan.is_sampled()).map(|tick| (LEFT, tick));
+    let mut earlier = Vec::new();
+    let mut tick = at.ticks[LEFT];
+    while earlier.len() < ROWS_BEFORE && tick > aligner.start[LEFT] && !plan.is_sampled() {
+        tick -= 1;
+        if plan.align == Align::Step {
+            tick = last_change(plan, aligner, &pairs, tick)?.max(aligner.start[LEFT]);
+        }
+        earlier.push((LEFT, tick));
+    }
+    let earlier = earlier.into_iter().rev();
     for (side, tick) in earlier.chain(SIDES.map(|side| (side, at.ticks[side]))) {
         let is_earlier = tick < at.ticks[side];
         let mut row =
@@ -54,6 +62,16 @@ pub fn table(
         rows.push(row);
     }
     Ok(rows)
+}
+
+/// The step since which the left's signals have been as they are at `step`, within its chunk.
+fn last_change(plan: &Plan, aligner: &Aligner, pairs: &[usize], step: u64) -> Result<u64> {
+    let chunk = aligner.clocks[LEFT].chunks.at(step)?;
+    pairs.iter().try_fold(chunk.span.first_step, |latest, &pair| {
+        let column = chunk.series(plan.pairs[pair].ids[LEFT])?.column;
+        let changed = column.steps[..column.count_through(step)].last();
+        Ok(changed.map_or(latest, |&step| step.max(latest)))
+    })
 }
 
 /// Notes it if the first difference looks like a slip in time.

@@ -50,7 +50,9 @@ impl Category {
 #[non_exhaustive]
 pub struct Difference {
     /// Each run's own step. Where a run ends first, the first step that it lacks.
+    #[serde(with = "super::json")]
     pub left_step: u64,
+    #[serde(with = "super::json")]
     pub right_step: u64,
     /// The left's turn.
     pub turn: u64,
@@ -98,6 +100,10 @@ pub struct FramePair {
 pub struct Passage {
     /// Bytes of `left` and `right`.
     pub ranges: Both<Range<usize>>,
+    /// What sort of change it is.
+    pub label: &'static str,
+    /// Whether the reply goes on before the word diff, and after it.
+    pub is_cut: [bool; 2],
     /// Whether the replies have so little in common that they tell of different things.
     pub is_unrelated: bool,
 }

@@ -27,7 +27,7 @@ pub struct Group {
     pub first: Difference,
     #[serde(flatten)]
     pub extent: Extent,
-    /// Whether it first shows after the runs have parted, and so may only follow from that.
+    /// Whether it first shows after the replies have parted, and so may only follow from that.
     pub after_parting: bool,
 }
 
@@ -36,6 +36,7 @@ pub struct Group {
 #[non_exhaustive]
 pub struct Extent {
     /// At how many of the compared steps, turns or events.
+    #[serde(with = "super::json")]
     pub moments: u64,
     /// In how many unbroken stretches of them.
     pub stretches: u64,
@@ -48,7 +49,9 @@ pub struct Extent {
 /// The first and the last of some steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct StepRange {
+    #[serde(serialize_with = "super::json::pair")]
     pub left: [u64; 2],
+    #[serde(serialize_with = "super::json::pair")]
     pub right: [u64; 2],
     /// The left's turns.
     pub turns: [u64; 2],
@@ -60,6 +63,7 @@ pub struct StepRange {
 pub struct Parting {
     pub first: Difference,
     /// The steps, turns or events that were compared from there on.
+    #[serde(with = "super::json")]
     pub moments: u64,
     /// How many of the replies from there on have next to nothing in common.
     pub unrelated_replies: u64,
@@ -77,16 +81,14 @@ struct Tracker {
 impl Tracker {
     /// Says whether this starts a stretch.
     fn add(&mut self, first: Moment, last: Moment) -> bool {
-        let exact_count = self.ranges.len().saturating_sub(RANGES_EXACT);
+        let may_merge = self.ranges.len() > RANGES_EXACT;
         match self.ranges.last_mut() {
             Some([_, end]) if first.place <= end.place + 1 => {
                 self.moments += last.place.saturating_sub(end.place);
                 *end = if last.place > end.place { last } else { *end };
                 return false;
             }
-            Some([_, end]) if exact_count > 0 && first.place - end.place < self.merged_gap => {
-                *end = last
-            }
+            Some([_, end]) if may_merge && first.place - end.place < self.merged_gap => *end = last,
             _ => self.ranges.push([first, last]),
         }
         self.moments += last.place - first.place + 1;
@@ -244,13 +246,20 @@ impl Grouper {
             self.groups.retain(|group| group.place < replies.place || !is_unrelated(&group.first));
             parting = Some((replies.first.clone(), replies.place, unrelated));
             replies.first.key = "text:output unrelated".to_owned();
-            replies.first.summary = "text: replies with next to nothing in common".to_owned();
+            replies.first.summary = "replies with next to nothing in common".to_owned();
+            replies
+                .first
+                .passage
+                .iter_mut()
+                .for_each(|passage| passage.label = "another reply, once parted");
             let at = self.groups.partition_point(|group| group.place <= replies.place);
             self.groups.insert(at, replies);
         } else if let Some(onset) = self.last_onset.filter(|_| self.signals_apart.lasts_to(end)) {
             parting = Some((walk.describe(&onset)?, onset.at.place, 0));
         }
-        let parted_at = parting.as_ref().map_or(u64::MAX, |(_, place, _)| *place);
+        // A signal that stays different may be harmless, so it puts no later group in the shade.
+        let estranged = parting.as_ref().filter(|(.., unrelated)| *unrelated > 0);
+        let parted_at = estranged.map_or(u64::MAX, |(_, place, _)| *place);
         let mut groups = Vec::with_capacity(self.groups.len());
         for Gathering { first, place, count, tracker } in self.groups {
             let extent = tracker.extent(&mut walk.aligner)?;

@@ -6,9 +6,12 @@ use super::align::Moment;
 use super::groups::Grouper;
 use super::plan::Plan;
 use super::rules::RuleKind;
+use super::sources::ending::EXTRA;
 use super::sources::{Body, Found};
 use super::walk::Walk;
-use super::{Agreement, Align, Category, Difference, LEFT, RIGHT, SIDES, Side, Verdict, context};
+use super::{
+    Agreement, Align, Category, Difference, LEFT, Options, RIGHT, SIDES, Side, Verdict, context,
+};
 
 /// The most differences that are listed beside the first.
 const ALSO_MAX: usize = 100;
@@ -41,7 +44,7 @@ pub fn judge(plan: &Plan) -> Result<Verdict> {
     let (mut start, mut accepted) = (Start::default(), 0);
     let mut first_of_each: Vec<Difference> = Vec::new();
     let mut grouper = options.all.then(Grouper::default);
-    let mut walk = Walk::new(plan, options.all)?;
+    let mut walk = Walk::new(plan)?;
     loop {
         let found = match start.at.filter(|_| !goes_on) {
             Some(at) => walk.next_at(at.place)?,
@@ -98,13 +101,25 @@ pub fn judge(plan: &Plan) -> Result<Verdict> {
     });
     let rules = plan.matches.list(options);
     let mut context = Vec::new();
-    if let Some(at) = start.at.filter(|_| !start.pairs.is_empty() && !options.each_category) {
+    if let Some(at) = start.at.filter(|_| !start.pairs.is_empty() && !goes_on) {
         context = context::table(plan, &mut walk.aligner, at, &start.pairs)?;
     }
     if let Some(at) = start.at.filter(|_| !goes_on) {
         context::suggest_alignment(plan, &mut walk.aligner, at, &start.differences)?;
     }
     add_notes(plan, start.at.is_some());
+    // The first difference is the same with `all` as without, where no steps count as extra.
+    if start
+        .differences
+        .first()
+        .is_some_and(|first| first.category == Category::Missing && first.what == EXTRA)
+    {
+        let options = Options { all: false, each_category: false, ..options.clone() };
+        let plain = judge(&Plan::new(plan.runs, &options)?)?;
+        if let Some(first) = plain.first {
+            start.differences = [first].into_iter().chain(plain.also).collect();
+        }
+    }
     let mut differences = start.differences.into_iter();
     Ok(Verdict {
         equal: start.at.is_none(),

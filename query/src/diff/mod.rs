@@ -13,6 +13,7 @@ mod context;
 mod difference;
 mod frames;
 mod groups;
+mod json;
 mod judge;
 mod leniency;
 mod names;
@@ -69,7 +70,7 @@ fn visit_differences(
     plan: &plan::Plan,
     visit: &mut dyn FnMut(Difference) -> ControlFlow<()>,
 ) -> Result<()> {
-    let mut walk = walk::Walk::new(plan, plan.options.all)?;
+    let mut walk = walk::Walk::new(plan)?;
     let mut has_differed = false;
     while let Some(found) = walk.next()? {
         if found.is_new && found.accepted_by.is_none() {

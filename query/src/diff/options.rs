@@ -83,6 +83,8 @@ pub struct Options {
     pub each_category: bool,
     /// Go on to the end, line the runs up again after extra steps, and group all differences.
     pub all: bool,
+    /// With `all`, never line the runs up again.
+    pub keeps_alignment: bool,
 }
 
 impl Options {

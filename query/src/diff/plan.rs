@@ -327,13 +327,18 @@ impl<'a> Plan<'a> {
             || !self.kinds.is_empty()
             || self.compares_text
             || self.compares_writes
+            || self.is_about_inputs()
+    }
+
+    /// Equal inputs say nothing about two programs, unless they are what the user asks about.
+    fn is_about_inputs(&self) -> bool {
+        self.compares_inputs && !self.options.only.is_empty()
     }
 
     /// Comparing nothing is trouble, never "equal".
     pub fn require_some(&self, compared: &Compared) -> Result<()> {
         let Compared { outputs, states, draws, frames, events, writes, .. } = *compared;
-        let is_about_inputs = self.compares_inputs && !self.options.only.is_empty();
-        if is_about_inputs || [outputs, states, draws, frames, events, writes] != [0; 6] {
+        if self.is_about_inputs() || [outputs, states, draws, frames, events, writes] != [0; 6] {
             return Ok(());
         }
         let has = |side: usize| {

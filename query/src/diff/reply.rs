@@ -21,6 +21,12 @@ static ANSI: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// A line with a wide gap and then only labelled numbers, as in `Cellar     Score: 35  Moves: 9`.
+static STATUS_ROW: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?mR-u)^[ -~]*?[!-~] {3,}((?:[A-Za-z]+: *-?[0-9][0-9:/]*(?: ?[AaPp][Mm])? *)+)$")
+        .expect("the pattern is valid")
+});
+
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     pub bytes: Vec<u8>,
@@ -53,7 +59,7 @@ impl Reply {
     }
 
     /// Takes out ranges, which are in order.
-    fn cut(&mut self, ranges: &[Range<usize>]) {
+    pub fn cut(&mut self, ranges: &[Range<usize>]) {
         if ranges.is_empty() {
             return;
         }
@@ -99,6 +105,17 @@ impl Reply {
             }
         }
         Ok(())
+    }
+
+    /// Where this reply has a status row whose first label `other` lacks, and that label.
+    pub fn status_row(&self, other: &Self) -> Option<(Range<usize>, &[u8])> {
+        if !self.bytes.windows(3).any(|bytes| bytes == b"   ") {
+            return None;
+        }
+        let found = STATUS_ROW.captures(&self.bytes)?;
+        let label = found.get(1)?.as_bytes().split_inclusive(|&byte| byte == b':').next()?;
+        let is_shared = other.bytes.windows(label.len()).any(|bytes| bytes == label);
+        (!is_shared).then_some((found.get(0)?.range(), label))
     }
 
     /// The reply without a first line that only repeats the input.

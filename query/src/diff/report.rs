@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use tracedb_model::printable;
 
-use super::{Align, Category, Difference, Extent, Group, Piece, Side, StepRange, Verdict};
+use super::{Align, Category, Difference, Extent, Group, Parting, Piece, Side, StepRange, Verdict};
 
 const NAMES_MAX: usize = 6;
 const ALSO_MAX: usize = 12;
@@ -44,6 +44,17 @@ pub fn some_of(names: &[String]) -> String {
 /// A run's text on one line, where it can neither drive a terminal nor pass for the report's.
 fn safe(text: &str) -> String {
     printable(text).replace('\n', "\\n").replace('\t', "\\t")
+}
+
+fn shortened(text: &str) -> String {
+    match text.char_indices().nth(PIECE_CHARACTERS_MAX) {
+        Some((at, _)) => format!("{}…", &text[..at]),
+        None => text.to_owned(),
+    }
+}
+
+fn has_word_diff(difference: &Difference) -> bool {
+    difference.passage.as_ref().is_some_and(|passage| !passage.is_unrelated)
 }
 
 impl fmt::Display for Verdict {
@@ -111,27 +122,47 @@ impl Report<'_> {
                 right.run
             ),
         };
-        let steps = both("step", difference.left_step, difference.right_step);
-        let turns = (left.turns.max(right.turns) > 0)
+        let of = |noun: &str, number: u64, side: &Side| {
+            format!("{noun} {} of {}", counted(number, ""), side.run)
+        };
+        let steps =
+            match [left, right].map(|side| *align == Align::Turn && side.steps == side.turns) {
+                [true, true] => None,
+                [false, true] => Some(of("step", difference.left_step, left)),
+                [true, false] => Some(of("step", difference.right_step, right)),
+                [false, false] => Some(both("step", difference.left_step, difference.right_step)),
+            };
+        let turns = (left.turns.max(right.turns) > 0 || *align == Align::Turn)
             .then(|| both("turn", difference.turn, difference.right_turn));
-        let of = |line: u64, side: &Side| format!("line {} of {}", counted(line, ""), side.run);
         let lines = match (difference.left_line, difference.right_line) {
             (Some(ours), Some(theirs)) => Some(both("line", ours, theirs)),
-            (ours, theirs) => {
-                ours.map(|line| of(line, left)).or(theirs.map(|line| of(line, right)))
-            }
+            (Some(line), None) => Some(of("line", line, left)),
+            (None, line) => line.map(|line| of("line", line, right)),
         };
-        let steps_are_turns = [left, right].iter().all(|side| side.steps == side.turns);
-        let parts = match (align, turns) {
-            (Align::Turn, Some(turns)) => [Some(turns), (!steps_are_turns).then_some(steps), lines],
-            (_, turns) => [Some(steps), turns, lines],
-        };
+        let parts =
+            if *align == Align::Turn { [turns, steps, lines] } else { [steps, turns, lines] };
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         if parts.len() == 1 {
             parts.concat()
         } else {
             format!("{} ({})", parts[0], parts[1..].join("; "))
         }
+    }
+
+    /// The position in the left run alone, and its input.
+    fn short_position(&self, difference: &Difference) -> String {
+        let step = (self.verdict.align != Align::Turn).then_some(("step", difference.left_step));
+        let turn =
+            (self.verdict.left.turns > 0 || step.is_none()).then_some(("turn", difference.turn));
+        let parts = [step, turn, difference.left_line.map(|line| ("line", line))];
+        let parts: Vec<_> = parts
+            .into_iter()
+            .flatten()
+            .map(|(noun, number)| format!("{noun} {}", counted(number, "")))
+            .collect();
+        let input =
+            difference.input.as_ref().map(|input| format!("  > {}", super::sources::brief(input)));
+        parts.join(", ") + &input.unwrap_or_default()
     }
 
     fn first(&mut self, first: &Difference) -> fmt::Result {
@@ -144,7 +175,7 @@ impl Report<'_> {
         if verdict.also.len() >= ALSO_MAX {
             self.line(2, "and more at the same moment; --all lists them")?;
         }
-        if [first].into_iter().chain(&verdict.also).any(|difference| difference.words.is_some()) {
+        if [first].into_iter().chain(&verdict.also).any(has_word_diff) {
             self.legend(2)?;
         }
         self.table()
@@ -169,26 +200,44 @@ impl Report<'_> {
 
     fn difference(&mut self, indent: usize, difference: &Difference) -> fmt::Result {
         let Some(pieces) = &difference.words else { return self.line(indent, &difference.summary) };
-        let mut words = String::new();
+        let passage = difference.passage.as_ref();
+        if passage.is_some_and(|passage| passage.is_unrelated) {
+            return self.replies(indent, difference);
+        }
+        let [before, after] = passage.map_or([false; 2], |passage| passage.is_cut);
+        let mut words = String::from(if before { "… " } else { "" });
         for (index, piece) in pieces.iter().enumerate() {
             let (Piece::Both(text) | Piece::Left(text) | Piece::Right(text)) = piece;
             let follows_left = index > 0 && matches!(pieces[index - 1], Piece::Left(_));
             let core = if self.verdict.exact { text } else { text.trim_start_matches(' ') };
-            let cut = core
-                .char_indices()
-                .nth(PIECE_CHARACTERS_MAX)
-                .map(|(at, _)| format!("{}…", &core[..at]));
-            let core_shown = cut.as_deref().unwrap_or(core);
+            let core_shown = shortened(core);
             let is_spaced =
                 core.len() < text.len() && !(follows_left && matches!(piece, Piece::Right(_)));
             words += if is_spaced { " " } else { "" };
             words += &match piece {
-                Piece::Both(_) => safe(core_shown),
+                Piece::Both(_) => safe(&core_shown),
                 Piece::Left(_) => self.paint(RED, &format!("[-{core_shown}-]")),
                 Piece::Right(_) => self.paint(GREEN, &format!("{{+{core_shown}+}}")),
             };
         }
-        writeln!(self.text, "{:indent$}{words}", "")
+        writeln!(self.text, "{:indent$}{words}{}", "", if after { " …" } else { "" })
+    }
+
+    /// Two replies that a word diff would only garble.
+    fn replies(&mut self, indent: usize, difference: &Difference) -> fmt::Result {
+        let names =
+            [&self.verdict.left.run, &self.verdict.right.run].map(|name| format!("{name}:"));
+        let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+        for (name, (reply, style)) in
+            names.iter().zip([(&difference.left, RED), (&difference.right, GREEN)])
+        {
+            let reply = match shortened(&reply.to_string()) {
+                reply if reply.is_empty() => "(nothing)".to_owned(),
+                reply => self.paint(style, &reply),
+            };
+            writeln!(self.text, "{:indent$}{:width$} {reply}", "", safe(name))?;
+        }
+        Ok(())
     }
 
     fn table(&mut self) -> fmt::Result {
@@ -229,10 +278,11 @@ impl Report<'_> {
             };
             self.line(0, &format!("They differ at {}; {fate}.", self.extent(apart)))?;
         }
-        if verdict.groups.iter().any(|group| group.first.words.is_some()) {
+        if verdict.groups.iter().any(|group| has_word_diff(&group.first)) {
             self.legend(0)?;
         }
-        if let Some(parting) = &verdict.parting {
+        let is_news = |parting: &&Parting| parting.unrelated_replies > 0 || apart.stretches > 1;
+        if let Some(parting) = verdict.parting.as_ref().filter(is_news) {
             self.heading(&format!("They part for good at {}.", self.position(&parting.first)))?;
             self.input(2, &parting.first)?;
             self.difference(2, &parting.first)?;
@@ -258,7 +308,7 @@ impl Report<'_> {
                 && !matches!(group.first.category, Category::Missing | Category::Ending)
         };
         let (mut late, early): (Vec<&Group>, _) = verdict.groups.iter().partition(is_late);
-        self.heading("Groups, by their first difference")?;
+        self.heading(&format!("Groups, by their first difference in {}", verdict.left.run))?;
         self.groups(&early, GROUPS_MAX)?;
         if !late.is_empty() {
             late.sort_by_key(|group| std::cmp::Reverse(group.count));
@@ -271,18 +321,23 @@ impl Report<'_> {
     }
 
     fn groups(&mut self, groups: &[&Group], most: usize) -> fmt::Result {
+        let mut heading = String::new();
         for group in groups.iter().take(most) {
-            let first = &group.first;
-            writeln!(
-                self.text,
-                "{:>8}x  {}",
-                counted(group.count, ""),
-                safe(&self.position(first))
-            )?;
-            self.input(11, first)?;
-            self.difference(11, first)?;
-            if group.extent.moments > 1 {
-                self.line(11, &format!("at {}", self.extent(&group.extent)))?;
+            let (first, extent) = (&group.first, &group.extent);
+            let position = self.short_position(first);
+            if position != heading {
+                self.line(2, &position)?;
+                heading = position;
+            }
+            let label =
+                first.passage.as_ref().map_or(first.summary.as_str(), |passage| passage.label);
+            self.line(0, &format!("{:>9}x  {label}", counted(group.count, "")))?;
+            if first.words.is_some() {
+                self.difference(12, first)?;
+            }
+            if extent.moments > 1 {
+                let to_end = if extent.lasts_to_end { ", to the end" } else { "" };
+                self.line(12, &format!("at {}{to_end}", self.extent(extent)))?;
             }
         }
         match groups.len().saturating_sub(most) {

@@ -21,9 +21,11 @@ const MARKS_AGREEING: usize = 3;
 /// The program counter alone says less than a whole state does.
 const COUNTERS_AGREEING: usize = 32;
 const PROGRAM_COUNTERS: [&str; 4] = ["pc", "rip", "eip", "ip"];
-/// How many tokens of each side are remembered, and how many one search reads at most.
+/// How many tokens of each side one search reads at most.
 const REACH: u64 = 1 << 16;
 const REACH_OF_A_HINT: u64 = 1 << 11;
+/// In a slip, one run at least goes on within this many tokens. Any later agreement may be a loop.
+const DETOUR_MAX: u64 = 256;
 /// Searches that fail use up a credit of tokens, which grows by one for so many compared ticks.
 const CREDIT_MAX: u64 = 4 * REACH;
 const TICKS_PER_CREDIT: u64 = 8;
@@ -89,10 +91,12 @@ impl Resync {
                 }
                 self.settled_to = spell.place + 1;
                 if end >= window.end.place.min(spell.place + SLIP_LENGTH_MIN) {
-                    let pairs =
+                    let pairs: Vec<_> =
                         (0..ends.len()).filter(|&pair| !differs_already(&ends[pair])).collect();
-                    if let Some(slip) =
-                        self.search(plan, aligner, window.moment(spell.place), pairs)?
+                    // What is left once the runs have gone their own ways would agree by chance.
+                    if pairs.len() * 3 >= ends.len() * 2
+                        && let Some(slip) =
+                            self.search(plan, aligner, window.moment(spell.place), pairs)?
                     {
                         return Ok(Some(slip));
                     }
@@ -213,11 +217,12 @@ fn search(
     let mut readers = SIDES.map(|side| Reader::new(plan, side, pairs, from[side]));
     // For each hash of some tokens in a row, the ticks of the first and the second of them.
     let mut seen = Both::<FxHashMap<u64, Both<u64>>>::default();
+    let forgets_below = budget.saturating_sub(DETOUR_MAX);
     while *budget > 0 {
         *budget -= 1;
         let grams = try_both(|side| readers[side].next_gram(&mut aligner.clocks[side], agreeing))?;
         for side in SIDES {
-            if let Some((hash, ticks)) = grams[side].filter(|_| (seen[side].len() as u64) < REACH) {
+            if let Some((hash, ticks)) = grams[side].filter(|_| *budget >= forgets_below) {
                 seen[side].entry(hash).or_insert(ticks);
             }
         }

@@ -203,6 +203,7 @@ pub struct RuleUse {
     pub reason: Option<String>,
     /// The names that it ignored or paired, the steps that it dropped, the matches that it
     /// stripped from replies that differed, or the differences that it excused or accepted.
+    #[serde(with = "super::json")]
     pub matches: u64,
 }
 
@@ -220,9 +221,10 @@ impl Rules {
         }
         let mut text = String::new();
         text_reader(bytes).read_to_string(&mut text).map_err(Error::invalid)?;
+        let checked = |rules: Self| rules.check().map(|()| rules);
         let mut table: toml::Table = toml::from_str(&text).map_err(Error::invalid)?;
         if table.remove("rules").is_none() {
-            return toml::from_str(&text).map_err(Error::invalid);
+            return toml::from_str(&text).map_err(Error::invalid).and_then(checked);
         }
         let is_rule = |(key, value): (String, toml::Value)| {
             toml::Table::from_iter([(key.clone(), value)]).try_into::<Self>().ok().map(|_| key)
@@ -230,7 +232,14 @@ impl Rules {
         if let Some(key) = table.into_iter().find_map(is_rule) {
             return Err(Error::invalid(format!("`{key}` lacks the `rules.` that the others have")));
         }
-        toml::from_str(&text).map(|Suite { rules }| rules).map_err(Error::invalid)
+        toml::from_str(&text).map_err(Error::invalid).and_then(|Suite { rules }| checked(rules))
+    }
+
+    /// Adds a rule that takes whatever matches a regular expression out of both sides' replies.
+    pub fn add_strip(&mut self, pattern: &str) -> Result<()> {
+        let pattern = pattern.to_owned().try_into().map_err(Error::invalid)?;
+        self.strip.push(Strip { pattern, side: None, reason: None });
+        Ok(())
     }
 
     /// Every rule with no match yet. A verdict lists them in this order, ahead of any flags.
@@ -281,7 +290,7 @@ impl Rules {
     }
 
     /// Refuses a rule that is well formed and cannot be meant.
-    pub(super) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         let stars = |name: &str| name.matches('*').count();
         let is_odd =
             |rule: &Rename| stars(&rule.left) > 1 || stars(&rule.left) != stars(&rule.right);

@@ -50,6 +50,7 @@ pub struct Verdict {
 #[non_exhaustive]
 pub struct Compared {
     /// Steps that were lined up, if the runs were aligned by step.
+    #[serde(with = "super::json")]
     pub steps: u64,
     /// Turns that were lined up, not counting the opening.
     pub turns: u64,
@@ -57,6 +58,7 @@ pub struct Compared {
     pub outputs: u64,
     pub signals: u64,
     /// The steps, turns or events at which all those signals were compared.
+    #[serde(with = "super::json")]
     pub states: u64,
     pub draws: u64,
     pub frames: u64,
@@ -79,9 +81,11 @@ pub struct Agreement {
 #[non_exhaustive]
 pub struct Side {
     pub run: String,
+    #[serde(with = "super::json")]
     pub steps: u64,
     pub turns: u64,
     /// The steps, turns or events passed over at its start, as asked or as found.
+    #[serde(with = "super::json")]
     pub skipped: u64,
     /// Signals that the other run lacks. They are no difference.
     pub only_signals: Vec<String>,

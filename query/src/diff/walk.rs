@@ -39,7 +39,8 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(plan: &'a Plan<'a>, resyncs: bool) -> Result<Self> {
+    pub fn new(plan: &'a Plan<'a>) -> Result<Self> {
+        let resyncs = plan.options.all && !plan.options.keeps_alignment;
         let mut aligner = Aligner::new(plan)?;
         if plan.options.find_offset {
             aligner.start = resync::find_offset(plan, &mut aligner)?;

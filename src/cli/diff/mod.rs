@@ -41,6 +41,9 @@ pub struct Flags {
     /// Pass over the right's steps at which this holds
     #[arg(long, value_name = "CONDITION")]
     drop_right: Vec<Condition>,
+    /// Take whatever matches out of both sides' replies; ^ and $ are the ends of a line
+    #[arg(long, value_name = "REGEX")]
+    strip: Vec<String>,
     /// Compare text byte for byte, with its layout
     #[arg(long)]
     exact: bool,
@@ -56,8 +59,10 @@ impl Flags {
             Rules::from_toml(&output::read_file(path)?).with_context(|| path.display().to_string())
         };
         let Self { align, only, ignore, drop_left, drop_right, .. } = self.clone();
+        let mut rules = self.rules.as_deref().map(read).transpose()?.unwrap_or_default();
+        self.strip.iter().try_for_each(|pattern| rules.add_strip(pattern)).context("--strip")?;
         Ok(Options {
-            rules: self.rules.as_deref().map(read).transpose()?.unwrap_or_default(),
+            rules,
             align,
             only,
             ignore,
@@ -86,6 +91,9 @@ pub struct Args {
     /// Go on to the end, line the runs up again after extra steps, and group differences by cause
     #[arg(long)]
     all: bool,
+    /// With --all, keep the first alignment to the end
+    #[arg(long, requires = "all")]
+    no_resync: bool,
     /// Write the first two frames that differ to a PNG, beside a map of where they do
     #[arg(long, value_name = "FILE")]
     picture: Option<PathBuf>,
@@ -95,7 +103,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Context) -> Result<Exit> {
-        let options = Options { all: self.all, ..self.flags.options()? };
+        let options =
+            Options { all: self.all, keeps_alignment: self.no_resync, ..self.flags.options()? };
         let runs = [cx.run(&self.left)?, cx.run(&self.right)?];
         let verdict = diff::diff(&runs[0], &runs[1], &options)?;
         print(cx, &verdict)?;

@@ -174,11 +174,8 @@ impl<'a> Dialogue<'a> {
         if readings[LEFT].iter().any(matches) {
             return Ok(());
         }
-        let replies = readings.each_ref().map(|readings| &readings[0]);
-        for (difference, offsets) in
-            passages::differences(replies.map(|reply| &reply.bytes[..]), exact)
-        {
-            let written = SIDES.map(|side| offsets[side].and_then(|at| replies[side].step_at(at)));
+        let replies = readings.map(|mut readings| readings.swap_remove(0));
+        for (difference, written) in self.split(replies) {
             let steps = try_both(|side| {
                 written[side].map_or_else(|| aligner.clocks[side].turn_end(turns[side]), Ok)
             })?;
@@ -189,6 +186,36 @@ impl<'a> Dialogue<'a> {
             self.pending.push_back((difference.at(steps, turns), ticks));
         }
         Ok(())
+    }
+
+    /// The differences of two replies in order, each with the steps that wrote its first words.
+    fn split(&self, mut replies: Both<Reply>) -> Vec<(Difference, Both<Option<u64>>)> {
+        let (mut found, exact) = (Vec::new(), self.plan.is_exact());
+        for side in SIDES.into_iter().filter(|_| !exact) {
+            let Some((row, label)) = replies[side].status_row(&replies[1 - side]) else { continue };
+            let (name, label) = (self.plan.name(side), spell(label));
+            self.plan.note(format!(
+                "Only {name} prints a status row; --strip '^.*   {label}.*$' leaves it out."
+            ));
+            let mut written = [None; 2];
+            written[side] = replies[side].step_at(row.start);
+            let texts = replies.each_ref().map(|reply| &reply.bytes[..]);
+            found.push((passages::status_row(texts, side, row.clone()), written));
+            replies[side].cut(&[row]);
+        }
+        let rows = found.len();
+        let texts = replies.each_ref().map(|reply| &reply.bytes[..]);
+        for (difference, offsets) in passages::differences(texts, exact) {
+            found.push((
+                difference,
+                SIDES.map(|side| offsets[side].and_then(|at| replies[side].step_at(at))),
+            ));
+        }
+        found.rotate_left(rows);
+        if rows > 0 && self.plan.align != Align::Turn {
+            found.sort_by_key(|(_, written)| written.iter().flatten().min().copied());
+        }
+        found
     }
 }
 

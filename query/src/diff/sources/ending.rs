@@ -30,10 +30,11 @@ pub fn missing(plan: &Plan, aligner: &mut Aligner) -> Result<Option<Difference>>
     let steps = try_both(|side| aligner.clocks[side].first_step(ticks[side]))?;
     let (unit, last) = (plan.align.to_string(), counted(lasts[shorter], ""));
     let mut summary = format!(
-        "{} ends after {unit} {last}; {} goes on for {}",
+        "{} ends after {unit} {last}; {} goes on for {}, to {}",
         plan.name(shorter),
         plan.name(longer),
         counted(left_over[longer], &unit),
+        counted(lasts[longer], ""),
     );
     if let Some(outcome) = &plan.runs[shorter].info().outcome
         && (outcome.failed || plan.align == Align::Turn)

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::brief;
 use crate::diff::difference::Passage;
 use crate::diff::words::{Change, Word, changes, join, pieces, words};
@@ -9,17 +11,37 @@ use crate::diff::{Both, Category, Difference, LEFT, RIGHT, SIDES};
 
 /// A difference holds this many words of its reply on either side of the passage, and of it.
 const KEPT_WORDS: usize = 400;
-const CONTEXT_WORDS: usize = 8;
+const CONTEXT_WORDS: usize = 6;
 /// Replies with a smaller share of their words in common tell of different things.
 const RELATED_SHARE_MIN: f64 = 0.34;
+
+/// A row that one reply has, whose contents change from turn to turn and are all one cause.
+pub fn status_row(replies: Both<&[u8]>, side: usize, row: Range<usize>) -> Difference {
+    let words = replies.map(|reply| words(reply, false).collect::<Vec<_>>());
+    let count_before = |offset| words[side].partition_point(|word| word.offset < offset);
+    let mut change = [0..0, 0..0];
+    change[side] = count_before(row.start)..count_before(row.end);
+    let difference =
+        describe(words.each_ref().map(Vec::as_slice), &change, change[LEFT].clone(), false);
+    let (label, side) = ("a status row", ["left", "right"][side]);
+    Difference {
+        key: format!("text:output status row on the {side}"),
+        summary: format!("{label} on the {side}"),
+        passage: difference.passage.clone().map(|passage| Passage {
+            label,
+            is_cut: [false; 2],
+            ..passage
+        }),
+        ..difference
+    }
+}
 
 /// Each difference, with the offset of its first word in each reply that has one.
 pub fn differences(replies: Both<&[u8]>, exact: bool) -> Vec<(Difference, Both<Option<usize>>)> {
     let words = replies.map(|reply| words(reply, exact).collect::<Vec<_>>());
     let words = words.each_ref().map(Vec::as_slice);
     let mut changes = changes(words);
-    let bags = words.map(bag);
-    let is_unrelated = common_share(&bags) < RELATED_SHARE_MIN;
+    let is_unrelated = common_share(words) < RELATED_SHARE_MIN;
     let is_reordered = changes.len() > 1 && sorted(words[LEFT]) == sorted(words[RIGHT]);
     if let (true, Some(first), Some(last)) =
         (is_unrelated || is_reordered, changes.first(), changes.last())
@@ -42,30 +64,24 @@ fn sorted<'a>(words: &[Word<'a>]) -> Vec<&'a [u8]> {
     sorted
 }
 
-/// The words in order of their letters, apart from case and punctuation.
-fn bag(words: &[Word]) -> Vec<Vec<u8>> {
+/// The share of the shorter reply's pairs of words that the longer has, apart from case and
+/// punctuation. Single words would be shared by chance.
+fn common_share(words: Both<&[Word]>) -> f64 {
     let letters = |word: &Word| {
         let letters =
             word.bytes.iter().filter(|byte| !byte.is_ascii() || byte.is_ascii_alphanumeric());
         letters.map(u8::to_ascii_lowercase).collect::<Vec<_>>()
     };
-    let mut bag: Vec<_> = words.iter().map(letters).filter(|word| !word.is_empty()).collect();
-    bag.sort_unstable();
-    bag
-}
-
-/// The share of the shorter reply's letters that are in words of the longer.
-fn common_share([left, right]: &Both<Vec<Vec<u8>>>) -> f64 {
-    let (mut common, mut others) = (0, right.iter().peekable());
-    for word in left {
-        while others.next_if(|other| *other < word).is_some() {}
-        common += others.next_if_eq(&word).map_or(0, Vec::len);
-    }
-    let sizes = [left, right].map(|bag| bag.iter().map(Vec::len).sum::<usize>());
-    match sizes {
-        [0, 0] => 1.0,
-        [left, right] => common as f64 / left.min(right).max(1) as f64,
-    }
+    let mut replies = words
+        .map(|words| words.iter().map(letters).filter(|word| !word.is_empty()).collect::<Vec<_>>());
+    replies.sort_by_key(Vec::len);
+    let [shorter, longer] = &replies;
+    let Some(length) = std::num::NonZero::new(shorter.len().min(2)) else {
+        return f64::from(longer.is_empty());
+    };
+    let known: FxHashSet<_> = longer.windows(length.get()).collect();
+    let pairs = shorter.windows(length.get());
+    pairs.clone().filter(|pair| known.contains(pair)).count() as f64 / pairs.len() as f64
 }
 
 /// `equal_around` takes in the change, and the left's words on either side that both replies have.
@@ -86,38 +102,48 @@ fn describe(
         join(&words[from..words.len().min(end + KEPT_WORDS)], false).into()
     });
     let passages = SIDES.map(|side| join(&words[side][kept[side].clone()], false));
-    let (cause, summary) = cause(&passages, SIDES.map(|side| &words[side][change[side].clone()]));
+    let (cause, label, change_text) =
+        cause(&passages, SIDES.map(|side| &words[side][change[side].clone()]));
     let Range { start, end } = kept[LEFT];
     let to = if kept == *change { equal_around.end.min(end + CONTEXT_WORDS) } else { end };
     let within = equal_around.start.max(start.saturating_sub(CONTEXT_WORDS))..to;
+    let is_cut = [within.start > 0, within.end < words[LEFT].len() || kept != *change];
+    let label = if is_unrelated { "another reply" } else { label };
+    let summary = format!("{label}: {change_text}");
     Difference {
         words: Some(pieces(words, &[kept], within).into()),
-        passage: Some(Passage { ranges, is_unrelated }),
+        passage: Some(Passage { ranges, label, is_cut, is_unrelated }),
         ..Difference::new(Category::Text, "output", values).because(&cause).saying(summary)
     }
 }
 
-/// What all occurrences of one cause have in common, and a line that names it.
-fn cause(passages: &Both<String>, words: Both<&[Word]>) -> (String, String) {
+/// What all occurrences of one cause have in common, what sort of change it is, and the change.
+fn cause(passages: &Both<String>, words: Both<&[Word]>) -> (String, &'static str, String) {
     let keep =
         |wanted: fn(char) -> bool| passages.each_ref().map(|text| text.replace(|c| !wanted(c), ""));
     let are_equal = |[left, right]: Both<String>| left == right;
     let quoted =
         |texts: &Both<String>| format!("{:?} for {:?}", brief(&texts[RIGHT]), brief(&texts[LEFT]));
-    let kind = if are_equal(keep(|c| !c.is_whitespace())) {
-        "spacing".to_owned()
+    let (cause, label) = if are_equal(keep(|c| !c.is_whitespace())) {
+        ("spacing".to_owned(), "spacing")
     } else if are_equal(keep(char::is_alphanumeric)) {
-        format!("punctuation {}", quoted(&keep(|c| !c.is_alphanumeric() && !c.is_whitespace())))
+        let marks = keep(|c| !c.is_alphanumeric() && !c.is_whitespace());
+        (format!("punctuation {}", quoted(&marks)), "punctuation")
     } else if are_equal(passages.each_ref().map(|text| text.to_lowercase())) {
-        "letter case".to_owned()
+        ("letter case".to_owned(), "letter case")
     } else if sorted(words[LEFT]) == sorted(words[RIGHT]) {
-        format!("order of {:?}", brief(&passages[LEFT]))
+        (format!("order of {:?}", brief(&passages[LEFT])), "the same words in another order")
     } else {
-        let without_numbers = passages.each_ref().map(|text| mask_numbers(text));
-        return (quoted(&without_numbers), format!("text: {}", quoted(passages)));
+        let masked = passages.each_ref().map(|text| mask_numbers(text));
+        let label = match words.map(<[Word]>::is_empty) {
+            [true, _] => "added text",
+            [_, true] => "missing text",
+            _ if masked[LEFT] == masked[RIGHT] => "numbers",
+            _ => "wording",
+        };
+        (quoted(&masked), label)
     };
-    let summary = format!("text: {kind}");
-    (kind, summary)
+    (cause, label, quoted(passages))
 }
 
 /// Each number as `#`, so that a message with a count in it is one cause.

@@ -1,0 +1,181 @@
+//! Which moment is compared with which, and lining runs up again.
+
+use serde_json::json;
+use tracedb_model::{Meaning, Signal, SignalType, Symbol, Value};
+use tracedb_query::diff::{Category, Options};
+
+use crate::support::{Draft, aligned, all, counts, ignoring, pair};
+
+/// States that do not repeat.
+fn states(numbers: impl IntoIterator<Item = i64>) -> Draft {
+    Draft::log(["pc", "a"], numbers.into_iter().map(|number| [number, number * number % 251]))
+}
+
+#[test]
+fn different_machines_are_compared_at_the_end_of_each_turn() {
+    let original = Draft::of("toy")
+        .set("score", 0)
+        .at(10)
+        .input("a")
+        .set("score", 99)
+        .at(15)
+        .set("score", 5)
+        .at(20)
+        .input("b")
+        .at(30);
+    let remake = Draft::of("process")
+        .set("score", 0)
+        .input("a")
+        .set("score", 5.0)
+        .input("b")
+        .set("score", 6);
+    let first = pair(original, remake).first();
+    assert_eq!(
+        (first.turn, first.left_step, first.right_step, first.left, first.right),
+        (2, 30, 2, 5.into(), 6.into())
+    );
+}
+
+#[test]
+fn a_signal_may_go_by_a_symbol_and_a_value_by_its_label() {
+    let mut original = Draft::of("toy");
+    original.declare(Signal::new("object[7].parent", SignalType::Unsigned).labels("object"));
+    original.trace.labels.insert("object".into(), [(1, "Hall".into()), (2, "Attic".into())].into());
+    let meaning = Meaning::Expression("object[7]".into());
+    original.new.symbols.insert(Symbol { name: "lamp".into(), meaning, watch: false });
+    let original = original.set("object[7].parent", 1).input("a").set("object[7].parent", 2);
+    let runs = pair(original, Draft::of("process").set("lamp.parent", "Hall").input("a"));
+    let first = runs.first();
+    assert_eq!(
+        (first.turn, first.summary.as_str()),
+        (1, r#"object[7].parent (lamp.parent): 2 (Attic) in run1, "Hall" in run2"#)
+    );
+    assert!(ignoring(&["lamp"]).ignores("object[7].parent", runs.left.symbols().unwrap()));
+    assert!(!ignoring(&["lamp"]).ignores("object[8].parent", runs.left.symbols().unwrap()));
+}
+
+#[test]
+fn not_yet_known_is_not_zero() {
+    let first =
+        pair(Draft::of("import").set("x", 0).at(5), Draft::of("import").at(5).set("x", 0)).first();
+    assert_eq!((first.left_step, first.left, first.right), (0, 0.into(), Value::Unknown));
+}
+
+#[test]
+fn steps_may_be_times_with_huge_gaps() {
+    let far = 1 << 60;
+    let run = |last: i64| Draft::of("import").set("x", 0).at(far).set("x", last).at(2 * far);
+    let runs = pair(run(1), run(2));
+    assert_eq!(runs.all().apart.unwrap().moments, far + 1);
+    let json = serde_json::to_value(runs.verdict()).unwrap();
+    assert_eq!(json["first"]["left_step"], json!(far.to_string()));
+    assert_eq!(json["compared"]["states"], json!((far + 1).to_string()));
+}
+
+#[test]
+fn runs_align_on_any_kind_of_event() {
+    let run = |pace: u64, last: i64| {
+        let tick = |draft: Draft, (at, x): (u64, i64)| {
+            draft
+                .at(at * pace - 1)
+                .set("x", pace)
+                .at(at * pace)
+                .set("x", x)
+                .event("vsync", json!({}))
+        };
+        (1..).zip([1, 2, last]).fold(Draft::of("import"), tick).at(100 * pace)
+    };
+    assert!(pair(run(10, 3), run(7, 3)).diff(&aligned("vsync")).equal);
+    let runs = pair(run(10, 3), run(7, 4));
+    let first = runs.diff(&aligned("vsync")).first.unwrap();
+    assert_eq!((first.left_step, first.right_step), (30, 21));
+    assert!(runs.trouble(&aligned("vsnyc")).contains("did you mean `vsync`"));
+}
+
+#[test]
+fn the_offset_is_found_on_either_side_and_hides_nothing() {
+    let find = Options { find_offset: true, ..Options::default() };
+    let verdict = pair(states(0..3000), states(2000..3000)).diff(&find);
+    assert_eq!((verdict.equal, verdict.left.skipped, verdict.right.skipped), (true, 2000, 0));
+    let verdict = pair(states([-1].into_iter().chain(6..50)), states(0..50)).diff(&find);
+    assert_eq!((verdict.right.skipped, verdict.first.unwrap().right_step), (5, 5));
+    assert!(pair(states(0..50), states(100..150)).trouble(&find).contains("found no offset"));
+    assert!(pair(states(0..50), states(3..50)).verdict().notes[0].contains("--skip-left 3"));
+}
+
+#[test]
+fn extra_and_missing_steps_are_passed_and_a_later_difference_is_still_found() {
+    let left = states(0..1000);
+    let right = states(
+        (0..100)
+            .chain([-1, -2])
+            .chain(100..400)
+            .chain(403..700)
+            .chain([-5])
+            .chain(701..997)
+            .chain(998..1000),
+    );
+    let runs = pair(left, right);
+    let found: Vec<_> = runs
+        .differences(&all())
+        .into_iter()
+        .map(|it| (it.what, it.left_step, it.right_step))
+        .collect();
+    let expected = [
+        ("extra", 100, 100),
+        ("extra", 400, 402),
+        ("pc", 700, 699),
+        ("a", 700, 699),
+        ("extra", 997, 996),
+    ];
+    assert_eq!(found, expected.map(|(what, left, right)| (what.to_owned(), left, right)));
+    assert_eq!(runs.all().first, runs.verdict().first);
+}
+
+#[test]
+fn a_count_of_cycles_does_not_keep_runs_from_lining_up_again() {
+    let run = |counters: Vec<i64>| {
+        Draft::log(
+            ["pc", "a", "b", "cycles"],
+            (0..).zip(counters).map(|(at, pc)| [pc, pc % 7, 0, at]),
+        )
+    };
+    let verdict =
+        pair(run((0..300).collect()), run((0..100).chain([-1, -2, -3]).chain(100..300).collect()))
+            .all();
+    assert_eq!(counts(&verdict), [("missing:extra on the right", 1), ("signal:cycles", 200)]);
+}
+
+#[test]
+fn a_delay_in_a_sparse_trace_is_one_difference() {
+    let run = |delay: u64| {
+        (1..40).fold(Draft::of("import").set("x", 0), |draft, at| {
+            draft.at(at * 1_000_000 + if at > 10 { delay } else { 0 }).set("x", at)
+        })
+    };
+    let found = pair(run(0), run(500)).differences(&all());
+    assert_eq!(
+        found.iter().map(|it| (it.category, it.left_step, &it.right)).collect::<Vec<_>>(),
+        [(Category::Missing, 11_000_000, &500.into())]
+    );
+}
+
+#[test]
+fn an_extra_turn_is_passed() {
+    let run = |inputs: &[&str]| {
+        inputs
+            .iter()
+            .fold(Draft::talk(["Hi"]), |draft, input| draft.input(input).say(input.to_uppercase()))
+    };
+    let verdict =
+        pair(run(&["#random 5", "a", "b", "c", "d", "e"]), run(&["a", "b", "c", "d", "x"])).all();
+    let groups: Vec<_> = verdict
+        .groups
+        .iter()
+        .map(|group| (group.first.category, group.first.turn, group.first.right_turn))
+        .collect();
+    assert_eq!(
+        groups,
+        [(Category::Missing, 1, 1), (Category::Input, 6, 5), (Category::Text, 6, 5)]
+    );
+}
