@@ -6,7 +6,6 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::fault::{Fault, Faulty};
 use crate::instruction::{Destination, Instruction, Operand, RoutineHeader, STACK};
 use crate::opcodes::{Action, FINAL, Op};
 use crate::story::Story;
@@ -122,9 +121,8 @@ pub struct Routine {
 pub struct Code {
     pub slots: Vec<Slot>,
     slot_by_address: FxHashMap<usize, SlotId>,
-    /// The first place is scratch, for a routine in dynamic memory.
     routines: Vec<Routine>,
-    /// For each packed address, its place in `routines`, or 0.
+    /// For each packed address, its place in `routines` from 1, or 0.
     routine_by_packed: Vec<u16>,
     version: u8,
     cached_from: usize,
@@ -185,31 +183,22 @@ impl Code {
     }
 
     #[inline(always)]
-    pub fn routine(&mut self, story: &Story, memory: &[u8], packed: u16) -> Faulty<&Routine> {
-        let place = match self.routine_by_packed.get(usize::from(packed)) {
-            Some(&place) if place != 0 => place,
-            _ => self.decode_routine(story, memory, packed)?,
-        };
-        Ok(&self.routines[usize::from(place)])
+    pub fn routine(&self, packed: u16) -> Option<&Routine> {
+        let place = *self.routine_by_packed.get(usize::from(packed))?;
+        self.routines.get(usize::from(place).wrapping_sub(1))
     }
 
+    /// Gives the slot of the first instruction of a routine that has just been entered.
     #[cold]
-    fn decode_routine(&mut self, story: &Story, memory: &[u8], packed: u16) -> Faulty<u16> {
+    pub fn add_routine(&mut self, story: &Story, memory: &[u8], packed: u16) -> SlotId {
         let address = story.unpack(packed);
-        let header =
-            RoutineHeader::decode(memory, self.version, address).ok_or(Fault::NoRoutine)?;
+        let header = RoutineHeader::decode(memory, self.version, address).expect("it was entered");
         let entry = self.locate(memory, header.first_instruction as usize);
-        match self.routines.first_mut() {
-            Some(scratch) => *scratch = Routine { header, entry },
-            None => self.routines.push(Routine { header, entry }),
+        if address >= self.cached_from {
+            self.routines.push(Routine { header, entry });
+            self.routine_by_packed[usize::from(packed)] = self.routines.len() as u16;
         }
-        if address < self.cached_from {
-            return Ok(0);
-        }
-        let place = self.routines.len() as u16;
-        self.routines.push(Routine { header, entry });
-        self.routine_by_packed[usize::from(packed)] = place;
-        Ok(place)
+        entry
     }
 }
 
@@ -229,7 +218,7 @@ mod tests {
         recipe
     }
 
-    /// A machine that decodes every instruction and string anew records what the cached one does.
+    /// A machine that decodes every instruction anew records what the cached one does.
     fn compare_with_uncached(recipe: &Recipe, lines: &[String]) {
         let lines: Vec<_> = lines.iter().map(String::as_str).collect();
         let [cached, plain] = [true, false].map(|caches| {

@@ -43,8 +43,8 @@ pub struct Cpu {
     /// The driver's trace, for the time of a call.
     pub trace: Trace,
     pub marks: Marks,
-    /// Set by what depends on the interpreter or its host: a warning, a file, a fresh seed, or a
-    /// character that the Standard does not define.
+    /// Set by what depends on the interpreter or its host: a warning, a file, a fresh seed, or text
+    /// that the Standard does not define.
     pub is_unportable: bool,
     /// Spare room for text on its way out.
     pub zscii: Vec<u8>,
@@ -258,7 +258,7 @@ impl Cpu {
     pub fn store(&mut self, variable: u8, value: u16) -> Faulty {
         match variable {
             STACK => self.push(value),
-            ..FIRST_GLOBAL => {
+            1..FIRST_GLOBAL => {
                 self.variables[usize::from(variable)] = value;
                 Ok(())
             }

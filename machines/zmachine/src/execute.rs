@@ -7,133 +7,151 @@ use tracedb_model::{Depth, kinds};
 use crate::code::{Code, FIRST_CACHED, RETURN_TRUE, Slot, SlotId, Source, UNLINKED};
 use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
-use crate::instruction::offset_from;
+use crate::instruction::{RoutineHeader, offset_from};
 use crate::objects::Relation;
 use crate::opcodes::Op;
 use crate::random::Generator;
 use crate::state::Frame;
 
-/// Where control goes after an instruction.
-enum Flow {
-    Next,
-    /// The instruction's condition, which its branch compares with.
-    Branch(bool),
-    Return(u16),
-    Goto(SlotId),
+/// The slot to go on at, or else why the inner loop ends.
+type Flow = Result<SlotId, Exit>;
+
+/// Why the inner loop ends. It only reads the cache, which keeps it tight.
+enum Exit {
+    /// It has come to `pause_at`, or to a rare instruction.
+    Stop,
+    /// The jump or branch in the present slot has no slot to go to yet.
+    Unlinked,
+    /// Control has passed to this address.
+    To(u32),
+    /// The routine with this packed address has been entered, and is not cached.
+    Entered(u16),
+    Fault(Fault),
+}
+
+impl From<Fault> for Exit {
+    #[cold]
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
 }
 
 impl Cpu {
     /// Runs from `pc` until `pause_at`, a rare instruction or a fault, and leaves `pc` there.
     pub fn run_common(&mut self, code: &mut Code) -> Faulty {
-        let mut at = code.locate(&self.memory, self.pc);
-        let result = self.run_slots(code, &mut at);
-        self.pc = code.slots[at as usize].address as usize;
-        result
+        let mut start = code.locate(&self.memory, self.pc);
+        loop {
+            let (at, exit) = self.run_cached(code, start);
+            self.pc = code.slots[at as usize].address as usize;
+            start = match exit {
+                Exit::Unlinked => code.link(&self.memory, at),
+                Exit::To(address) => code.locate(&self.memory, address as usize),
+                Exit::Entered(packed) => code.add_routine(&self.story, &self.memory, packed),
+                Exit::Stop => return Ok(()),
+                Exit::Fault(fault) => return Err(fault),
+            };
+        }
+    }
+
+    /// Gives the slot at which it ends, too.
+    #[inline(never)]
+    fn run_cached(&mut self, code: &Code, mut at: SlotId) -> (SlotId, Exit) {
+        let slots = code.slots.as_slice();
+        while self.step < self.pause_at {
+            self.step += 1;
+            match self.execute(code, &slots[at as usize], at) {
+                Ok(next) => at = next,
+                Err(exit) => return (at, exit),
+            }
+        }
+        (at, Exit::Stop)
     }
 
     #[inline(always)]
-    fn run_slots(&mut self, code: &mut Code, at: &mut SlotId) -> Faulty {
-        let mut step = self.step;
-        while step < self.pause_at {
-            step += 1;
-            self.step = step;
-            let slot = &code.slots[*at as usize];
-            let (a, b) = (self.fetch(slot.sources[0])?, self.fetch(slot.sources[1])?);
-            let flow = match slot.op {
-                Op::Rare => {
-                    self.step -= 1;
-                    break;
-                }
-                Op::Link => {
-                    step -= 1;
-                    self.step = step;
-                    *at = if slot.target == UNLINKED {
-                        code.link(&self.memory, *at)
-                    } else {
-                        slot.target
-                    };
-                    continue;
-                }
-                _ => self.execute(code, *at, a, b)?,
-            };
-            let result = match flow {
-                Flow::Next => {
-                    *at += 1;
-                    continue;
-                }
-                Flow::Goto(target) => {
-                    *at = target;
-                    continue;
-                }
-                Flow::Return(value) => value,
-                Flow::Branch(condition) => {
-                    let slot = &code.slots[*at as usize];
-                    let is_taken = condition == slot.flag;
-                    self.marks.branch(slot.address, is_taken);
-                    *at = match slot.target {
-                        _ if !is_taken => *at + 1,
-                        FIRST_CACHED.. => slot.target,
-                        UNLINKED => code.link(&self.memory, *at),
-                        target => self.return_to_caller(code, (target == RETURN_TRUE).into())?,
-                    };
-                    continue;
-                }
-            };
-            *at = self.return_to_caller(code, result)?;
+    fn branch(&mut self, slot: &Slot, at: SlotId, condition: bool) -> Flow {
+        if condition != slot.flag {
+            self.marks.branch(slot.address, false);
+            return Ok(at + 1);
         }
-        Ok(())
+        self.marks.branch(slot.address, true);
+        match slot.target {
+            FIRST_CACHED.. => Ok(slot.target),
+            UNLINKED => Err(Exit::Unlinked),
+            target => self.return_with((target == RETURN_TRUE).into()),
+        }
+    }
+
+    #[inline(never)]
+    fn return_with(&mut self, value: u16) -> Flow {
+        match self.leave(value)? {
+            (_, slot @ FIRST_CACHED..) => Ok(slot),
+            (address, _) => Err(Exit::To(address)),
+        }
     }
 
     #[inline(always)]
     pub fn fetch(&mut self, source: Source) -> Faulty<u16> {
-        if source.pops {
-            return self.pop();
-        }
-        Ok(self.variables[usize::from(source.variable)] | source.constant)
+        if source.pops { self.pop() } else { Ok(self.read(source)) }
     }
 
-    /// Does what the instruction in slot `at` does, given its first two operands.
     #[inline(always)]
-    fn execute(&mut self, code: &mut Code, at: SlotId, a: u16, b: u16) -> Faulty<Flow> {
-        let slot = &code.slots[at as usize];
+    fn read(&self, source: Source) -> u16 {
+        self.variables[usize::from(source.variable)] | source.constant
+    }
+
+    /// Does what the instruction in `slot`, which is number `at`, does.
+    #[inline(always)]
+    fn execute(&mut self, code: &Code, slot: &Slot, at: SlotId) -> Flow {
+        let [first, second, ..] = slot.sources;
+        let (a, b) = if first.pops | second.pops {
+            // The usual instruction then comes to its operation without a jump.
+            std::hint::cold_path();
+            (self.fetch(first)?, self.fetch(second)?)
+        } else {
+            (self.read(first), self.read(second))
+        };
         let (signed_a, signed_b) = (a as i16, b as i16);
-        let branch = |condition| Ok(Flow::Branch(condition));
-        let next = |done: Faulty| done.map(|()| Flow::Next);
-        let word_address = usize::from(a.wrapping_add(b.wrapping_mul(2)));
-        let byte_address = usize::from(a.wrapping_add(b));
+        let next = |done: Faulty| Ok(done.map(|()| at + 1)?);
+        let word_address = || usize::from(a.wrapping_add(b.wrapping_mul(2)));
+        let byte_address = || usize::from(a.wrapping_add(b));
+        macro_rules! branch {
+            ($condition:expr $(,)?) => {{
+                let condition = $condition;
+                return self.branch(slot, at, condition);
+            }};
+        }
         let value = match slot.op {
-            Op::Equal => return branch(a == b),
+            Op::Equal => branch!(a == b),
             Op::EqualAny => {
                 let (c, d) = (self.fetch(slot.sources[2])?, self.fetch(slot.sources[3])?);
                 let count = slot.source_count;
-                return branch(
-                    (a == b) & (count > 1) | (a == c) & (count > 2) | (a == d) & (count > 3),
-                );
+                branch!((a == b) & (count > 1) | (a == c) & (count > 2) | (a == d) & (count > 3),);
             }
-            Op::Less => return branch(signed_a < signed_b),
-            Op::Greater => return branch(signed_a > signed_b),
-            Op::DecrementCheck => return branch(self.add_to(a as u8, -1)? < signed_b),
-            Op::IncrementCheck => return branch(self.add_to(a as u8, 1)? > signed_b),
-            Op::IsChildOf if a == 0 => return Err(Fault::ObjectZero { condition: b == 0 }),
+            Op::Less => branch!(signed_a < signed_b),
+            Op::Greater => branch!(signed_a > signed_b),
+            Op::DecrementCheck => branch!(self.add_to(a as u8, -1)? < signed_b),
+            Op::IncrementCheck => branch!(self.add_to(a as u8, 1)? > signed_b),
+            Op::IsChildOf if a == 0 => return Err(Fault::ObjectZero { condition: b == 0 }.into()),
             Op::IsChildOf => {
-                return branch(self.objects.link(&self.memory, a, Relation::Parent)? == b);
+                branch!(self.objects.link(&self.memory, a, Relation::Parent)? == b);
             }
-            Op::TestBits => return branch(a & b == b),
-            Op::TestAttribute => return branch(self.objects.has_attribute(&self.memory, a, b)?),
-            Op::GetSibling => return self.follow_link(slot, a, Relation::Sibling),
-            Op::GetChild => return self.follow_link(slot, a, Relation::Child),
-            Op::CheckArgumentCount => return branch(a <= self.frame().argument_count.into()),
-            Op::Always => return branch(true),
-            Op::Jump if slot.target == UNLINKED => {
-                return Ok(Flow::Goto(code.link(&self.memory, at)));
-            }
-            Op::Jump => return Ok(Flow::Goto(slot.target)),
+            Op::TestBits => branch!(a & b == b),
+            Op::TestAttribute => branch!(self.objects.has_attribute(&self.memory, a, b)?),
+            Op::GetSibling => branch!(self.follow_link(slot, a, Relation::Sibling)?),
+            Op::GetChild => branch!(self.follow_link(slot, a, Relation::Child)?),
+            Op::CheckArgumentCount => branch!(a <= self.frame().argument_count.into()),
+            Op::Always => branch!(true),
+            Op::Jump => return follow(slot),
             Op::JumpBy => {
                 let address = offset_from(slot.destination as usize, signed_a);
-                return Ok(Flow::Goto(code.locate(&self.memory, address)));
+                return Err(Exit::To(address as u32));
             }
-            Op::Call => return self.call(code, at, a, b),
-            Op::Return => return Ok(Flow::Return(a)),
+            Op::Link | Op::Rare => {
+                self.step -= 1;
+                return if slot.op == Op::Link { follow(slot) } else { Err(Exit::Stop) };
+            }
+            Op::Call => return self.call(code, slot, at, a, b),
+            Op::Return => return self.return_with(a),
 
             Op::Or => a | b,
             Op::And => a & b,
@@ -141,15 +159,15 @@ impl Cpu {
             Op::Add => a.wrapping_add(b),
             Op::Subtract => a.wrapping_sub(b),
             Op::Multiply => a.wrapping_mul(b),
-            Op::Divide | Op::Remainder if b == 0 => return Err(Fault::DivisionByZero),
+            Op::Divide | Op::Remainder if b == 0 => return Err(Fault::DivisionByZero.into()),
             Op::Divide => signed_a.wrapping_div(signed_b) as u16,
             Op::Remainder => signed_a.wrapping_rem(signed_b) as u16,
             Op::LogicalShift => shift(a.into(), signed_b),
             Op::ArithmeticShift => shift(signed_a.into(), signed_b),
             Op::Move => a,
             Op::Load => self.peek(a as u8)?,
-            Op::LoadWord => self.word(word_address)?,
-            Op::LoadByte => self.byte(byte_address)?.into(),
+            Op::LoadWord => self.word(word_address())?,
+            Op::LoadByte => self.byte(byte_address())?.into(),
             Op::GetParent => self.objects.link(&self.memory, a, Relation::Parent)?,
             Op::GetProperty => self.objects.property_value(&self.memory, a, b)?,
             Op::GetPropertyAddress => {
@@ -165,11 +183,11 @@ impl Cpu {
             Op::Pull => return next(self.pop().and_then(|value| self.overwrite(a as u8, value))),
             Op::StoreWord => {
                 let value = self.fetch(slot.sources[2])?;
-                return next(self.write_word(word_address, value));
+                return next(self.write_word(word_address(), value));
             }
             Op::StoreByte => {
                 let value = self.fetch(slot.sources[2])?;
-                return next(self.write_byte(byte_address, value as u8));
+                return next(self.write_byte(byte_address(), value as u8));
             }
             Op::PutProperty => {
                 let value = self.fetch(slot.sources[2])?;
@@ -182,9 +200,10 @@ impl Cpu {
 
             Op::Print => return next(self.print_string(slot.address as usize + 1)),
             Op::PrintReturn => {
-                return self.print_line(slot.address as usize + 1).map(|()| Flow::Return(1));
+                self.print_line(slot.address as usize + 1)?;
+                return self.return_with(1);
             }
-            Op::PrintAddress => return next(self.print_string(a.into())),
+            Op::PrintAddress => return next(self.print_low_string(a.into())),
             Op::PrintPacked => return next(self.print_string(self.story.unpack(a))),
             Op::PrintObject => return next(self.print_object(a)),
             Op::PrintCharacter => return next(self.print(&[a as u8])),
@@ -193,7 +212,6 @@ impl Cpu {
                 self.fetch(slot.sources[2])?;
                 return next(self.fetch(slot.sources[3]).map(drop));
             }
-            Op::Rare | Op::Link => return Ok(Flow::Next),
         };
         next(self.store(slot.store, value))
     }
@@ -206,20 +224,19 @@ impl Cpu {
     }
 
     #[inline(always)]
-    fn follow_link(&mut self, slot: &Slot, object: u16, relation: Relation) -> Faulty<Flow> {
+    fn follow_link(&mut self, slot: &Slot, object: u16, relation: Relation) -> Faulty<bool> {
         let linked = self.objects.link(&self.memory, object, relation)?;
         self.store(slot.store, linked)?;
-        Ok(Flow::Branch(linked != 0))
+        Ok(linked != 0)
     }
 
     #[inline(always)]
-    fn call(&mut self, code: &mut Code, at: SlotId, packed: u16, first: u16) -> Faulty<Flow> {
-        let slot = &code.slots[at as usize];
+    fn call(&mut self, code: &Code, slot: &Slot, at: SlotId, packed: u16, first: u16) -> Flow {
         let arguments = [first, self.fetch(slot.sources[2])?, self.fetch(slot.sources[3])?];
         let result = slot.flag.then_some(slot.store);
         if packed == 0 {
             result.map(|variable| self.store(variable, 0)).transpose()?;
-            return Ok(Flow::Next);
+            return Ok(at + 1);
         }
         let frame = Frame {
             return_pc: slot.destination,
@@ -228,17 +245,22 @@ impl Cpu {
             result,
             ..Frame::default()
         };
-        let routine = code.routine(&self.story, &self.memory, packed)?;
+        let Some(routine) = code.routine(packed) else {
+            self.enter_uncached(packed, frame, &arguments)?;
+            return Err(Exit::Entered(packed));
+        };
         self.enter(&routine.header, frame, &arguments)?;
-        Ok(Flow::Goto(routine.entry))
+        Ok(routine.entry)
     }
 
-    #[inline(always)]
-    fn return_to_caller(&mut self, code: &mut Code, value: u16) -> Faulty<SlotId> {
-        Ok(match self.leave(value)? {
-            (_, slot @ FIRST_CACHED..) => slot,
-            (address, _) => code.locate(&self.memory, address as usize),
-        })
+    /// Starts a routine, and gives the address of its first instruction.
+    #[cold]
+    pub fn enter_uncached(&mut self, packed: u16, frame: Frame, arguments: &[u16]) -> Faulty<u32> {
+        let routine =
+            RoutineHeader::decode(&self.memory, self.story.version, self.story.unpack(packed));
+        let routine = routine.ok_or(Fault::NoRoutine)?;
+        self.enter(&routine, frame, arguments)?;
+        Ok(routine.first_instruction)
     }
 
     #[inline(never)]
@@ -259,6 +281,11 @@ impl Cpu {
         }
         value
     }
+}
+
+#[inline(always)]
+fn follow(slot: &Slot) -> Flow {
+    if slot.target == UNLINKED { Err(Exit::Unlinked) } else { Ok(slot.target) }
 }
 
 /// Shifts left by `places`, or right if that is negative.

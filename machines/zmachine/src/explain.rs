@@ -67,7 +67,7 @@ impl Cpu {
     fn variable_expression(&self, variable: u8) -> String {
         match variable {
             STACK => "sp".to_owned(),
-            ..FIRST_GLOBAL => format!("local[{}]", variable - 1),
+            1..FIRST_GLOBAL => format!("local[{}]", variable - 1),
             _ => self.global_expression((variable - FIRST_GLOBAL).into()),
         }
     }

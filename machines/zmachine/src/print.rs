@@ -6,7 +6,7 @@ use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
 use crate::screen::Question;
 use crate::story::header;
-use crate::text::NEWLINE;
+use crate::text::{NEWLINE, string_end};
 
 /// A longer reply is sent in pieces, which keeps snapshots small.
 const UNSENT_BYTES_MAX: usize = 1 << 15;
@@ -77,6 +77,13 @@ impl Cpu {
         Ok(())
     }
 
+    /// Frotz reads on from address 0 where such a string passes the first 64 KB.
+    #[inline(never)]
+    pub fn print_low_string(&mut self, address: usize) -> Faulty {
+        self.is_unportable |= string_end(&self.memory, address) > Some(0x1_0000);
+        self.print_string(address)
+    }
+
     pub fn print_line(&mut self, address: usize) -> Faulty {
         self.print_string(address)?;
         self.print(&[NEWLINE])
@@ -103,8 +110,8 @@ impl Cpu {
             if row > 0 && self.state.redirects.is_empty() {
                 self.state.screen.move_down_to(left);
             }
-            let text = self.memory.get(start..start + usize::from(width));
-            self.print(&text.ok_or(Fault::ReadBeyondStory)?.to_vec())?;
+            let text = self.memory.get(start..start + usize::from(width)).map(<[u8]>::to_vec);
+            self.print(&text.ok_or(Fault::ReadBeyondStory)?)?;
             self.charge(usize::from(width) + 1);
             start += usize::from(width) + usize::from(skip);
         }

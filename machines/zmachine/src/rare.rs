@@ -4,7 +4,7 @@ use tracedb_model::Outcome;
 
 use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
-use crate::instruction::{Instruction, OPERANDS_MAX, RoutineHeader, Tail};
+use crate::instruction::{Instruction, OPERANDS_MAX, Tail};
 use crate::opcodes::RareOp;
 use crate::state::Frame;
 use crate::story::{SCREEN_COLUMNS, header};
@@ -86,17 +86,13 @@ impl Cpu {
     }
 
     fn long_call(&mut self, packed: u16, arguments: &[u16], tail: &Tail) -> Faulty {
-        let address = self.story.unpack(packed);
-        let routine = RoutineHeader::decode(&self.memory, self.story.version, address);
-        let routine = routine.ok_or(Fault::NoRoutine)?;
         let frame = Frame {
             return_pc: tail.next as u32,
             argument_count: arguments.len() as u8,
             result: tail.store,
             ..Frame::default()
         };
-        self.enter(&routine, frame, arguments)?;
-        self.pc = routine.first_instruction as usize;
+        self.pc = self.enter_uncached(packed, frame, arguments)? as usize;
         Ok(())
     }
 

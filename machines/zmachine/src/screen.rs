@@ -47,6 +47,10 @@ impl Row {
 pub struct Screen {
     /// The lower window's text since the last reply.
     unsent: String,
+    /// How much of it was seen and has since been erased.
+    erased_bytes: usize,
+    /// Whether the rest follows a typed line on the same screen.
+    follows_line: bool,
     /// The start of a line that a question interrupted. dfrotz repeats it when the line goes on.
     interrupted: String,
     upper: Vec<Row>,
@@ -145,13 +149,15 @@ impl Screen {
     /// Nobody sees text that is erased before the next input, but for the whole screenfuls of it.
     fn erase_lower(&mut self, height: usize) {
         let rows_per_page = height.saturating_sub(1).max(1);
-        // The player's own line is the first row.
-        let row_ends = [0].into_iter().chain(row_ends(&self.unsent));
+        let typed_row = std::mem::take(&mut self.follows_line).then_some(0);
+        let on_screen = self.unsent.get(self.erased_bytes..).unwrap_or_default();
+        let row_ends = typed_row.into_iter().chain(row_ends(on_screen));
         let seen = row_ends.skip(rows_per_page - 1).step_by(rows_per_page).last();
-        self.unsent.truncate(seen.unwrap_or(0));
+        self.unsent.truncate(self.unsent.len() - on_screen.len() + seen.unwrap_or(0));
         if !self.unsent.is_empty() && !self.unsent.ends_with('\n') {
             self.unsent.push('\n');
         }
+        self.erased_bytes = self.unsent.len();
         self.interrupted.clear();
     }
 
@@ -199,6 +205,7 @@ impl Screen {
     /// Hands over the reply that leads up to `question`, unless it is empty.
     pub fn send(&mut self, question: Question, receive: impl FnOnce(&str)) {
         self.repeat_interrupted_line(question);
+        (self.follows_line, self.erased_bytes) = (matches!(question, Question::Line), 0);
         if matches!(question, Question::Key | Question::Interpreter(_)) {
             let last_line = row_ends(&self.unsent).last().map(|start| &self.unsent[start..]);
             let is_same_line = last_line.is_none() && self.unsent.trim().is_empty();

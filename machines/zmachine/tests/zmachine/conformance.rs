@@ -66,14 +66,14 @@ fn object_0_warns_or_in_a_strict_run_stops() {
 }
 
 /// Generated commands, in cases that reach new code, with a different seed for each few.
-fn play_generated_commands_beside_dfrotz(name: &str, hide_styled: bool) {
+fn play_generated_commands_beside_dfrotz(name: &str, turns: usize, hide_styled: bool) {
     let seeds = if std::env::var_os("TRACEDB_LONG").is_some() { 40 } else { 3 };
     for seed in 1..=seeds {
         let settings = Settings { seed, hide_styled, ..Settings::default() };
         let story = Story::from_corpus(name).with(settings);
         let mut generator = CaseGenerator::new(&story.recipe(), &[], seed.into()).unwrap();
         for _ in 0..3 {
-            assert_eq!(story.play_beside_dfrotz(&generator.generate(400).lines).turns(), 400);
+            assert_eq!(story.play_beside_dfrotz(&generator.generate(turns).lines).turns(), turns);
         }
     }
 }
@@ -82,16 +82,16 @@ fn play_generated_commands_beside_dfrotz(name: &str, hide_styled: bool) {
 #[ignore = "needs corpus/zmachine, dfrotz"]
 fn generated_commands_print_what_dfrotz_prints() {
     for name in ["zork1.z3", "zork2.z3", "zork3.z3", "advent.z3", "curses.z3"] {
-        play_generated_commands_beside_dfrotz(name, false);
+        play_generated_commands_beside_dfrotz(name, 400, false);
     }
 }
 
 #[test]
 #[ignore = "needs corpus/zmachine, dfrotz"]
 fn generated_commands_in_later_versions_print_what_dfrotz_prints() {
-    for name in ["advent.z5", "advent_crowther.z8"] {
-        play_generated_commands_beside_dfrotz(name, true);
-    }
+    play_generated_commands_beside_dfrotz("advent.z5", 400, true);
+    // Inform 7 takes a hundred times as many instructions for a turn.
+    play_generated_commands_beside_dfrotz("advent_crowther.z8", 50, true);
 }
 
 #[test]

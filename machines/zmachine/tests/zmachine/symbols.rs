@@ -81,7 +81,12 @@ fn a_wrong_file_is_refused_with_its_cause() {
 #[test]
 #[ignore = "needs corpus/zmachine"]
 fn each_zork_takes_its_own_symbols_and_has_the_routines_that_they_list() {
-    for (story, own, other) in [("zork1.z3", ZORK_1, ZORK_2), ("zork2.z3", ZORK_2, ZORK_1)] {
+    // Three addresses in the file for Zork II lie in the middle of strings.
+    let zorks = [
+        ("zork1.z3", ZORK_1, ZORK_2, vec![]),
+        ("zork2.z3", ZORK_2, ZORK_1, vec![0xAFC2, 0xF068, 0x1_04B6]),
+    ];
+    for (story, own, other, mistakes) in zorks {
         let machine = Story::from_corpus(story).load();
         let error = machine.read_symbols(&corpus_file(other)).unwrap_err();
         assert!(error.to_string().contains("not for this story"), "{error}");
@@ -89,11 +94,7 @@ fn each_zork_takes_its_own_symbols_and_has_the_routines_that_they_list() {
         let listed: BTreeSet<u64> = symbols.routines().map(|(address, _)| address).collect();
         let found: BTreeSet<u64> =
             machine.coverage().routines.iter().map(|routine| routine.address).collect();
-        assert!(
-            found == listed,
-            "{story}: {:x?}",
-            found.symmetric_difference(&listed).collect::<Vec<_>>()
-        );
+        assert_eq!(found.symmetric_difference(&listed).copied().collect::<Vec<_>>(), mistakes);
     }
 }
 
