@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
+use tracedb_evidence::{is_bundle, open_bundle};
 use tracedb_query::Query;
 use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
@@ -50,21 +51,24 @@ impl Context {
         self.store.get().map_or(&self.db, Store::path)
     }
 
-    /// The store, which must exist.
+    /// The store, which must exist. It may be a bundle's.
     pub fn store(&self) -> Result<&Store> {
         self.open_with(Store::open)
     }
 
     /// The store, which is made if there is none. Ask only once the input is known to be good.
     pub fn store_to_write(&self) -> Result<&Store> {
-        self.open_with(Store::create)
+        let store = self.open_with(Store::create)?;
+        Ok(store.require_unsealed().map(|()| store)?)
     }
 
     fn open_with(&self, open: fn(PathBuf) -> tracedb_model::Result<Store>) -> Result<&Store> {
-        match self.store.get() {
-            Some(store) => Ok(store),
-            None => Ok(open(self.db.clone()).map(|store| self.store.get_or_init(|| store))?),
-        }
+        let store = match self.store.get() {
+            Some(store) => return Ok(store),
+            None if is_bundle(&self.db) => open_bundle(&self.db)?,
+            None => open(self.db.clone())?,
+        };
+        Ok(self.store.get_or_init(|| store))
     }
 
     pub fn run(&self, name: &str) -> Result<Run> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::HumanBytes;
 use serde_json::json;
+use tracedb_evidence::{is_bundle, open_bundle};
 use tracedb_model::ErrorKind;
 use tracedb_store::{CheckReport, Contents, Copied, Store};
 
@@ -100,7 +101,9 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(self, cx: &Context) -> Result<Exit> {
-        let others = self.others.iter().map(Store::open).collect::<Result<Vec<_>, _>>()?;
+        let open =
+            |path: &PathBuf| if is_bundle(path) { open_bundle(path) } else { Store::open(path) };
+        let others = self.others.iter().map(open).collect::<Result<Vec<_>, _>>()?;
         let store = cx.store_to_write()?;
         let (mut added, mut already_there, mut left_out) =
             (Vec::new(), Vec::new(), serde_json::Map::new());

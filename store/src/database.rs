@@ -22,6 +22,7 @@ struct Shared {
     path: PathBuf,
     connection: Mutex<Connection>,
     cache: Cache,
+    is_sealed: bool,
 }
 
 /// Trouble inside a transaction: SQLite's, which still lacks the file's name, or our own.
@@ -77,13 +78,39 @@ impl Store {
         Self::new(path.as_ref(), OpenFlags::SQLITE_OPEN_CREATE)
     }
 
+    /// Opens the store that was unpacked from `bundle`. It goes by that name, and takes no writes.
+    pub fn open_sealed(path: &Path, bundle: &Path) -> Result<Self> {
+        let open = || {
+            let connection = configure(open_immutable(path)?)?;
+            match read_header(&connection)? {
+                (APPLICATION_ID, FORMAT, _) => Ok(connection),
+                // One of another format is refused or migrated, as any store is.
+                _ => connect(path, OpenFlags::empty()),
+            }
+        };
+        let connection = open().map_err(|trouble| Error::damaged(trouble.in_file(bundle)))?;
+        let (connection, cache) = (Mutex::new(connection), Cache::default());
+        Ok(Self(Arc::new(Shared { path: bundle.to_owned(), connection, cache, is_sealed: true })))
+    }
+
+    /// Refuses a store that takes no writes.
+    pub fn require_unsealed(&self) -> Result<()> {
+        match self.0.is_sealed {
+            true => Err(Error::invalid(format!(
+                "{0} is a sealed bundle, which is only read; `tracedb merge {0} --db NEW.db` copies its runs",
+                self.path().display()
+            ))),
+            false => Ok(()),
+        }
+    }
+
     fn new(path: &Path, create: OpenFlags) -> Result<Self> {
         if path.is_dir() {
             return Err(Error::invalid(format!("{} is a folder, not a store", path.display())));
         }
         let connection = connect(path, create).map_err(|trouble| trouble.in_file(path))?;
-        let connection = Mutex::new(connection);
-        Ok(Self(Arc::new(Shared { path: path.to_owned(), connection, cache: Cache::default() })))
+        let (connection, cache) = (Mutex::new(connection), Cache::default());
+        Ok(Self(Arc::new(Shared { path: path.to_owned(), connection, cache, is_sealed: false })))
     }
 
     pub fn path(&self) -> &Path {
@@ -111,6 +138,7 @@ impl Store {
         &self,
         work: impl FnOnce(&Connection) -> Result<T, Trouble>,
     ) -> Result<T> {
+        self.require_unsealed()?;
         self.with(|connection| {
             let transaction = connection.transaction()?;
             let result = work(&transaction)?;

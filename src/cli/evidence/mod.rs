@@ -1,41 +1,10 @@
-//! Commands.
+//! The commands that make and check evidence: `verify`, `coverage`, `seal` and `audit`.
 
-/// Verify
-#[derive(clap::Args)]
-pub struct Verify {}
+mod bundle;
+mod coverage;
+mod recorder;
+mod verify;
 
-impl Verify {
-    pub fn run(self, _: &crate::cli::Context) -> anyhow::Result<crate::cli::Exit> {
-        anyhow::bail!("not built yet")
-    }
-}
-
-/// Coverage
-#[derive(clap::Args)]
-pub struct Coverage {}
-
-impl Coverage {
-    pub fn run(self, _: &crate::cli::Context) -> anyhow::Result<crate::cli::Exit> {
-        anyhow::bail!("not built yet")
-    }
-}
-
-/// Seal
-#[derive(clap::Args)]
-pub struct Seal {}
-
-impl Seal {
-    pub fn run(self, _: &crate::cli::Context) -> anyhow::Result<crate::cli::Exit> {
-        anyhow::bail!("not built yet")
-    }
-}
-
-/// Audit
-#[derive(clap::Args)]
-pub struct Audit {}
-
-impl Audit {
-    pub fn run(self, _: &crate::cli::Context) -> anyhow::Result<crate::cli::Exit> {
-        anyhow::bail!("not built yet")
-    }
-}
+pub use self::bundle::{Audit, Seal};
+pub use self::coverage::Coverage;
+pub use self::verify::Verify;

@@ -67,6 +67,15 @@ impl Run {
         &self.0.store
     }
 
+    /// The same run with other notes, to be copied. Notes are no part of the digest.
+    #[must_use]
+    pub fn with_notes(&self, notes: BTreeMap<String, String>) -> Self {
+        let (store, id, manifest) = (self.store().clone(), self.id(), self.manifest().clone());
+        let (info, (catalog, symbols)) =
+            (RunInfo { notes, ..self.info().clone() }, Default::default());
+        Self(Arc::new(Opened { store, id, info, manifest, catalog, symbols }))
+    }
+
     pub(crate) fn id(&self) -> i64 {
         self.0.id
     }

@@ -1,0 +1,196 @@
+//! Writes a bundle. The same runs and verdicts give the same bytes, however they got into a store.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::Serialize;
+use tracedb_model::{Error, Recipe, Result, near_names};
+use tracedb_store::{Contents, Run, RunStatus, Store};
+
+use super::{Listing, SIGNATURE, STORE, SUMS, Signer, archive, bag, payload, scratch_folder};
+use crate::TOOL_VERSION;
+use crate::ledger::{self, Entry};
+use crate::verdict::Verdict;
+use crate::words::{counted, hash_file, some_of};
+
+/// What to seal. With neither suites nor runs named: every suite or, if there is none, every run.
+pub struct Sealer<'a> {
+    pub suites: &'a [String],
+    pub runs: &'a [String],
+    /// Puts in the programs and the snapshots, and not only their hashes.
+    pub with_programs: bool,
+    pub signer: Option<&'a Signer>,
+    pub interrupt: &'a AtomicBool,
+}
+
+/// What a bundle was sealed with.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Sealed {
+    pub sha256: String,
+    pub bytes: u64,
+    pub runs: usize,
+    /// The headline of each suite's verdict.
+    pub suites: BTreeMap<String, String>,
+    /// The fingerprint of the key.
+    pub signed_by: Option<String>,
+    /// The runs of the store that are not in it.
+    pub left_out: Vec<String>,
+}
+
+impl Sealer<'_> {
+    /// Writes the whole bundle, or leaves `path` as it was.
+    pub fn seal(&self, store: &Store, path: &Path) -> Result<Sealed> {
+        let unwritten = |cause| Error::io(path.display(), cause);
+        if path.is_dir()
+            || path.metadata().is_ok_and(|it| it.len() > 0) && !archive::is_bundle(path)
+        {
+            let cause = "it exists and is no ZIP, so it is not replaced";
+            return Err(Error::invalid(cause).at(path.display()));
+        }
+        let mut out = tempfile::Builder::new();
+        #[cfg(unix)]
+        out.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let beside = std::path::absolute(path).map_err(unwritten)?.with_file_name("");
+        let out = out.tempfile_in(beside).map_err(|cause| unwritten(cause.kind().into()))?;
+
+        let entries = self.entries(store)?;
+        let suites = entries.iter().map(|entry| Ok((entry, sealable(entry)?)));
+        let suites = suites.collect::<Result<Vec<_>>>()?;
+        let runs = self.runs(store, &suites)?;
+        let folder = scratch_folder()?;
+        let store_path = folder.path().join("trace.db");
+        self.copy(store, &runs, &entries, &store_path)?;
+
+        let store_file = hash_file(&store_path).map_err(|cause| Error::io(STORE, cause))?;
+        let copy = Store::open_sealed(&store_path, path)?;
+        let mut files = payload::derive(&copy, &store_file.0, &suites, TOOL_VERSION)?;
+        drop(copy);
+        let listing: Listing =
+            bag::listed(&files).chain([(STORE.to_owned(), store_file)]).collect();
+        files.extend(bag::tag_files(&listing));
+        let signature = self.signer.map(|signer| signer.sign(&files[SUMS])).transpose()?;
+        let (signature, signed_by) = signature.unzip();
+        files.extend(signature.map(|file| (SIGNATURE.to_owned(), file)));
+
+        archive::write(out.as_file(), &files, &store_path).map_err(unwritten)?;
+        out.as_file().sync_all().map_err(unwritten)?;
+        let (sha256, bytes) = hash_file(out.path()).map_err(unwritten)?;
+        out.persist(path).map_err(|failure| unwritten(failure.error))?;
+
+        let mut left_out = store.run_names()?;
+        let verdicts = suites.iter().map(|(_, it)| ledger::run_name(&it.suite, None));
+        let verdicts: Vec<String> = verdicts.collect();
+        left_out.retain(|name| {
+            !runs.contains_key(name) && !verdicts.iter().any(|verdict| name.starts_with(verdict))
+        });
+        let suites = suites.iter().map(|(_, it)| (it.suite.clone(), it.headline())).collect();
+        Ok(Sealed { sha256, bytes, runs: runs.len(), suites, signed_by, left_out })
+    }
+
+    fn entries(&self, store: &Store) -> Result<Vec<Entry>> {
+        if self.suites.is_empty() && !self.runs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut entries = ledger::entries(store)?;
+        let names = || entries.iter().map(|entry| entry.sources.basis.name.as_str());
+        if let Some(name) = self.suites.iter().find(|name| !names().any(|known| known == *name)) {
+            let (store, near) = (store.path().display(), near_names(name, names()));
+            return Err(Error::not_found(format!("{store} has no suite `{name}`{near}")));
+        }
+        entries.retain(|it| self.suites.is_empty() || self.suites.contains(&it.sources.basis.name));
+        Ok(entries)
+    }
+
+    /// The runs to seal, each with whether it is a case's.
+    fn runs(&self, store: &Store, suites: &[(&Entry, Verdict)]) -> Result<BTreeMap<String, bool>> {
+        let mut runs = BTreeMap::new();
+        for name in self.runs {
+            let run = store.run(name)?;
+            run.require_complete()?;
+            if run.info().machine == ledger::MACHINE {
+                return Err(Error::invalid(format!("`{name}` is a verdict: name it with --suite")));
+            }
+            runs.insert(name.clone(), false);
+        }
+        for (_, verdict) in suites {
+            for wanted in verdict.cases.iter().flat_map(|case| &case.runs) {
+                let run = store.find_run(&wanted.name)?;
+                if run.is_none_or(|run| run.info().digest.as_ref() != Some(&wanted.digest)) {
+                    return Err(Error::invalid(format!(
+                        "run `{}` was replaced or removed since suite `{}` was verified: verify again",
+                        wanted.name, verdict.suite
+                    )));
+                }
+                runs.insert(wanted.name.clone(), true);
+            }
+        }
+        if suites.is_empty() && self.runs.is_empty() {
+            let all = store.runs()?.into_iter().filter(|run| run.status == RunStatus::Complete);
+            for run in all {
+                if let Some(suite) = run.tags.get(ledger::SUITE_TAG).filter(|suite| {
+                    run.name.strip_prefix(*suite).is_some_and(|rest| rest.starts_with('/'))
+                }) {
+                    return Err(Error::invalid(format!(
+                        "suite `{suite}` has runs and no verdict: let `verify` finish, or name runs"
+                    )));
+                }
+                runs.insert(run.name, false);
+            }
+            if runs.is_empty() {
+                let store = store.path().display();
+                return Err(Error::not_found(format!("{store} has no complete run to seal")));
+            }
+        }
+        Ok(runs)
+    }
+
+    /// Makes a new store, in an order that depends on names alone.
+    fn copy(
+        &self,
+        store: &Store,
+        runs: &BTreeMap<String, bool>,
+        entries: &[Entry],
+        path: &Path,
+    ) -> Result<()> {
+        let copy = Store::create(path)?;
+        let contents = if self.with_programs { Contents::Whole } else { Contents::Withheld };
+        for (name, &is_of_case) in runs {
+            if self.interrupt.load(Ordering::Relaxed) {
+                return Err(Error::interrupted());
+            }
+            let run = store.run(name)?;
+            copy.copy_run(&if is_of_case { without_host_notes(&run) } else { run }, contents)?;
+        }
+        // A recording commits by the clock, so it is made elsewhere and copied whole.
+        let staging = Store::create(path.with_extension("staging"))?;
+        for Entry { sources, findings } in entries {
+            copy.copy_run(&ledger::save(&staging, sources, findings)?, Contents::Whole)?;
+        }
+        copy.sync()
+    }
+}
+
+/// The notes hold the host's paths, and the suite says better how the run was made.
+fn without_host_notes(run: &Run) -> Run {
+    let mut notes = run.info().notes.clone();
+    notes.retain(|key, _| key == Recipe::FILE_NAME);
+    run.with_notes(notes)
+}
+
+fn sealable(entry: &Entry) -> Result<Verdict> {
+    let verdict = entry.verdict()?;
+    let cause = if !verdict.changed.is_empty() {
+        format!("its verdict is void, since {} changed: verify again", some_of(&verdict.changed))
+    } else if verdict.unverified > 0 || verdict.shard.is_some() {
+        format!(
+            "{} lack a verdict: merge the stores of all its shards, which must have run on the \
+             same files and with the same --repeat",
+            counted(verdict.unverified, "case")
+        )
+    } else {
+        return Ok(verdict);
+    };
+    Err(Error::invalid(format!("suite `{}`: {cause}", verdict.suite)))
+}

@@ -1,0 +1,224 @@
+//! What the store keeps of a suite: one run of the machine `suite`, whose files are the suite, its
+//! cases and the findings. So `merge`, `gc` and `check` look after it as they do any run.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use tracedb_model::{Error, Outcome, Profile, Recipe, Result};
+use tracedb_store::{NewRun, Run, RunInfo, RunStatus, Store};
+
+use crate::basis::{Basis, Sources};
+use crate::coverage::Reach;
+use crate::judge::Usage;
+use crate::suite::{Suite, check_name};
+use crate::verdict::{CaseVerdict, Verdict};
+use crate::words::sha256;
+
+pub const MACHINE: &str = "suite";
+const VERSION: u32 = 1;
+/// The tag that names a run's suite.
+pub const SUITE_TAG: &str = "suite";
+
+const SUITE_FILE: &str = "suite.toml";
+const BASIS_FILE: &str = "basis.json";
+const FINDINGS_FILE: &str = "findings.json";
+const TEXT_PREFIX: &str = "texts/";
+
+pub const REPEAT_MAX: u32 = 1000;
+
+/// Part `number`, from 1, of `count` equal parts of a suite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Shard {
+    number: usize,
+    count: usize,
+}
+
+impl Shard {
+    /// Cases are dealt out in turn, so each shard gets its share of a slow set.
+    pub(crate) fn has(self, case_index: usize) -> bool {
+        case_index % self.count + 1 == self.number
+    }
+}
+
+impl FromStr for Shard {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parse = |(number, count): (&str, &str)| {
+            Some(Self { number: number.trim().parse().ok()?, count: count.trim().parse().ok()? })
+        };
+        let shard = text.split_once('/').and_then(parse);
+        let shard = shard.filter(|shard| (1..=shard.count).contains(&shard.number));
+        shard.ok_or_else(|| Error::invalid("write a shard as I/N, with I from 1 to N, such as 2/4"))
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.number, self.count)
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        shard.to_string()
+    }
+}
+
+/// What verifying some or all of a suite's cases found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Findings {
+    pub shard: Option<Shard>,
+    pub repeat: u32,
+    pub changed: Vec<String>,
+    /// In the suite's order.
+    pub cases: Vec<CaseVerdict>,
+    pub usage: Usage,
+    pub reach: Reach,
+}
+
+/// A suite and its findings.
+pub struct Entry {
+    pub sources: Sources,
+    pub findings: Findings,
+}
+
+pub fn run_name(suite: &str, shard: Option<Shard>) -> String {
+    match shard {
+        None => format!("{suite}/verdict"),
+        Some(Shard { number, count }) => format!("{suite}/verdict-{number}-of-{count}"),
+    }
+}
+
+/// Stores the findings. Those of the whole suite take the place of all earlier ones.
+pub fn save(store: &Store, sources: &Sources, findings: &Findings) -> Result<Run> {
+    let suite = &sources.basis.name;
+    let mut recipe = Recipe::new(MACHINE, &serde_json::json!({}));
+    let to_json = |json: serde_json::Result<Vec<u8>>| json.expect("it has a JSON form").into();
+    recipe.files.extend([
+        (SUITE_FILE.to_owned(), sources.suite.bytes.clone()),
+        (BASIS_FILE.to_owned(), to_json(serde_json::to_vec(&sources.basis))),
+        (FINDINGS_FILE.to_owned(), to_json(serde_json::to_vec(findings))),
+    ]);
+    let texts = sources.texts.iter();
+    recipe.files.extend(texts.map(|(hash, text)| (format!("{TEXT_PREFIX}{hash}"), text.clone())));
+    let name = run_name(suite, findings.shard);
+    let tags = BTreeMap::from([(SUITE_TAG.to_owned(), suite.clone())]);
+    let new = NewRun { replace: true, tags, ..NewRun::named(&name) };
+    let writer = store.begin(new, Profile::new(MACHINE, VERSION), recipe)?;
+    writer.finish(Outcome::normal("verdict", ""))?;
+    if findings.shard.is_none() {
+        let mut earlier = verdict_runs(store)?.remove(suite).unwrap_or_default();
+        earlier.retain(|other| *other != name);
+        store.remove(&earlier)?;
+    }
+    store.run(&name)
+}
+
+/// The names of the runs that hold findings, by suite and oldest first.
+fn verdict_runs(store: &Store) -> Result<BTreeMap<String, Vec<String>>> {
+    let mut by_suite = BTreeMap::<_, Vec<_>>::new();
+    // Another run's damage is no reason to fail here, so only likely names are opened.
+    for name in store.run_names()? {
+        if let Some((suite, rest)) = name.split_once('/')
+            && rest.starts_with("verdict")
+            && !rest.contains('/')
+            && store.find_run(&name)?.is_some_and(|run| is_verdict(run.info()))
+        {
+            by_suite.entry(suite.to_owned()).or_default().push(name);
+        }
+    }
+    Ok(by_suite)
+}
+
+fn is_verdict(run: &RunInfo) -> bool {
+    run.machine == MACHINE && run.status == RunStatus::Complete
+}
+
+fn read(run: &Run) -> Result<Entry> {
+    if run.info().profile.version > VERSION {
+        return Err(Error::invalid("it comes from a newer tracedb"));
+    }
+    let recipe = run.recipe()?;
+    let suite = Suite::parse(recipe.file(SUITE_FILE)?.clone())?;
+    let basis: Basis = serde_json::from_slice(recipe.file(BASIS_FILE)?).map_err(Error::damaged)?;
+    let findings: Findings =
+        serde_json::from_slice(recipe.file(FINDINGS_FILE)?).map_err(Error::damaged)?;
+    check_name(&basis.name)?;
+    if basis.suite_sha256 != sha256(&suite.bytes) {
+        return Err(Error::damaged("its suite is not the one that was verified"));
+    }
+    if run.name() != run_name(&basis.name, findings.shard) || findings.repeat > REPEAT_MAX {
+        return Err(Error::damaged("it is no verdict that `verify` stores"));
+    }
+    let texts = recipe.files.into_iter().filter(|(key, _)| key.starts_with(TEXT_PREFIX));
+    let texts = texts.map(|(_, text)| (sha256(&text), text)).collect();
+    Ok(Entry { sources: Sources { suite, basis, texts }, findings })
+}
+
+/// Each suite's latest findings, by name. A shard's are joined with those of its fellows.
+pub fn entries(store: &Store) -> Result<Vec<Entry>> {
+    let read = |name: String| {
+        read(&store.run(&name)?).map_err(|error| error.at(format_args!("run `{name}`")))
+    };
+    let mut entries = Vec::new();
+    for mut names in verdict_runs(store)?.into_values() {
+        let Some(mut latest) = names.pop().map(read).transpose()? else { continue };
+        if latest.findings.shard.is_some() {
+            let mut shards = 1;
+            for name in names {
+                shards += usize::from(latest.join(read(name)?));
+            }
+            latest.put_in_order();
+            // A verdict from several shards, or from the only one, is no longer a shard's.
+            latest.findings.shard.take_if(|shard| shards > 1 || shard.count == 1);
+        }
+        entries.push(latest);
+    }
+    Ok(entries)
+}
+
+impl Entry {
+    /// Adds another shard's findings, if it ran on the same files in the same way.
+    fn join(&mut self, other: Self) -> bool {
+        let how = |findings: &Findings| (findings.shard.map(|shard| shard.count), findings.repeat);
+        let (ours, theirs) = (&mut self.findings, other.findings);
+        if self.sources.basis != other.sources.basis || how(ours) != how(&theirs) {
+            return false;
+        }
+        ours.cases.extend(theirs.cases);
+        ours.changed.extend(theirs.changed);
+        ours.usage.join(theirs.usage);
+        ours.reach.join(theirs.reach);
+        true
+    }
+
+    fn put_in_order(&mut self) {
+        let order: BTreeMap<String, usize> =
+            self.sources.cases().enumerate().map(|(index, case)| (case.id(), index)).collect();
+        self.findings.cases.sort_by_cached_key(|case| order.get(&case.case.id()).copied());
+        self.findings.changed.sort();
+        self.findings.changed.dedup();
+    }
+
+    pub fn verdict(&self) -> Result<Verdict> {
+        Verdict::new(&self.sources, &self.findings)
+    }
+}
+
+/// The latest verdict of each suite that was verified into this store, by name. Shards that
+/// `merge` brought together give one verdict.
+pub fn stored_suites(store: &Store) -> Result<Vec<Verdict>> {
+    entries(store)?.iter().map(Entry::verdict).collect()
+}

@@ -1,0 +1,79 @@
+//! Small helpers for hashes, files and wording.
+
+use std::io::{Read, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use tracedb_model::{Error, Result, text_reader};
+
+/// How many names a message lists before it counts the rest.
+const NAMES_LISTED: usize = 5;
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// Copies all of `from`, and gives its SHA-256 and its length.
+pub fn copy_hashing(from: &mut dyn Read, to: &mut dyn Write) -> std::io::Result<(String, u64)> {
+    struct Hashing<'a>(Sha256, &'a mut dyn Write);
+
+    impl Write for Hashing<'_> {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0.update(bytes);
+            self.1.write_all(bytes).map(|()| bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            self.1.flush()
+        }
+    }
+
+    let mut hashing = Hashing(Sha256::new(), to);
+    let bytes = std::io::copy(from, &mut hashing)?;
+    Ok((hex::encode(hashing.0.finalize()), bytes))
+}
+
+pub fn hash_file(path: &Path) -> std::io::Result<(String, u64)> {
+    copy_hashing(&mut std::fs::File::open(path)?, &mut std::io::sink())
+}
+
+/// Reads a file of at most `most_bytes`. The error leaves it to the caller to name the file.
+pub fn read_file(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(most_bytes + 1).read_to_end(&mut bytes))
+        .map_err(Error::invalid)?;
+    if bytes.len() as u64 > most_bytes {
+        return Err(Error::limit(format!("the limit is {} MiB", most_bytes >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// Text as people save it.
+pub fn text_of(bytes: &[u8]) -> Result<String> {
+    let mut text = String::new();
+    text_reader(bytes).read_to_string(&mut text).map_err(Error::invalid)?;
+    Ok(text)
+}
+
+pub fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("it has a JSON form") + "\n"
+}
+
+/// `1 turn`, `74,000 turns`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut names = names.into_iter();
+    let first: Vec<_> =
+        names.by_ref().take(NAMES_LISTED).map(|name| name.as_ref().to_owned()).collect();
+    match names.count() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
