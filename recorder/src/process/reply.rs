@@ -138,6 +138,7 @@ impl<'a> Speaker<'a> {
             }
             if (has_slept || yields_left > 0) && self.is_over(ends_in_prompt, now, &mut over_at)? {
                 self.is_opening = false;
+                self.child.pace(now - started < SHORT_PAUSE);
                 return Ok(End::Asked);
             }
             if let Some(timeout) = timeout.filter(|&timeout| now - started >= timeout) {
@@ -151,6 +152,7 @@ impl<'a> Speaker<'a> {
                 if yields_left >= NAPS { thread::yield_now() } else { thread::sleep(NAP) }
             }
             if now - started >= SHORT_PAUSE {
+                self.child.pace(false);
                 if journal.follow_emitted()? {
                     pause = Duration::ZERO;
                 }

@@ -1,0 +1,251 @@
+//! All that depends on the platform. Here are the pipes, the terminal and the process group, which
+//! every Unix has. What only Linux offers is in `linux`, and `elsewhere` does without it.
+
+#[cfg_attr(all(target_os = "linux", target_pointer_width = "64"), path = "linux.rs")]
+#[cfg_attr(not(all(target_os = "linux", target_pointer_width = "64")), path = "elsewhere.rs")]
+mod system;
+mod watchdog;
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl, open};
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::pty;
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::stat::Mode;
+use nix::sys::termios::{self, LocalFlags, OutputFlags, SetArg};
+use nix::unistd::{Pid, setpgid, setsid, ttyname};
+use tracedb_model::{Error, Result};
+
+pub(super) use self::watchdog::Watchdog;
+use super::activity::Activity;
+use super::reply::{Exit, Output};
+
+const BLOCK_BYTES: usize = 1 << 16;
+/// A terminal silently drops the rest of a longer line.
+const TERMINAL_LINE_BYTES: usize = 4095;
+const END_OF_FILE_KEY: u8 = 4;
+
+/// A running program, in a process group of its own. Dropping it kills it with all its descendants.
+pub(super) struct Child {
+    process: std::process::Child,
+    input: Option<File>,
+    unsent: Vec<u8>,
+    /// The program's own end of its input, which shows whether it has taken what was sent.
+    far_input: File,
+    /// Standard output and standard error, until each ends.
+    outputs: [Option<File>; 2],
+    block: Vec<u8>,
+    is_terminal: bool,
+    watch: system::Watch,
+    is_killed: bool,
+    watchdog: Arc<Watchdog>,
+}
+
+impl Child {
+    pub(super) fn start(
+        mut command: Command,
+        is_terminal: bool,
+        watchdog: Arc<Watchdog>,
+    ) -> io::Result<Self> {
+        let mark = watchdog.new_mark();
+        let ((far_input, input), (output, far_output)) = if is_terminal {
+            let (master, slave) = open_terminal()?;
+            ((slave.try_clone()?, master.try_clone()?), (master, slave))
+        } else {
+            (open_pipe()?, open_pipe()?)
+        };
+        let (errors, far_errors) = open_pipe()?;
+        fcntl(&input, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let terminal = is_terminal.then(|| ttyname(&far_input)).transpose()?;
+        let terminal =
+            terminal.map(|path| CString::new(path.into_os_string().into_vec())).transpose()?;
+        command.stdin(far_input.try_clone()?).stdout(far_output).stderr(far_errors);
+        let detach = move || {
+            if let Some(path) = &terminal {
+                // The first terminal that a session opens becomes its own.
+                setsid()?;
+                open(path.as_c_str(), OFlag::O_RDWR, Mode::empty())?;
+            } else {
+                // Linux schedules sessions apart, and the recorder could not yield to another.
+                setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
+            }
+            system::take_mark(mark);
+            Ok(())
+        };
+        // SAFETY: between fork and exec the closure only makes system calls, and allocates nothing.
+        unsafe { command.pre_exec(detach) };
+        let watch = system::Watch::before_start(mark);
+        let process = command.spawn()?;
+        watchdog.update(|groups| groups.insert(process.id()));
+        Ok(Self {
+            process,
+            input: Some(input),
+            unsent: Vec::new(),
+            far_input,
+            outputs: [Some(output), Some(errors)],
+            block: vec![0; BLOCK_BYTES],
+            is_terminal,
+            watch,
+            is_killed: false,
+            watchdog,
+        })
+    }
+
+    pub(super) fn send(&mut self, line: &[u8]) -> Result<()> {
+        if self.is_terminal && line.len() > TERMINAL_LINE_BYTES {
+            let most = TERMINAL_LINE_BYTES;
+            return Err(Error::limit(format!("a terminal takes lines of at most {most} bytes")));
+        }
+        self.unsent.extend_from_slice(line);
+        self.unsent.push(if self.is_terminal { b'\r' } else { b'\n' });
+        self.flush()
+    }
+
+    pub(super) fn close_input(&mut self) -> Result<()> {
+        if self.is_terminal {
+            self.unsent.push(END_OF_FILE_KEY);
+        } else {
+            self.input = None;
+        }
+        self.flush()
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        match self.input.as_ref().map(|mut input| input.write(&self.unsent)) {
+            Some(Ok(length)) => drop(self.unsent.drain(..length)),
+            Some(Err(cause)) if !is_passing(&cause) => {
+                return Err(Error::io("the program's input", cause));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Waits up to `pause` for output, takes what there is, and says whether there was any.
+    pub(super) fn exchange(&mut self, pause: Duration, output: &mut Output) -> Result<bool> {
+        if !self.unsent.is_empty() {
+            self.flush()?;
+        }
+        let ready = readable(self.outputs.iter().flatten(), pause)?;
+        let streams = self.outputs.iter_mut().zip([&mut output.stdout, &mut output.stderr]);
+        let mut has_read = false;
+        for (index, (stream, bytes)) in streams.filter(|(stream, _)| stream.is_some()).enumerate() {
+            let Some(file) = stream.as_mut().filter(|_| ready & (1 << index) != 0) else {
+                continue;
+            };
+            match file.read(&mut self.block) {
+                Ok(length @ 1..) => {
+                    bytes.extend_from_slice(&self.block[..length]);
+                    has_read = true;
+                }
+                Err(cause) if is_passing(&cause) => {}
+                // A terminal that has hung up gives an error where a pipe gives its end.
+                _ => *stream = None,
+            }
+        }
+        Ok(has_read)
+    }
+
+    pub(super) fn has_closed_output(&self) -> bool {
+        self.outputs.iter().all(Option::is_none)
+    }
+
+    pub(super) fn has_unread_input(&self) -> Result<bool> {
+        Ok(!self.unsent.is_empty() || readable([&self.far_input], Duration::ZERO)? != 0)
+    }
+
+    pub(super) fn exit(&mut self) -> Result<Option<Exit>> {
+        let status = self.process.try_wait().map_err(|cause| Error::io("the program", cause))?;
+        Ok(status.map(|status| match status.signal() {
+            None => Exit::Code(status.code().unwrap_or_default()),
+            Some(number) => Exit::Signal(
+                Signal::try_from(number)
+                    .map_or(format!("signal {number}"), |name| name.to_string()),
+            ),
+        }))
+    }
+
+    /// Whether [`Child::activity`] is likely to take just one system call.
+    pub(super) fn is_quick_to_watch(&self) -> bool {
+        self.watch.has_lone_reader()
+    }
+
+    /// With `is_expected`, a lone reader is trusted not to have started threads or children.
+    pub(super) fn activity(&mut self, is_expected: bool) -> Result<Activity> {
+        // A write to a pipe wakes its reader before it returns. A terminal does so a little later.
+        if !self.unsent.is_empty() || self.is_terminal && self.has_unread_input()? {
+            return Ok(Activity::Working);
+        }
+        Ok(match self.watch.glance(is_expected) {
+            Some(activity) => activity,
+            None if self.has_unread_input()? => Activity::Working,
+            None => self.watch.survey(self.process.id(), &self.far_input),
+        })
+    }
+
+    /// Says how a turn is going, so that quick ones can be made quicker.
+    pub(super) fn pace(&mut self, is_quick: bool) {
+        self.watch.pace(is_quick);
+    }
+
+    pub(super) fn kill(&mut self) {
+        if std::mem::replace(&mut self.is_killed, true) {
+            return;
+        }
+        self.watch.pace(false);
+        // Each fails only if there is nothing left to kill.
+        let _ = killpg(Pid::from_raw(self.process.id() as i32), Signal::SIGKILL);
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+        self.watch.kill_descendants();
+        self.watchdog.update(|groups| groups.remove(&self.process.id()));
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn open_pipe() -> io::Result<(File, File)> {
+    let (reader, writer) = io::pipe()?;
+    Ok((OwnedFd::from(reader).into(), OwnedFd::from(writer).into()))
+}
+
+/// With no echo and no added carriage returns, a reply is exactly what the program wrote.
+fn open_terminal() -> io::Result<(File, File)> {
+    let size = pty::Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 };
+    let pty::OpenptyResult { master, slave } = pty::openpty(&size, None)?;
+    fcntl(&master, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    fcntl(&slave, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    let mut modes = termios::tcgetattr(&slave)?;
+    modes.local_flags.remove(LocalFlags::ECHO);
+    modes.output_flags.remove(OutputFlags::OPOST);
+    termios::tcsetattr(&slave, SetArg::TCSANOW, &modes)?;
+    Ok((master.into(), slave.into()))
+}
+
+fn is_passing(cause: &io::Error) -> bool {
+    matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
+/// A bit for each file that can be read, or has ended.
+fn readable<'a>(files: impl IntoIterator<Item = &'a File>, pause: Duration) -> Result<u32> {
+    let mut polled: Vec<_> =
+        files.into_iter().map(|file| PollFd::new(file.as_fd(), PollFlags::POLLIN)).collect();
+    while let Err(cause) = poll(&mut polled, pause.as_millis() as u16) {
+        if cause != nix::Error::EINTR {
+            return Err(Error::io("waiting for the program", cause));
+        }
+    }
+    Ok(polled.iter().rfold(0, |bits, file| bits << 1 | u32::from(file.any() != Some(false))))
+}
