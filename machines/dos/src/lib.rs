@@ -1,1 +1,38 @@
 //! A headless, deterministic DOS PC for tracedb.
+//!
+//! [`Setup`] starts a [`DosMachine`] to record, [`load`] starts one to replay, and [`Session`]
+//! drives one live, from a test.
+//!
+//! The layers know nothing of those after them. Reading order: `memory`, `cpu`, `devices`, `pc`
+//! (those three as one), `bios`, `dos`; then `observe` (expressions, hooks, BASIC) and `script`;
+//! `machine`, which ties them together; and `setup` and `live`.
+
+mod bios;
+mod cpu;
+mod devices;
+mod dos;
+mod live;
+mod machine;
+mod memory;
+mod observe;
+mod pc;
+mod script;
+mod settings;
+mod setup;
+
+use tracedb_model::{Machine, Recipe, Result};
+
+pub use bios::{Date, Time};
+pub use cpu::Processor;
+pub use devices::Missing;
+pub use dos::Root;
+pub use live::{Access, Call, LiveEvent, Reach, Saved, Session};
+pub use machine::{DosMachine, MissingUse};
+pub use memory::Far;
+pub use settings::Settings;
+pub use setup::Setup;
+
+/// Loads a machine from its recipe alone, at step 0.
+pub fn load(recipe: &Recipe) -> Result<Box<dyn Machine>> {
+    Ok(Box::new(DosMachine::new(recipe, None)?))
+}

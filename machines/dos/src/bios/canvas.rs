@@ -1,0 +1,233 @@
+//! Characters and pixels in any mode, as the BIOS draws them.
+
+use super::data;
+use super::font::to_unicode;
+use super::modes::{GRAPHICS_FONT, Kind, Mode};
+use crate::cpu::vector;
+use crate::devices::vga::CURSOR_ADDRESS;
+use crate::memory::{Far, Memory, PLANE_BYTES, PLANES, TEXT_MEMORY, VIDEO_WINDOW};
+use crate::pc::Pc;
+
+/// In modes of up to 16 colours, a colour with this bit flips the pixel's bits.
+const XOR: u8 = 0x80;
+const UPPER_CGA_FONT: u8 = 0x1F;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Cell {
+    pub(crate) column: u32,
+    pub(crate) row: u32,
+}
+
+impl From<u16> for Cell {
+    fn from(word: u16) -> Self {
+        Self { column: (word & 0xFF).into(), row: (word >> 8).into() }
+    }
+}
+
+/// One page of the present mode.
+pub(crate) struct Canvas {
+    pub(super) mode: Mode,
+    page: u8,
+    start: u32,
+    pub(crate) columns: u32,
+    pub(crate) rows: u32,
+    glyph_height: u32,
+}
+
+impl Canvas {
+    pub(crate) fn shown(pc: &Pc) -> Self {
+        Self::page(pc, pc.memory.byte(data::ACTIVE_PAGE))
+    }
+
+    pub(super) fn page(pc: &Pc, page: u8) -> Self {
+        let (mode, memory) = (Mode::present(pc), &pc.memory);
+        let has_pages = mode.kind == Kind::Text || mode.kind == Kind::Planar && mode.height < 480;
+        let page = if has_pages { page & 7 } else { 0 };
+        let glyph_height = u32::from(memory.word(data::GLYPH_HEIGHT)).clamp(1, 32);
+        let mut columns = u32::from(memory.word(data::COLUMNS)).clamp(1, 255);
+        let mut rows = u32::from(memory.byte(data::LAST_ROW)) + 1;
+        if mode.kind != Kind::Text {
+            columns = columns.min(128);
+            rows = rows.min(u32::from(mode.height).div_ceil(glyph_height));
+        }
+        let start = u32::from(page) * u32::from(memory.word(data::PAGE_BYTES));
+        Self { mode, page, start, columns, rows, glyph_height }
+    }
+
+    pub(super) fn cursor_address(page: u8) -> Far {
+        data::CURSORS.plus(2 * u16::from(page & 7))
+    }
+
+    pub(crate) fn cursor(&self, pc: &Pc) -> Cell {
+        pc.memory.word(Self::cursor_address(self.page)).into()
+    }
+
+    pub(super) fn move_cursor(&self, pc: &mut Pc, to: Cell) {
+        pc.memory.write16(Self::cursor_address(self.page), (to.row << 8 | to.column & 0xFF) as u16);
+        if self.page == pc.memory.byte(data::ACTIVE_PAGE) {
+            let address = self.start / 2 + to.row * self.columns + to.column;
+            pc.devices.vga.set_crtc_word(CURSOR_ADDRESS, address as u16);
+        }
+    }
+
+    /// The addresses that hold a scan line, or a text row, from a column of cells on: one for each
+    /// plane, or the same one four times. The second number is the bytes of a column.
+    fn line(&self, column: u32, y: u32) -> ([u32; 4], u32) {
+        let at = y * self.columns + column;
+        match self.mode.kind {
+            Kind::Text => ([self.mode.text_memory() + (self.start + 2 * at) % 0x8000; 4], 2),
+            Kind::Cga(bits) => {
+                ([TEXT_MEMORY + y % 2 * 0x2000 + (y / 2 * 80 + column * bits) % 0x2000; 4], bits)
+            }
+            Kind::Planar => {
+                let first = PLANES + (self.start + at) % PLANE_BYTES;
+                ([0, 1, 2, 3].map(|plane| first + plane * PLANE_BYTES), 1)
+            }
+            Kind::Chained => ([VIDEO_WINDOW + 8 * at % PLANE_BYTES; 4], 8),
+        }
+    }
+
+    fn planes(&self) -> usize {
+        if self.mode.kind == Kind::Planar { 4 } else { 1 }
+    }
+
+    /// For each plane, the byte that holds a pixel. Then its bits in each, and their lowest.
+    fn locate(&self, x: u32, y: u32) -> ([u32; 4], u32, u32) {
+        let (addresses, bits) = self.line(x / 8, y);
+        let skipped = x % 8 * bits;
+        (addresses.map(|first| first + skipped / 8), bits, 8 - bits - skipped % 8)
+    }
+
+    pub(super) fn pixel(&self, memory: &Memory, x: u32, y: u32) -> u8 {
+        let (addresses, bits, shift) = self.locate(x, y);
+        addresses[..self.planes()].iter().rev().fold(0, |colour, &at| {
+            colour << 1 | memory.bytes()[at as usize] >> shift & 0xFF >> (8 - bits)
+        })
+    }
+
+    pub(super) fn put_pixel(&self, memory: &mut Memory, x: u32, y: u32, colour: u8) {
+        let (addresses, bits, shift) = self.locate(x, y);
+        let (mask, flips) = (0xFF_u8 >> (8 - bits) << shift, bits < 8 && colour & XOR != 0);
+        for (plane, &at) in addresses[..self.planes()].iter().enumerate() {
+            let (old, new) = (memory.bytes()[at as usize], colour >> plane << shift & mask);
+            memory.store(at, &[if flips { old ^ new } else { old & !mask | new }]);
+        }
+    }
+
+    fn glyph_row(&self, memory: &Memory, character: u8, y: u32) -> u8 {
+        let (font, index) = match self.mode.kind {
+            Kind::Cga(_) if character >= 128 => (UPPER_CGA_FONT, character - 128),
+            _ => (GRAPHICS_FONT, character),
+        };
+        memory
+            .byte(memory.far(vector(font)).plus((u32::from(index) * self.glyph_height + y) as u16))
+    }
+
+    /// `colour` is an attribute in text modes, where `keeps_attribute` leaves the old one.
+    pub(super) fn put(
+        &self,
+        pc: &mut Pc,
+        at: Cell,
+        [character, colour]: [u8; 2],
+        keeps_attribute: bool,
+    ) {
+        let memory = &mut pc.memory;
+        if self.mode.kind == Kind::Text {
+            let cell = &[character, colour][..if keeps_attribute { 1 } else { 2 }];
+            return memory.store(self.line(at.column, at.row).0[0], cell);
+        }
+        let background = if self.mode.kind == Kind::Chained { 0 } else { colour & XOR };
+        for y in 0..self.glyph_height {
+            let dots = self.glyph_row(memory, character, y);
+            for x in 0..8 {
+                let colour = if dots << x & 0x80 != 0 { colour } else { background };
+                self.put_pixel(memory, 8 * at.column + x, at.row * self.glyph_height + y, colour);
+            }
+        }
+    }
+
+    /// A character and its attribute. In graphics modes it is recognised by its shape, or else 0.
+    pub(crate) fn get(&self, memory: &Memory, at: Cell) -> [u8; 2] {
+        if self.mode.kind == Kind::Text {
+            let at = self.line(at.column, at.row).0[0] as usize;
+            return [memory.bytes()[at], memory.bytes()[at + 1]];
+        }
+        let dot = |x, y| self.pixel(memory, 8 * at.column + x, at.row * self.glyph_height + y);
+        let row = |y| (0..8).fold(0, |dots, x| dots << 1 | u8::from(dot(x, y) != 0));
+        let shape: Vec<u8> = (0..self.glyph_height).map(row).collect();
+        let fits = |&character: &u8| {
+            (0..).zip(&shape).all(|(y, &dots)| self.glyph_row(memory, character, y) == dots)
+        };
+        [(b' '..=u8::MAX).chain(1..b' ').find(fits).unwrap_or(0), 0]
+    }
+
+    /// Moves a rectangle's contents up by `lines`, or down if negative. 0 clears it.
+    pub(super) fn scroll(
+        &self,
+        memory: &mut Memory,
+        first: Cell,
+        last: Cell,
+        lines: i32,
+        fill: u8,
+    ) {
+        let end =
+            Cell { column: self.columns.min(last.column + 1), row: self.rows.min(last.row + 1) };
+        let scale = if self.mode.kind == Kind::Text { 1 } else { self.glyph_height };
+        let (range, columns) =
+            (first.row * scale..end.row * scale, end.column.saturating_sub(first.column));
+        for index in 0..range.len() as u32 {
+            let y = if lines < 0 { range.end - 1 - index } else { range.start + index };
+            let from = y.checked_add_signed(lines * scale as i32);
+            let from = from.filter(|from| lines != 0 && range.contains(from));
+            let (targets, column_bytes) = self.line(first.column, y);
+            for (plane, &to) in targets[..self.planes()].iter().enumerate() {
+                let from = from.map(|from| self.line(first.column, from).0[plane]);
+                let room = memory.bytes().len() - to.max(from.unwrap_or(0)) as usize;
+                let count = room.min((columns * column_bytes) as usize);
+                let bytes = match (from, self.mode.kind) {
+                    (Some(from), _) => memory.bytes()[from as usize..][..count].to_vec(),
+                    (None, Kind::Text) => [b' ', fill].repeat(count / 2),
+                    (None, Kind::Planar) => vec![(fill >> plane & 1) * 0xFF; count],
+                    (None, _) => vec![fill; count],
+                };
+                memory.store(to, &bytes);
+            }
+        }
+    }
+
+    /// Writes a character at the cursor, or obeys a control character, and scrolls as needed.
+    pub(crate) fn teletype(&self, pc: &mut Pc, cell: [u8; 2], keeps_attribute: bool) {
+        let mut at = self.cursor(pc);
+        match cell[0] {
+            0x07 => {}
+            0x08 => at.column = at.column.saturating_sub(1),
+            b'\n' => at.row += 1,
+            b'\r' => at.column = 0,
+            _ => {
+                self.put(pc, at, cell, keeps_attribute);
+                at.column += 1;
+            }
+        }
+        if at.column >= self.columns {
+            at = Cell { column: 0, row: at.row + 1 };
+        }
+        if at.row >= self.rows {
+            at.row = self.rows - 1;
+            let fill = if self.mode.kind == Kind::Text { self.get(&pc.memory, at)[1] } else { 0 };
+            self.scroll(&mut pc.memory, 0.into(), u16::MAX.into(), 1, fill);
+        }
+        self.move_cursor(pc, at);
+    }
+}
+
+/// The rows of text on the screen, without their trailing spaces.
+pub(crate) fn screen_text(pc: &Pc) -> Vec<String> {
+    let (screen, canvas) = (pc.screen(), Canvas::shown(pc));
+    let (columns, rows) = screen.text_size().unwrap_or((canvas.columns, canvas.rows));
+    let sign = |column, row| match screen.text_size() {
+        Some(_) => to_unicode(screen.cell(column, row)[0]),
+        None => to_unicode(canvas.get(&pc.memory, Cell { column, row })[0]),
+    };
+    let line = |row| (0..columns).map(|column| sign(column, row)).collect::<String>();
+    (0..rows).map(|row| line(row).trim_end().to_owned()).collect()
+}

@@ -1,0 +1,185 @@
+//! INT 09h and INT 16h, for a US keyboard.
+
+use super::data;
+use crate::cpu::{AX, CX, ZF};
+use crate::devices::{Entry, KEY_RELEASED};
+use crate::memory::{Far, Memory};
+use crate::pc::{Pc, Reply};
+
+pub(crate) const LEFT_SHIFT: u8 = 0x2A;
+pub(crate) const RIGHT_SHIFT: u8 = 0x36;
+pub(crate) const CONTROL: u8 = 0x1D;
+pub(crate) const ALT: u8 = 0x38;
+
+/// The character of each scan code, alone and with Shift. The keypad's digits count as shifted.
+pub(crate) const LAYOUT: [&[u8; 0x54]; 2] = [
+    b"\0\x1b1234567890-=\x08\tqwertyuiop[]\r\0asdfghjkl;'`\0\\zxcvbnm,./\0*\0 \0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0-\0\0\0+\0\0\0\0\0",
+    b"\0\x1b!@#$%^&*()_+\x08\0QWERTYUIOP{}\r\0ASDFGHJKL:\"~\0|ZXCVBNM<>?\0*\0 \0\0\0\0\0\0\0\0\0\0\0\0\x00789-456+1230.",
+];
+
+// Bits of the shift state.
+const SHIFTS: u8 = 0x03;
+const CONTROL_HELD: u8 = 0x04;
+const ALT_HELD: u8 = 0x08;
+const NUM_LOCK: u8 = 0x20;
+const CAPS_LOCK: u8 = 0x40;
+
+/// The scan code and character that a key gives in a shift state, if any.
+fn translate(code: u8, state: u8) -> Option<[u8; 2]> {
+    let level = match state {
+        _ if state & ALT_HELD != 0 => 3,
+        _ if state & CONTROL_HELD != 0 => 2,
+        _ => usize::from(state & SHIFTS != 0),
+    };
+    match code {
+        0x3B..=0x44 => return Some([code + [0, 0x19, 0x23, 0x2D][level], 0]),
+        0x57 | 0x58 => return Some([code + 0x2E + 2 * level as u8, 0]),
+        _ => {}
+    }
+    let plain = *LAYOUT[0].get(usize::from(code))?;
+    let is_keypad = (0x47..=0x53).contains(&code);
+    let is_locked =
+        plain.is_ascii_alphabetic() && state & CAPS_LOCK != 0 || is_keypad && state & NUM_LOCK != 0;
+    Some(match (level, code) {
+        _ if plain == 0 && !is_keypad => return None,
+        (0 | 1, _) => [code, LAYOUT[level ^ usize::from(is_locked)][usize::from(code)]],
+        (_, 0x01 | 0x39) => [code, plain],
+        (2, 0x0E) => [code, 0x7F],
+        (2, 0x1C) => [code, b'\n'],
+        (2, 0x47..=0x53) => {
+            let codes =
+                [0x77, 0x8D, 0x84, 0x8E, 0x73, 0x8F, 0x74, 0x90, 0x75, 0x91, 0x76, 0x92, 0x93];
+            [codes[usize::from(code - 0x47)], 0]
+        }
+        (2, _) if plain >= b'[' && plain != b'`' => [code, plain & 0x1F],
+        (2, _) => return None,
+        (_, 0x02..=0x0D) => [code + 0x76, 0],
+        (_, 0x47..=0x53) => [code + 0x50, 0],
+        _ => [code, 0],
+    })
+}
+
+/// INT 09h.
+pub(super) fn take_scan_code(pc: &mut Pc) {
+    let byte = pc.devices.keyboard.take();
+    let (code, is_down) = (byte & !KEY_RELEASED, byte & KEY_RELEASED == 0);
+    let state = pc.memory.byte(data::SHIFT_STATE);
+    let held = |bit: u8| if is_down { state | bit } else { state & !bit };
+    let state = match code {
+        RIGHT_SHIFT => held(0x01),
+        LEFT_SHIFT => held(0x02),
+        CONTROL => held(CONTROL_HELD),
+        ALT => held(ALT_HELD),
+        _ if !is_down => return,
+        0x3A => state ^ CAPS_LOCK,
+        0x45 => state ^ NUM_LOCK,
+        0x46 => state ^ 0x10,
+        _ => {
+            if let Some(key) = translate(code, state) {
+                push_key(&mut pc.memory, u16::from_be_bytes(key));
+            }
+            return;
+        }
+    };
+    pc.memory.write8(data::SHIFT_STATE, state);
+}
+
+fn slot_after(memory: &Memory, slot: u16) -> u16 {
+    let next = slot.wrapping_add(2);
+    if next >= memory.word(data::KEYS_END) { memory.word(data::KEYS_START) } else { next }
+}
+
+pub(crate) fn is_buffer_full(memory: &Memory) -> bool {
+    slot_after(memory, memory.word(data::KEYS_TAIL)) == memory.word(data::KEYS_HEAD)
+}
+
+fn push_key(memory: &mut Memory, key: u16) -> bool {
+    let (tail, has_room) = (memory.word(data::KEYS_TAIL), !is_buffer_full(memory));
+    if has_room {
+        memory.write16(Far::new(data::SEGMENT, tail), key);
+        memory.write16(data::KEYS_TAIL, slot_after(memory, tail));
+    }
+    has_room
+}
+
+pub(crate) fn has_key(memory: &Memory) -> bool {
+    memory.word(data::KEYS_HEAD) != memory.word(data::KEYS_TAIL)
+}
+
+/// The next key's scan code and character.
+pub(crate) fn peek_key(pc: &mut Pc) -> Option<u16> {
+    if !has_key(&pc.memory) {
+        pc.note(Entry::PolledKeys);
+        return None;
+    }
+    Some(pc.memory.word(Far::new(data::SEGMENT, pc.memory.word(data::KEYS_HEAD))))
+}
+
+pub(crate) fn take_key(pc: &mut Pc) -> Option<u16> {
+    let key = peek_key(pc)?;
+    let memory = &mut pc.memory;
+    memory.write16(data::KEYS_HEAD, slot_after(memory, memory.word(data::KEYS_HEAD)));
+    Some(key)
+}
+
+pub(crate) fn flush_keys(memory: &mut Memory) {
+    memory.write16(data::KEYS_HEAD, memory.word(data::KEYS_TAIL));
+}
+
+/// INT 16h.
+pub(super) fn serve(pc: &mut Pc) -> Reply {
+    let state = pc.memory.byte(data::SHIFT_STATE);
+    match pc.cpu.high(AX) {
+        0x00 | 0x10 => match take_key(pc) {
+            Some(key) => pc.cpu[AX] = key,
+            None => return Reply::AwaitsKey,
+        },
+        0x01 | 0x11 => {
+            let key = peek_key(pc);
+            pc.cpu[AX] = key.unwrap_or(pc.cpu[AX]);
+            pc.return_flag(ZF, key.is_none());
+        }
+        0x02 => {
+            pc.cpu.set_low(AX, state);
+            pc.note(Entry::PolledKeys);
+        }
+        // The rate of repeats is fixed.
+        0x03 => {}
+        0x05 => {
+            let has_room = push_key(&mut pc.memory, pc.cpu[CX]);
+            pc.cpu.set_low(AX, (!has_room).into());
+        }
+        0x12 => pc.cpu[AX] = u16::from_be_bytes([state >> 2 & 3, state]),
+        _ => return Reply::NoFunction,
+    }
+    Reply::Done
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_give_the_codes_of_a_pc() {
+        let cases = [
+            (0x1E, 0, 0x1E61),
+            (0x1E, 2, 0x1E41),
+            (0x1E, 2 | CAPS_LOCK, 0x1E61),
+            (0x2E, CONTROL_HELD, 0x2E03),
+            (0x2D, ALT_HELD, 0x2D00),
+            (0x02, ALT_HELD, 0x7800),
+            (0x39, 0, 0x3920),
+            (0x48, 0, 0x4800),
+            (0x48, NUM_LOCK, 0x4838),
+            (0x4A, 0, 0x4A2D),
+            (0x53, 1, 0x532E),
+            (0x4B, CONTROL_HELD, 0x7300),
+            (0x3B, 1, 0x5400),
+            (0x58, 0, 0x8600),
+            (0x0F, 1, 0x0F00),
+        ];
+        for (code, state, key) in cases {
+            assert_eq!(translate(code, state).map(u16::from_be_bytes), Some(key), "{key:04X}");
+        }
+    }
+}

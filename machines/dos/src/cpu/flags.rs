@@ -1,0 +1,149 @@
+//! The flags. Those of arithmetic are kept as an instruction left them, and worked out when read.
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) const CF: u16 = 1;
+pub(crate) const PF: u16 = 1 << 2;
+pub(crate) const AF: u16 = 1 << 4;
+pub(crate) const ZF: u16 = 1 << 6;
+pub(crate) const SF: u16 = 1 << 7;
+pub(crate) const TF: u16 = 1 << 8;
+pub(crate) const IF: u16 = 1 << 9;
+pub(crate) const DF: u16 = 1 << 10;
+pub(crate) const OF: u16 = 1 << 11;
+/// Bits that always read as 1 before the 80286.
+const FIXED: u16 = 0xF002;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(from = "u16", into = "u16")]
+pub(crate) struct Flags {
+    /// The last result, sign-extended. ZF comes from its low half, SF from its top bit, and PF
+    /// from bytes 0 and 2, so that any mix of the three has a form.
+    result: u32,
+    /// The carry into each bit, with the carry out of the operand at bit 16.
+    carries: u32,
+    pub(crate) carry: bool,
+    /// TF, IF and DF.
+    control: u16,
+}
+
+#[inline(always)]
+pub(super) const fn sign_extend<const BITS: u32>(value: u32) -> i32 {
+    (value << (32 - BITS)) as i32 >> (32 - BITS)
+}
+
+impl Flags {
+    #[inline(always)]
+    pub(super) fn set_result<const BITS: u32>(&mut self, result: u32) {
+        self.result = sign_extend::<BITS>(result) as u32;
+    }
+
+    /// Sets all but CF after `result` = `left` ± `right`, and returns the carry.
+    #[inline(always)]
+    pub(super) fn set_sum<const BITS: u32>(&mut self, left: u32, right: u32, result: u32) -> bool {
+        let carries = left ^ right ^ result;
+        self.set_result::<BITS>(result);
+        self.carries = if BITS == 8 { carries << 8 | carries & 0xFF } else { carries };
+        result >> BITS & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn set_logic<const BITS: u32>(&mut self, result: u32) {
+        self.set_result::<BITS>(result);
+        (self.carries, self.carry) = (0, false);
+    }
+
+    #[inline(always)]
+    pub(super) fn set_overflow(&mut self, overflow: bool) {
+        self.carries = self.carries & u32::from(AF) | u32::from(overflow) << 15;
+    }
+
+    #[inline(always)]
+    pub(super) fn set_adjust(&mut self, adjust: bool) {
+        self.carries = self.carries & !u32::from(AF) | u32::from(adjust) << 4;
+    }
+
+    #[inline(always)]
+    pub(super) fn zero(self) -> bool {
+        self.result as u16 == 0
+    }
+
+    #[inline(always)]
+    fn sign(self) -> bool {
+        self.result >> 31 != 0
+    }
+
+    #[inline(always)]
+    fn parity(self) -> bool {
+        ((self.result ^ self.result >> 16) as u8).count_ones().is_multiple_of(2)
+    }
+
+    #[inline(always)]
+    pub(super) fn adjust(self) -> bool {
+        self.carries & u32::from(AF) != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn overflow(self) -> bool {
+        (self.carries >> 16 ^ self.carries >> 15) & 1 != 0
+    }
+
+    /// Tests TF, IF or DF.
+    #[inline(always)]
+    pub(crate) fn controls(self, flag: u16) -> bool {
+        self.control & flag != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_control(&mut self, flags: u16, is_set: bool) {
+        self.control = self.control & !flags | if is_set { flags } else { 0 };
+    }
+
+    pub(crate) fn set(&mut self, flag: u16, is_set: bool) {
+        *self = Self::from(u16::from(*self) & !flag | if is_set { flag } else { 0 });
+    }
+
+    /// The condition in the low four bits of a conditional jump's opcode.
+    #[inline(always)]
+    pub(super) fn meet(self, condition: u8) -> bool {
+        let holds = match condition >> 1 & 7 {
+            0 => self.overflow(),
+            1 => self.carry,
+            2 => self.zero(),
+            3 => self.carry || self.zero(),
+            4 => self.sign(),
+            5 => self.parity(),
+            6 => self.sign() != self.overflow(),
+            _ => self.zero() || self.sign() != self.overflow(),
+        };
+        holds != (condition & 1 != 0)
+    }
+}
+
+impl From<u16> for Flags {
+    #[inline]
+    fn from(word: u16) -> Self {
+        let bit = |flag: u16| u32::from(word & flag != 0);
+        Self {
+            result: bit(SF) << 31 | (bit(PF) ^ 1) << 16 | (bit(ZF) ^ 1) << 8,
+            carries: bit(OF) << 15 | bit(AF) << 4,
+            carry: word & CF != 0,
+            control: word & (TF | IF | DF),
+        }
+    }
+}
+
+impl From<Flags> for u16 {
+    #[inline]
+    fn from(flags: Flags) -> Self {
+        let bit = |is_set: bool, flag: u16| Self::from(is_set) * flag;
+        FIXED
+            | flags.control
+            | bit(flags.carry, CF)
+            | bit(flags.parity(), PF)
+            | bit(flags.adjust(), AF)
+            | bit(flags.zero(), ZF)
+            | bit(flags.sign(), SF)
+            | bit(flags.overflow(), OF)
+    }
+}

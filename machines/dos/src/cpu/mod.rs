@@ -1,0 +1,210 @@
+//! An 8086 or 80186. It knows memory and ports, and nothing of what is behind them.
+//!
+//! `decode` turns bytes into an [`Op`], which holds the function that executes it; those are in
+//! `arithmetic`, `transfer`, `control` and `strings`. `cache` keeps blocks of ops, and `run` runs them.
+
+mod arithmetic;
+mod cache;
+mod control;
+mod decode;
+mod flags;
+mod op;
+mod run;
+mod strings;
+mod transfer;
+#[cfg(test)]
+mod vectors;
+
+use std::ops::{Index, IndexMut};
+
+use serde::{Deserialize, Serialize};
+
+use crate::memory::{Far, Memory};
+pub(crate) use Register::{AX, BP, BX, CS, CX, DI, DS, DX, ES, SI, SP, SS};
+pub(crate) use cache::CodeCache;
+pub(crate) use decode::SERVICE_OPCODE;
+pub(crate) use flags::{AF, CF, DF, Flags, IF, OF, PF, SF, TF, ZF};
+pub(crate) use run::{Exit, Ports};
+
+/// Which chip runs the program.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Processor {
+    #[serde(rename = "8086")]
+    I8086,
+    #[default]
+    #[serde(rename = "80186")]
+    I80186,
+}
+
+/// In the order of their encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Register {
+    AX,
+    CX,
+    DX,
+    BX,
+    SP,
+    BP,
+    SI,
+    DI,
+    ES,
+    CS,
+    SS,
+    DS,
+    /// Stands for the missing base or index of an address.
+    Zero,
+}
+
+pub(crate) const REGISTERS: [(&str, Register); 12] = [
+    ("AX", AX),
+    ("CX", CX),
+    ("DX", DX),
+    ("BX", BX),
+    ("SP", SP),
+    ("BP", BP),
+    ("SI", SI),
+    ("DI", DI),
+    ("ES", ES),
+    ("CS", CS),
+    ("SS", SS),
+    ("DS", DS),
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Cpu {
+    pub(crate) registers: [u16; 16],
+    pub(crate) ip: u16,
+    pub(crate) flags: Flags,
+    pub(crate) processor: Processor,
+    /// The machine's clock.
+    pub(crate) steps: u64,
+    pub(crate) is_halted: bool,
+    /// The last step that holds interrupts off until the next has run, as STI does.
+    shadow_step: u64,
+    /// How many more elements REP instructions may process. Each is one step, however long.
+    pub(crate) repeats_left: i64,
+}
+
+impl Index<Register> for Cpu {
+    type Output = u16;
+
+    #[inline(always)]
+    fn index(&self, register: Register) -> &u16 {
+        &self.registers[register as usize]
+    }
+}
+
+impl IndexMut<Register> for Cpu {
+    #[inline(always)]
+    fn index_mut(&mut self, register: Register) -> &mut u16 {
+        &mut self.registers[register as usize]
+    }
+}
+
+impl Cpu {
+    pub(crate) fn new(processor: Processor) -> Self {
+        Self {
+            registers: [0; 16],
+            ip: 0,
+            flags: Flags::from(0),
+            processor,
+            steps: 0,
+            is_halted: false,
+            shadow_step: u64::MAX,
+            repeats_left: i64::MAX,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn low(&self, register: Register) -> u8 {
+        self[register] as u8
+    }
+
+    #[inline(always)]
+    pub(crate) fn high(&self, register: Register) -> u8 {
+        (self[register] >> 8) as u8
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_low(&mut self, register: Register, byte: u8) {
+        self[register] = self[register] & 0xFF00 | u16::from(byte);
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_high(&mut self, register: Register, byte: u8) {
+        self[register] = self[register] & 0x00FF | u16::from(byte) << 8;
+    }
+
+    /// Two registers as one number, such as DX:AX.
+    pub(crate) fn pair(&self, high: Register, low: Register) -> u32 {
+        u32::from(self[high]) << 16 | u32::from(self[low])
+    }
+
+    pub(crate) fn set_pair(&mut self, high: Register, low: Register, value: u32) {
+        (self[high], self[low]) = ((value >> 16) as u16, value as u16);
+    }
+
+    #[inline(always)]
+    pub(crate) fn far(&self, segment: Register, offset: Register) -> Far {
+        Far::new(self[segment], self[offset])
+    }
+
+    pub(crate) fn set_far(&mut self, segment: Register, offset: Register, pointer: Far) {
+        (self[segment], self[offset]) = (pointer.segment, pointer.offset);
+    }
+
+    /// The next instruction.
+    #[inline(always)]
+    pub(crate) fn place(&self) -> Far {
+        Far::new(self[CS], self.ip)
+    }
+
+    #[inline(always)]
+    pub(crate) fn jump(&mut self, to: Far) {
+        (self[CS], self.ip) = (to.segment, to.offset);
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, memory: &mut Memory, word: u16) {
+        self[SP] = self[SP].wrapping_sub(2);
+        memory.write16(self.far(SS, SP), word);
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop(&mut self, memory: &mut Memory) -> u16 {
+        let top = self.far(SS, SP);
+        self[SP] = top.offset.wrapping_add(2);
+        memory.read16(top)
+    }
+
+    #[inline(always)]
+    pub(crate) fn call_far(&mut self, memory: &mut Memory, to: Far) {
+        self.push(memory, self[CS]);
+        self.push(memory, self.ip);
+        self.jump(to);
+    }
+
+    pub(crate) fn interrupt(&mut self, memory: &mut Memory, number: u8) {
+        let handler = memory.far(vector(number));
+        self.push(memory, self.flags.into());
+        self.flags.set_control(IF | TF, false);
+        self.call_far(memory, handler);
+        self.is_halted = false;
+    }
+
+    pub(crate) fn return_from_interrupt(&mut self, memory: &mut Memory) {
+        self.ip = self.pop(memory);
+        self[CS] = self.pop(memory);
+        self.flags = self.pop(memory).into();
+    }
+
+    pub(crate) fn accepts_interrupts(&self) -> bool {
+        self.flags.controls(IF) && self.shadow_step != self.steps
+    }
+}
+
+/// Where the address of an interrupt's handler is kept.
+pub(crate) const fn vector(number: u8) -> Far {
+    Far::new(0, number as u16 * 4)
+}

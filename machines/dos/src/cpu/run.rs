@@ -1,0 +1,154 @@
+//! The loop that runs blocks, and the instructions that reach outside the processor.
+
+use super::decode::decode;
+use super::op::{Flow, Op, Repeat};
+use super::{AX, CS, CX, CodeCache, Cpu, DI, DX, ES, IF, SI, TF};
+use crate::memory::{Far, Memory};
+
+const SINGLE_STEP: u8 = 1;
+
+/// What is behind the I/O ports. `now` is the step that reads or writes.
+pub(crate) trait Ports {
+    fn read(&mut self, memory: &mut Memory, port: u16, now: u64) -> u8;
+    fn write(&mut self, memory: &mut Memory, port: u16, byte: u8, now: u64);
+    /// Whether the processor should stop, since the last access had consequences.
+    fn needs_attention(&self) -> bool;
+    fn requests_interrupt(&self) -> bool;
+}
+
+/// Why [`Cpu::run`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// It came to the step, a breakpoint, a watched write, or something for the devices to see to.
+    Paused,
+    /// The last instruction asks for the ROM service with this number.
+    Service(u16),
+    /// The last instruction was for a coprocessor, and did nothing.
+    Coprocessor,
+    OutOfRepeats,
+}
+
+impl Cpu {
+    /// Runs at least one instruction, and none past step `until`. Also returns where the last was.
+    #[inline]
+    pub(crate) fn run(
+        &mut self,
+        memory: &mut Memory,
+        cache: &mut CodeCache,
+        ports: &mut impl Ports,
+        until: u64,
+    ) -> (Exit, Far) {
+        let traps = self.flags.controls(TF);
+        // An interrupt that waits only for a shadow to pass is due after one instruction.
+        let is_single = traps || self.flags.controls(IF) && ports.requests_interrupt();
+        let until = if is_single { self.steps + 1 } else { until };
+        cache.drop_stale(memory);
+        memory.needs_attention = false;
+        let mut block = cache.find(memory, self.place(), self.processor);
+        loop {
+            let segment = self[CS];
+            let ops = cache.ops(block, until - self.steps);
+            let mut rest = ops.iter();
+            let (mut op, mut flow) = (&ops[0], Flow::Next);
+            for next in rest.by_ref() {
+                (op, self.ip) = (next, next.next_ip);
+                flow = (op.run)(self, memory, op);
+                if flow != Flow::Next {
+                    break;
+                }
+            }
+            self.steps += (ops.len() - rest.len()) as u64;
+            let last = Far::new(segment, op.ip);
+            if !matches!(flow, Flow::Next | Flow::Jump) || traps {
+                if let Some(exit) = self.finish(memory, ports, op, flow, traps) {
+                    return (exit, last);
+                }
+            }
+            if self.steps >= until || memory.needs_attention {
+                return (Exit::Paused, last);
+            }
+            block = cache.find(memory, self.place(), self.processor);
+            if block.is_breakpoint() {
+                return (Exit::Paused, last);
+            }
+        }
+    }
+
+    /// Does what an instruction left to the loop.
+    #[inline(never)]
+    fn finish(
+        &mut self,
+        memory: &mut Memory,
+        ports: &mut impl Ports,
+        op: &Op,
+        flow: Flow,
+        traps: bool,
+    ) -> Option<Exit> {
+        let exit = match flow {
+            Flow::Next | Flow::Jump => None,
+            Flow::Interrupt => return None,
+            Flow::Volatile => {
+                let op = decode(memory, self.place(), self.processor).op;
+                self.ip = op.next_ip;
+                let flow = (op.run)(self, memory, &op);
+                return self.finish(memory, ports, &op, flow, traps);
+            }
+            Flow::Shadow => {
+                self.shadow_step = self.steps;
+                return ports.requests_interrupt().then_some(Exit::Paused);
+            }
+            Flow::Flags => {
+                (self.flags.controls(TF) || ports.requests_interrupt()).then_some(Exit::Paused)
+            }
+            Flow::Port => self.use_port(memory, ports, op),
+            Flow::Halt => {
+                self.is_halted = true;
+                Some(Exit::Paused)
+            }
+            Flow::Service => return Some(Exit::Service(op.immediate)),
+            Flow::Coprocessor => Some(Exit::Coprocessor),
+            Flow::OutOfRepeats => Some(Exit::OutOfRepeats),
+        };
+        if traps {
+            self.interrupt(memory, SINGLE_STEP);
+        }
+        exit
+    }
+
+    /// IN, OUT, INS and OUTS. A word is two bytes, at neighbouring ports.
+    fn use_port(&mut self, memory: &mut Memory, ports: &mut impl Ports, op: &Op) -> Option<Exit> {
+        let (is_string, is_output) = (op.opcode < 0xE0, op.opcode & 2 != 0);
+        let width = 1 + u16::from(op.opcode & 1);
+        let first_port = if op.opcode & 8 == 0 { op.immediate } else { self[DX] };
+        let mut count = 1;
+        if is_string && op.repeat != Repeat::Once {
+            count = std::mem::take(&mut self[CX]);
+            // A port costs far more than memory does.
+            self.repeats_left = self.repeats_left.saturating_sub(64 * i64::from(count));
+        }
+        for _ in 0..count {
+            let element = is_string.then(|| match is_output {
+                true => self.advance(op.segment, SI, width),
+                false => self.advance(ES, DI, width),
+            });
+            for half in 0..width {
+                let (port, register) = (first_port.wrapping_add(half), AX as u8 + 4 * half as u8);
+                if is_output {
+                    let byte = element
+                        .map_or(self.get::<8>(register) as u8, |at| memory.read8(at.plus(half)));
+                    ports.write(memory, port, byte, self.steps);
+                } else {
+                    let byte = ports.read(memory, port, self.steps);
+                    match element {
+                        Some(at) => memory.write8(at.plus(half), byte),
+                        None => self.put::<8>(register, byte.into()),
+                    }
+                }
+            }
+        }
+        if self.repeats_left < 0 {
+            return Some(Exit::OutOfRepeats);
+        }
+        (is_output || ports.needs_attention()).then_some(Exit::Paused)
+    }
+}

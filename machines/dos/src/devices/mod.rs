@@ -1,0 +1,246 @@
+//! The chips behind the ports. They act at deadlines, which are counted in steps.
+
+mod journal;
+mod pic;
+mod screen;
+mod timer;
+pub(crate) mod vga;
+
+use std::collections::VecDeque;
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cpu::Ports;
+use crate::memory::Memory;
+pub use journal::Missing;
+pub(crate) use journal::{Entry, Journal};
+use pic::Pic;
+pub(crate) use screen::{GLYPH_BYTES, MONOCHROME_MEMORY, Screen, TEXT_FONT};
+pub(crate) use timer::TIMER_HERTZ;
+use timer::Timer;
+use vga::{LINES_PER_SECOND, Vga};
+
+const TIMER_LINE: u8 = 0;
+const KEYBOARD_LINE: u8 = 1;
+pub(crate) const KEY_RELEASED: u8 = 0x80;
+const REPEAT_DELAY_MS: u64 = 500;
+const REPEAT_PERIOD_MS: u64 = 33;
+
+/// Turns steps into time. Its number is the steps in a second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Clock(pub(crate) NonZeroU32);
+
+impl Clock {
+    /// The whole periods of something at `hertz` within `steps`.
+    pub(crate) fn periods(self, steps: u64, hertz: u64) -> u64 {
+        let speed = u64::from(self.0.get());
+        (steps / speed).saturating_mul(hertz).saturating_add(steps % speed * hertz / speed)
+    }
+
+    /// The steps that hold `periods` of something at `hertz`.
+    pub(crate) fn steps(self, periods: u64, hertz: u64) -> u64 {
+        let speed = u64::from(self.0.get());
+        let rest = (periods % hertz * speed).div_ceil(hertz);
+        (periods / hertz).saturating_mul(speed).saturating_add(rest)
+    }
+
+    pub(crate) fn milliseconds(self, count: u64) -> u64 {
+        self.steps(count, 1000)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Keyboard {
+    waiting: VecDeque<u8>,
+    /// What port 60h shows.
+    code: u8,
+    is_unread: bool,
+    /// The earliest step for the next code.
+    free_at: u64,
+    /// The key that was pressed last and is still down, and when it next repeats.
+    repeating: Option<(u8, u64)>,
+}
+
+impl Keyboard {
+    pub(crate) fn take(&mut self) -> u8 {
+        self.is_unread = false;
+        self.code
+    }
+}
+
+/// The OPL's address register and timers. Nothing is synthesised.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Opl {
+    register: u16,
+    status: u8,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Devices {
+    pub(crate) clock: Clock,
+    pub(crate) pic: Pic,
+    timer: Timer,
+    pub(crate) keyboard: Keyboard,
+    pub(crate) vga: Vga,
+    opl: Opl,
+    /// Port 61h.
+    speaker_control: u8,
+    pub(crate) journal: Journal,
+    /// No device acts before this step.
+    pub(crate) deadline: u64,
+}
+
+impl Devices {
+    pub(crate) fn new(clock: Clock) -> Self {
+        Self {
+            clock,
+            pic: Pic::new(),
+            timer: Timer::new(),
+            keyboard: Keyboard::default(),
+            vga: Vga::default(),
+            opl: Opl::default(),
+            speaker_control: 0,
+            journal: Journal::default(),
+            deadline: 0,
+        }
+    }
+
+    /// Does what is due at step `now`, and moves the deadline past it.
+    pub(crate) fn catch_up(&mut self, now: u64) {
+        if self.timer.fires(self.pulses(now)) {
+            self.pic.raise(TIMER_LINE);
+        }
+        let keyboard = &mut self.keyboard;
+        if let Some((code, due)) = keyboard.repeating.as_mut().filter(|(_, due)| *due <= now) {
+            *due = now + self.clock.milliseconds(REPEAT_PERIOD_MS);
+            if keyboard.waiting.is_empty() {
+                keyboard.waiting.push_back(*code);
+            }
+        }
+        if keyboard.free_at <= now && !keyboard.waiting.is_empty() {
+            keyboard.free_at = now + self.clock.milliseconds(1);
+            if let Some(code) = keyboard.waiting.pop_front_if(|_| !self.pic.is_busy(KEYBOARD_LINE))
+            {
+                (keyboard.code, keyboard.is_unread) = (code, true);
+                self.pic.raise(KEYBOARD_LINE);
+            }
+        }
+        self.plan();
+    }
+
+    fn plan(&mut self) {
+        let deadlines = [
+            self.timer.fires_at.map(|pulse| self.clock.steps(pulse, TIMER_HERTZ)),
+            self.keyboard.repeating.map(|(_, due)| due),
+            self.keyboard.waiting.front().map(|_| self.keyboard.free_at),
+        ];
+        self.deadline = deadlines.into_iter().flatten().min().unwrap_or(u64::MAX);
+    }
+
+    fn pulses(&self, now: u64) -> u64 {
+        self.clock.periods(now, TIMER_HERTZ)
+    }
+
+    /// Presses a key, or with [`KEY_RELEASED`] lets it go.
+    pub(crate) fn send_key(&mut self, code: u8, now: u64) {
+        let keyboard = &mut self.keyboard;
+        keyboard.waiting.push_back(code);
+        if code & KEY_RELEASED == 0 {
+            keyboard.repeating = Some((code, now + self.clock.milliseconds(REPEAT_DELAY_MS)));
+        } else {
+            keyboard.repeating.take_if(|(held, _)| *held | KEY_RELEASED == code);
+        }
+        self.plan();
+    }
+
+    /// Whether the program has yet to hear of a key that went down or up.
+    pub(crate) fn has_keys_on_the_way(&self) -> bool {
+        !self.keyboard.waiting.is_empty() || self.pic.is_busy(KEYBOARD_LINE)
+    }
+
+    pub(crate) fn has_key_held(&self) -> bool {
+        self.keyboard.repeating.is_some()
+    }
+
+    fn speaker(&self) -> (u8, u64) {
+        (self.speaker_control & 3, self.timer.channels[2].period())
+    }
+
+    fn write_opl(&mut self, value: u8) {
+        const TIMER_CONTROL: u16 = 4;
+        let register = self.opl.register;
+        if register == TIMER_CONTROL {
+            // A timer that is started and not masked runs out at once, which detection accepts.
+            let expired = ((value & 1) << 6 | (value & 2) << 4) & !value;
+            self.opl.status = if value & 0x80 != 0 || expired == 0 { 0 } else { 0x80 | expired };
+        }
+        self.journal.add(Entry::Opl { register, value });
+    }
+
+    /// In monochrome modes the ports at 3B0h stand for those at 3D0h.
+    fn colour_port(&self, port: u16) -> u16 {
+        let is_monochrome = self.vga.miscellaneous & 1 == 0;
+        if is_monochrome && port >> 4 == 0x3B { port + 0x20 } else { port }
+    }
+}
+
+impl Ports for Devices {
+    fn read(&mut self, memory: &mut Memory, port: u16, now: u64) -> u8 {
+        match self.colour_port(port) {
+            0x20 | 0x21 | 0xA0 | 0xA1 => self.pic.read(port),
+            0x40..=0x43 => self.timer.read(port, self.pulses(now)),
+            0x60 => self.keyboard.take(),
+            0x61 => {
+                // Programs time short delays by the memory refresh bit.
+                let pulses = self.pulses(now);
+                let tone = u8::from(self.timer.channels[2].output(pulses));
+                self.speaker_control & 15 | (pulses / 18 % 2 * 0x10) as u8 | tone << 5
+            }
+            0x64 => 0x1C | u8::from(self.keyboard.is_unread),
+            0x388..=0x38B => self.opl.status | 6,
+            0x3DA => {
+                let fifths = self.clock.periods(now, 5 * LINES_PER_SECOND);
+                self.vga.status(fifths / 5, fifths % 5 == 4)
+            }
+            other => self.vga.read(memory, other).unwrap_or_else(|| {
+                self.journal.lacks(Missing::PortRead(port), now);
+                0xFF
+            }),
+        }
+    }
+
+    fn write(&mut self, memory: &mut Memory, port: u16, byte: u8, now: u64) {
+        let speaker = self.speaker();
+        match self.colour_port(port) {
+            0x20 | 0x21 | 0xA0 | 0xA1 => self.pic.write(port, byte),
+            0x40..=0x43 => {
+                self.timer.write(port, byte, self.pulses(now));
+                self.plan();
+            }
+            // Commands for the keyboard's lamps and rate, and the port that programs use as a pause.
+            0x60 | 0x64 | 0x80 => {}
+            0x61 => self.speaker_control = byte,
+            0x388 | 0x38A => self.opl.register = (port & 2) << 7 | u16::from(byte),
+            0x389 | 0x38B => self.write_opl(byte),
+            other => {
+                if self.vga.write(memory, other, byte).is_none() {
+                    self.journal.lacks(Missing::PortWrite(port), now);
+                }
+            }
+        }
+        if self.speaker() != speaker {
+            let (control, divisor) = self.speaker();
+            self.journal.add(Entry::Speaker { is_on: control == 3, divisor: divisor as u32 });
+        }
+    }
+
+    fn needs_attention(&self) -> bool {
+        !self.journal.entries.is_empty()
+    }
+
+    #[inline]
+    fn requests_interrupt(&self) -> bool {
+        self.pic.next_line().is_some()
+    }
+}

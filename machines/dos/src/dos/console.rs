@@ -1,0 +1,188 @@
+//! The console, and the character functions, which follow handles 0 and 1 wherever they lead.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+use tracedb_model::Outcome;
+
+use super::{DosError, DosResult, Kernel};
+use crate::bios::Canvas;
+use crate::bios::keyboard::{flush_keys, peek_key, take_key};
+use crate::cpu::{AX, DS, DX, ZF};
+use crate::devices::Entry;
+
+const OUTPUT_BYTES_MAX: u64 = 16 << 20;
+const LINE_BYTES_MAX: usize = 127;
+const STDIN: u16 = 0;
+const STDOUT: u16 = 1;
+const BACKSPACE: u8 = 0x08;
+const END_OF_FILE: u8 = 0x1A;
+const GREY: u8 = 7;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Console {
+    /// The scan code of a key such as F1, whose zero has been read.
+    second_half: Option<u8>,
+    /// What has been typed of a line.
+    typed: Vec<u8>,
+    /// The rest of a finished line.
+    unread: VecDeque<u8>,
+    printed_bytes: u64,
+}
+
+impl Kernel<'_> {
+    pub(super) fn print(&mut self, bytes: &[u8], entry: fn(Vec<u8>) -> Entry) {
+        let printed = &mut self.dos.console.printed_bytes;
+        *printed = printed.saturating_add(bytes.len() as u64);
+        if *printed > OUTPUT_BYTES_MAX {
+            let cause = format!("the program printed more than {} MiB", OUTPUT_BYTES_MAX >> 20);
+            self.pc.end(Outcome::failure("limit", cause));
+        } else if !bytes.is_empty() {
+            self.show(bytes);
+            self.pc.note(entry(bytes.to_vec()));
+        }
+    }
+
+    pub(super) fn show(&mut self, bytes: &[u8]) {
+        let canvas = Canvas::shown(self.pc);
+        for &byte in bytes {
+            let spaces = if byte == b'\t' { 8 - canvas.cursor(self.pc).column % 8 } else { 0 };
+            for _ in 0..spaces.max(1) {
+                canvas.teletype(self.pc, [if spaces > 0 { b' ' } else { byte }, GREY], true);
+            }
+        }
+    }
+
+    fn take_typed(&mut self) -> DosResult<u8> {
+        if let Some(code) = self.dos.console.second_half.take() {
+            return Ok(code);
+        }
+        let [character, code] = take_key(self.pc).ok_or(DosError::AwaitsKey)?.to_le_bytes();
+        self.dos.console.second_half = (character == 0).then_some(code);
+        Ok(character)
+    }
+
+    pub(super) fn has_input(&mut self, handle: u16) -> DosResult<bool> {
+        Ok(match self.peek(handle, 1)? {
+            Some(bytes) => !bytes.is_empty(),
+            None => self.dos.console.second_half.is_some() || peek_key(self.pc).is_some(),
+        })
+    }
+
+    /// At the end of a file, DOS would wait for ever.
+    fn take_input(&mut self) -> DosResult<u8> {
+        match self.peek(STDIN, 1)?.as_deref() {
+            None => self.take_typed(),
+            Some(&[byte]) => self.skip(STDIN, 1).map(|()| byte),
+            Some(_) => {
+                self.pc.end(Outcome::normal(
+                    "end-of-input",
+                    "the program waits for more standard input",
+                ));
+                Err(DosError::AwaitsKey)
+            }
+        }
+    }
+
+    /// Reads and echoes up to Enter, keeping what it has while it waits.
+    fn edit_line(
+        &mut self,
+        length_max: usize,
+        take: fn(&mut Self) -> DosResult<u8>,
+        echo: fn(&mut Self, &[u8]),
+    ) -> DosResult<Vec<u8>> {
+        loop {
+            let byte = take(self)?;
+            let Console { typed, second_half, .. } = &mut self.dos.console;
+            match byte {
+                b'\r' => return Ok(std::mem::take(typed)),
+                // A file's lines may end in a line feed alone.
+                b'\n' if !typed.is_empty() => return Ok(std::mem::take(typed)),
+                0 | b'\n' => *second_half = None,
+                BACKSPACE => {
+                    if typed.pop().is_some() {
+                        echo(self, &[BACKSPACE, b' ', BACKSPACE]);
+                    }
+                }
+                _ if typed.len() < length_max => {
+                    typed.push(byte);
+                    echo(self, &[byte]);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn read_console(&mut self, count: usize, is_raw: bool) -> DosResult<Vec<u8>> {
+        while is_raw && self.dos.console.unread.len() < count {
+            let byte = self.take_typed()?;
+            self.dos.console.unread.push_back(byte);
+        }
+        if count > 0 && self.dos.console.unread.is_empty() {
+            let line = self.edit_line(LINE_BYTES_MAX, Self::take_typed, Self::show)?;
+            self.show(b"\r\n");
+            if line.first() != Some(&END_OF_FILE) {
+                self.dos.console.unread.extend(line.iter().chain(b"\r\n"));
+            }
+        }
+        let unread = &mut self.dos.console.unread;
+        Ok(unread.drain(..count.min(unread.len())).collect())
+    }
+
+    fn put(&mut self, bytes: &[u8]) {
+        // These functions have no way to report an error, and no bytes would cut a file short.
+        if !bytes.is_empty() {
+            self.write(STDOUT, bytes).ok();
+        }
+    }
+
+    /// AH=01h to AH=0Ch.
+    pub(super) fn serve_characters(&mut self, function: u8) -> DosResult {
+        let (dl, buffer) = (self.pc.cpu.low(DX), self.pc.cpu.far(DS, DX));
+        let result = match function {
+            0x01 => self.take_input().inspect(|&byte| self.put(&[byte]))?,
+            0x06 if dl == 0xFF => {
+                let has_input = self.has_input(STDIN)?;
+                self.pc.return_flag(ZF, !has_input);
+                if has_input { self.take_input()? } else { 0 }
+            }
+            0x02 | 0x06 => {
+                self.put(&[dl]);
+                dl
+            }
+            // The serial port and the printer lead nowhere.
+            0x03 => END_OF_FILE,
+            0x04 | 0x05 => return Ok(()),
+            0x07 | 0x08 => self.take_input()?,
+            0x09 => {
+                self.put(&self.pc.memory.text(buffer, b'$', u16::MAX));
+                b'$'
+            }
+            0x0A => {
+                let Some(length_max) = self.pc.memory.byte(buffer).checked_sub(1) else {
+                    return Ok(());
+                };
+                let line = self.edit_line(length_max.into(), Self::take_input, Self::put)?;
+                self.put(b"\r");
+                self.pc
+                    .memory
+                    .write_all(buffer.plus(1), &[&[line.len() as u8], &line[..], b"\r"].concat());
+                return Ok(());
+            }
+            0x0B => u8::from(self.has_input(STDIN)?) * 0xFF,
+            _ => {
+                flush_keys(&mut self.pc.memory);
+                self.dos.console.second_half = None;
+                let next = self.pc.cpu.low(AX);
+                if matches!(next, 0x01 | 0x06..=0x08 | 0x0A) {
+                    // If it has to wait, it must not flush again.
+                    self.pc.cpu.set_high(AX, next);
+                    return self.serve_characters(next);
+                }
+                0
+            }
+        };
+        self.pc.cpu.set_low(AX, result);
+        Ok(())
+    }
+}

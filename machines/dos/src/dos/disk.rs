@@ -1,0 +1,225 @@
+//! Drive C: what the guest has written, over the folder that it started with.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use tracedb_model::Outcome;
+
+use super::folder::{Found, READ_BYTES_MAX};
+use super::names::{Padded, join, matches, split};
+use super::{DosError, DosResult, Kernel};
+use crate::bios::Bios;
+use crate::memory::PagedBytes;
+
+const WRITTEN_BYTES_MAX: usize = 64 << 20;
+const CHANGES_MAX: usize = 4096;
+
+pub(super) const READ_ONLY: u8 = 0x01;
+pub(super) const DIRECTORY: u8 = 0x10;
+pub(super) const ARCHIVE: u8 = 0x20;
+/// The date and time of all that the guest did not write: the start of 1980.
+const ORIGINAL_STAMP: [u16; 2] = [0x0021, 0];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Facts {
+    pub(super) attributes: u8,
+    pub(super) size: u32,
+    /// The packed date and time.
+    pub(super) stamp: [u16; 2],
+}
+
+impl Facts {
+    pub(super) const DIRECTORY: Self =
+        Self { attributes: DIRECTORY, size: 0, stamp: ORIGINAL_STAMP };
+
+    pub(super) fn is_directory(self) -> bool {
+        self.attributes & DIRECTORY != 0
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct WrittenFile {
+    pub(super) bytes: PagedBytes,
+    pub(super) attributes: u8,
+    pub(super) stamp: [u16; 2],
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Change {
+    Deleted,
+    Directory,
+    File(WrittenFile),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Overlay(BTreeMap<String, Change>);
+
+impl Overlay {
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&str, &PagedBytes)> {
+        self.0.iter().filter_map(|(path, change)| match change {
+            Change::File(file) => Some((path.as_str(), &file.bytes)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn contents_mut(&mut self) -> impl Iterator<Item = &mut PagedBytes> {
+        self.0.values_mut().filter_map(|change| match change {
+            Change::File(file) => Some(&mut file.bytes),
+            _ => None,
+        })
+    }
+}
+
+impl Kernel<'_> {
+    pub(super) fn facts(&mut self, path: &str) -> Option<Facts> {
+        match self.dos.overlay.0.get(path) {
+            Some(Change::Deleted) => None,
+            Some(Change::Directory) => Some(Facts::DIRECTORY),
+            Some(Change::File(WrittenFile { bytes, attributes, stamp })) => {
+                Some(Facts { attributes: *attributes, size: bytes.len() as u32, stamp: *stamp })
+            }
+            None => Some(match self.folder.find(path)? {
+                Found::Directory => Facts::DIRECTORY,
+                Found::File { size } => {
+                    let size = size.try_into().unwrap_or(u32::MAX);
+                    Facts { attributes: ARCHIVE, size, stamp: ORIGINAL_STAMP }
+                }
+            }),
+        }
+    }
+
+    pub(super) fn require_directory(&mut self, path: &str) -> DosResult {
+        self.facts(path)
+            .filter(|facts| facts.is_directory())
+            .map(drop)
+            .ok_or(DosError::PathNotFound)
+    }
+
+    /// The facts of a file or directory, with the error that DOS gives if there is none.
+    pub(super) fn require(&mut self, path: &str) -> DosResult<Facts> {
+        self.require_directory(split(path).0)?;
+        self.facts(path).ok_or(DosError::FileNotFound)
+    }
+
+    /// The names in a directory that fit a pattern, in order. Some may have been deleted.
+    pub(super) fn names(&mut self, directory: &str, pattern: &Padded) -> BTreeSet<String> {
+        let written = self.dos.overlay.0.keys().map(|path| split(path));
+        let written =
+            written.filter(|&(parent, name)| parent == directory && matches(pattern, name));
+        written
+            .map(|(_, name)| name.to_owned())
+            .chain(self.folder.names(directory, pattern))
+            .collect()
+    }
+
+    pub(super) fn is_empty_directory(&mut self, path: &str) -> bool {
+        self.names(path, &[b'?'; 11]).iter().all(|name| self.facts(&join(path, name)).is_none())
+    }
+
+    /// Up to `count` bytes from `start`.
+    pub(super) fn read_file(
+        &mut self,
+        path: &str,
+        start: usize,
+        count: usize,
+    ) -> DosResult<Vec<u8>> {
+        match self.dos.overlay.0.get(path) {
+            Some(Change::File(file)) => return Ok(file.bytes.read(start, count)),
+            Some(_) => return Err(DosError::AccessDenied),
+            None => {}
+        }
+        let Some(bytes) = self.folder.contents(path) else {
+            if self.facts(path).is_some_and(|facts| !facts.is_directory()) {
+                let cause = format!(
+                    "C:\\{path} cannot be read: the run does not hold it, the host refuses, or the program has read {} MiB",
+                    READ_BYTES_MAX >> 20
+                );
+                self.pc.end(Outcome::failure("unreadable", cause));
+            }
+            return Err(DosError::AccessDenied);
+        };
+        let rest = bytes.get(start..).unwrap_or_default();
+        Ok(rest[..count.min(rest.len())].to_vec())
+    }
+
+    pub(super) fn stamp_now(&self) -> [u16; 2] {
+        [self.bios.date.packed(), Bios::time(self.pc).packed()]
+    }
+
+    fn refuse(&mut self, cause: String) -> DosError {
+        self.pc.end(Outcome::failure("limit", cause));
+        DosError::AccessDenied
+    }
+
+    pub(super) fn change(&mut self, path: &str, change: Change) -> DosResult {
+        let changes = &mut self.dos.overlay.0;
+        if changes.len() >= CHANGES_MAX && !changes.contains_key(path) {
+            return Err(self.refuse(format!("the program wrote more than {CHANGES_MAX} files")));
+        }
+        changes.insert(path.to_owned(), change);
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, path: &str) -> DosResult {
+        self.change(path, Change::Deleted)
+    }
+
+    /// Makes an empty file, in place of any other.
+    pub(super) fn create_file(&mut self, path: &str, attributes: u8) -> DosResult {
+        self.require_directory(split(path).0)?;
+        let is_protected = match self.dos.overlay.0.get(path) {
+            Some(Change::File(file)) => file.attributes & READ_ONLY != 0,
+            Some(change) => matches!(change, Change::Directory),
+            None => self.folder.is_directory(path),
+        };
+        if is_protected {
+            return Err(DosError::AccessDenied);
+        }
+        let (attributes, stamp) = (attributes & 7 | ARCHIVE, self.stamp_now());
+        self.change(
+            path,
+            Change::File(WrittenFile { bytes: PagedBytes::default(), attributes, stamp }),
+        )
+    }
+
+    /// The guest's own copy of a file, which may grow to `size`.
+    pub(super) fn own_file(&mut self, path: &str, size: usize) -> DosResult<&mut WrittenFile> {
+        let facts =
+            self.facts(path).filter(|facts| !facts.is_directory()).ok_or(DosError::AccessDenied)?;
+        let is_original = !self.dos.overlay.0.contains_key(path);
+        if is_original || size > facts.size as usize {
+            let others = self.dos.overlay.files().filter(|(other, _)| *other != path);
+            let total =
+                others.map(|(_, bytes)| bytes.len()).sum::<usize>() + size.max(facts.size as usize);
+            if total > WRITTEN_BYTES_MAX {
+                let mebibytes = WRITTEN_BYTES_MAX >> 20;
+                return Err(
+                    self.refuse(format!("the program wrote more than {mebibytes} MiB of files"))
+                );
+            }
+        }
+        if is_original {
+            let mut bytes = PagedBytes::default();
+            bytes.write(0, &self.read_file(path, 0, WRITTEN_BYTES_MAX)?);
+            let Facts { attributes, stamp, .. } = facts;
+            self.change(path, Change::File(WrittenFile { bytes, attributes, stamp }))?;
+        }
+        match self.dos.overlay.0.get_mut(path) {
+            Some(Change::File(file)) => Ok(file),
+            _ => Err(DosError::AccessDenied),
+        }
+    }
+
+    /// Writing no bytes sets the file's size.
+    pub(super) fn write_file(&mut self, path: &str, start: usize, bytes: &[u8]) -> DosResult {
+        let stamp = self.stamp_now();
+        let file = self.own_file(path, start + bytes.len())?;
+        if bytes.is_empty() {
+            file.bytes.resize(start)
+        } else {
+            file.bytes.write(start, bytes)
+        }
+        file.stamp = stamp;
+        Ok(())
+    }
+}

@@ -1,0 +1,369 @@
+//! Files and devices by handle. Each process's table of handles is in its PSP, as programs expect.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tracedb_model::kinds;
+
+use super::disk::READ_ONLY;
+use super::names::split;
+use super::{DosError, DosResult, Kernel, STDIN_FILE, psp};
+use crate::bios::rom::EMS_NAME;
+use crate::cpu::{AX, BX, CX, DS, DX, SI};
+use crate::devices::Entry;
+use crate::memory::Far;
+
+pub(super) const CLOSED: u8 = 0xFF;
+const WRITE_ONLY: u8 = 1;
+pub(super) const READ_WRITE: u8 = 2;
+const PRIVATE: u8 = 0x80;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Target {
+    Console,
+    /// The console, as the first program's standard error.
+    ErrorConsole,
+    /// The file that stands for standard input.
+    Stdin,
+    /// NUL, and the devices that lead nowhere here.
+    Null,
+    File(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct OpenFile {
+    pub(super) target: Target,
+    pub(super) position: u32,
+    mode: u8,
+    users: u32,
+    /// Whether the console is read a key at a time.
+    is_raw: bool,
+}
+
+impl OpenFile {
+    pub(super) fn new(target: Target, mode: u8) -> Self {
+        Self { target, position: 0, mode, users: 1, is_raw: false }
+    }
+}
+
+pub(super) fn device(path: &str) -> Option<Target> {
+    match split(path).1.split('.').next()? {
+        "CON" => Some(Target::Console),
+        "NUL" | "AUX" | "PRN" | "COM1" | "COM2" | "LPT1" | "LPT2" | "CLOCK$" | EMS_NAME => {
+            Some(Target::Null)
+        }
+        _ => None,
+    }
+}
+
+impl Kernel<'_> {
+    pub(super) fn slot(&self, process: u16, handle: u16) -> DosResult<Far> {
+        let memory = &self.pc.memory;
+        let is_within = handle < memory.word(Far::new(process, psp::HANDLE_COUNT));
+        let slot = memory.far(Far::new(process, psp::HANDLE_TABLE)).plus(handle);
+        is_within.then_some(slot).ok_or(DosError::InvalidHandle)
+    }
+
+    fn number(&self, handle: u16) -> DosResult<u8> {
+        let number = self.pc.memory.byte(self.slot(self.dos.process, handle)?);
+        self.dos.open_files.contains_key(&number).then_some(number).ok_or(DosError::InvalidHandle)
+    }
+
+    pub(super) fn file(&mut self, handle: u16) -> DosResult<&mut OpenFile> {
+        let number = self.number(handle)?;
+        self.dos.open_files.get_mut(&number).ok_or(DosError::InvalidHandle)
+    }
+
+    fn free_handle(&self) -> DosResult<(u16, Far)> {
+        let slots = (0..=u16::MAX)
+            .map_while(|handle| Some((handle, self.slot(self.dos.process, handle).ok()?)));
+        slots
+            .into_iter()
+            .find(|&(_, slot)| self.pc.memory.byte(slot) == CLOSED)
+            .ok_or(DosError::TooManyFiles)
+    }
+
+    /// The entry of a new process's table for its parent's `handle`.
+    pub(super) fn inherit(&mut self, handle: u16) -> u8 {
+        let Some(file) = self.file(handle).ok().filter(|file| file.mode & PRIVATE == 0) else {
+            return CLOSED;
+        };
+        file.users = file.users.saturating_add(1);
+        self.number(handle).unwrap_or(CLOSED)
+    }
+
+    pub(super) fn log_file<T>(
+        &mut self,
+        action: &str,
+        path: &str,
+        result: DosResult<T>,
+    ) -> DosResult<T> {
+        let mut fields = json!({ "action": action, "path": format!("C:\\{path}") });
+        match &result {
+            Err(error) => fields["error"] = (*error as u16).into(),
+            Ok(_) if matches!(action, "open" | "create" | "run") => {
+                self.pc.note(Entry::Opened(path.to_owned()))
+            }
+            Ok(_) => {}
+        }
+        self.pc.devices.journal.event(kinds::FILE, fields);
+        result
+    }
+
+    pub(super) fn log_transfer(
+        &mut self,
+        action: &str,
+        path: &str,
+        offset: u32,
+        bytes: usize,
+        at: Far,
+    ) {
+        let path = format!("C:\\{path}");
+        let fields = json!({ "action": action, "path": path, "offset": offset, "bytes": bytes, "address": at.linear() });
+        self.pc.devices.journal.event(kinds::FILE, fields);
+    }
+
+    /// Checks that a file can be opened. All of it is then in the run, whatever is read of it.
+    pub(super) fn open_file(&mut self, path: &str, mode: u8) -> DosResult {
+        let result = self.require(path).and_then(|facts| {
+            if mode & 3 != 0 && facts.attributes & READ_ONLY != 0 {
+                return Err(DosError::AccessDenied);
+            }
+            self.read_file(path, 0, 0).map(drop)
+        });
+        self.log_file("open", path, result)
+    }
+
+    /// Returns a handle in AX. With `attributes` it makes the file.
+    pub(super) fn open(&mut self, path: &str, mode: u8, attributes: Option<u8>) -> DosResult {
+        if mode & 3 > READ_WRITE {
+            return Err(DosError::InvalidAccess);
+        }
+        let (handle, slot) = self.free_handle()?;
+        let number = (0..CLOSED).find(|number| !self.dos.open_files.contains_key(number));
+        let number = number.ok_or(DosError::TooManyFiles)?;
+        match (device(path), attributes) {
+            (Some(_), _) => self.require_directory(split(path).0.trim_start_matches("DEV"))?,
+            (None, None) => self.open_file(path, mode)?,
+            (None, Some(attributes)) => {
+                let result = self.create_file(path, attributes);
+                self.log_file("create", path, result)?;
+            }
+        }
+        let target = device(path).unwrap_or_else(|| Target::File(path.to_owned()));
+        self.dos.open_files.insert(number, OpenFile::new(target, mode));
+        self.pc.memory.write8(slot, number);
+        self.pc.cpu[AX] = handle;
+        Ok(())
+    }
+
+    /// AH=5Ah: adds a new file's name to the directory at DS:DX.
+    pub(super) fn create_temporary(&mut self) -> DosResult {
+        let at = self.pc.cpu.far(DS, DX);
+        let mut text = self.pc.memory.text(at, 0, 128);
+        if !matches!(text.last(), None | Some(b'\\' | b'/' | b':')) {
+            text.push(b'\\');
+        }
+        for number in 0_u32.. {
+            self.pc.memory.write_all(at, &[&text, format!("TMP{number:05}\0").as_bytes()].concat());
+            let path = self.path_at(at)?;
+            if self.facts(&path).is_none() {
+                return self.open(&path, READ_WRITE, Some(self.pc.cpu.low(CX)));
+            }
+            if !path.ends_with(&number.to_string()) {
+                break;
+            }
+        }
+        Err(DosError::PathNotFound)
+    }
+
+    /// AH=6Ch.
+    pub(super) fn open_extended(&mut self) -> DosResult {
+        let path = self.path_at(self.pc.cpu.far(DS, SI))?;
+        let exists = device(&path).is_some() || self.facts(&path).is_some();
+        let taken = match (exists, self.pc.cpu[DX] & 15, self.pc.cpu[DX] >> 4 & 15) {
+            (true, 1, _) | (false, _, 0) => 1,
+            (false, _, _) => 2,
+            (true, 2, _) => 3,
+            (true, _, _) => return Err(DosError::FileExists),
+        };
+        self.open(&path, self.pc.cpu.low(BX), (taken != 1).then_some(self.pc.cpu.low(CX)))?;
+        self.pc.cpu[CX] = taken;
+        Ok(())
+    }
+
+    pub(super) fn close(&mut self, handle: u16) -> DosResult {
+        let (number, slot) = (self.number(handle)?, self.slot(self.dos.process, handle)?);
+        let file = self.file(handle)?;
+        file.users = file.users.saturating_sub(1);
+        if file.users == 0
+            && let Some(OpenFile { target: Target::File(path), .. }) =
+                self.dos.open_files.remove(&number)
+        {
+            self.log_file("close", &path, Ok(()))?;
+        }
+        self.pc.memory.write8(slot, CLOSED);
+        Ok(())
+    }
+
+    /// AH=45h, and with `onto` AH=46h.
+    pub(super) fn duplicate(&mut self, handle: u16, onto: Option<u16>) -> DosResult {
+        let number = self.number(handle)?;
+        let (copy, slot) = match onto {
+            Some(onto) => (onto, self.slot(self.dos.process, onto)?),
+            None => self.free_handle()?,
+        };
+        let file = self.file(handle)?;
+        file.users = file.users.saturating_add(1);
+        self.close(copy).ok();
+        self.pc.memory.write8(slot, number);
+        self.pc.cpu[AX] = copy;
+        Ok(())
+    }
+
+    /// The bytes at a handle's position, which stays. None for the console.
+    pub(super) fn peek(&mut self, handle: u16, count: usize) -> DosResult<Option<Vec<u8>>> {
+        let OpenFile { target, position, mode, .. } = self.file(handle)?.clone();
+        Ok(Some(match target {
+            _ if mode & 3 == WRITE_ONLY => return Err(DosError::AccessDenied),
+            Target::Console | Target::ErrorConsole => return Ok(None),
+            Target::Null => Vec::new(),
+            Target::Stdin => {
+                let rest = self.stdin().get(position as usize..).unwrap_or_default();
+                rest[..count.min(rest.len())].to_vec()
+            }
+            Target::File(path) => self.read_file(&path, position as usize, count)?,
+        }))
+    }
+
+    fn stdin(&self) -> &[u8] {
+        self.folder.known.get(STDIN_FILE).map_or(&[], |bytes| bytes)
+    }
+
+    pub(super) fn skip(&mut self, handle: u16, count: usize) -> DosResult {
+        let file = self.file(handle)?;
+        file.position = file.position.wrapping_add(count as u32);
+        Ok(())
+    }
+
+    /// AH=3Fh.
+    pub(super) fn read(&mut self) -> DosResult {
+        let (handle, count, to) =
+            (self.pc.cpu[BX], self.pc.cpu[CX].into(), self.pc.cpu.far(DS, DX));
+        let OpenFile { target, position, is_raw, .. } = self.file(handle)?.clone();
+        let bytes = match self.peek(handle, count)? {
+            Some(bytes) => bytes,
+            None => self.read_console(count, is_raw)?,
+        };
+        self.skip(handle, bytes.len())?;
+        if let Target::File(path) = target {
+            self.log_transfer("read", &path, position, bytes.len(), to);
+        }
+        self.pc.memory.write_all(to, &bytes);
+        self.pc.cpu[AX] = bytes.len() as u16;
+        Ok(())
+    }
+
+    pub(super) fn write(&mut self, handle: u16, bytes: &[u8]) -> DosResult {
+        let OpenFile { target, position, mode, .. } = self.file(handle)?.clone();
+        match target {
+            _ if mode & 3 == 0 => return Err(DosError::AccessDenied),
+            Target::Console => self.print(bytes, Entry::Output),
+            Target::ErrorConsole => self.print(bytes, Entry::ErrorOutput),
+            Target::Null | Target::Stdin => {}
+            Target::File(path) => {
+                self.write_file(&path, position as usize, bytes)?;
+                self.log_transfer("write", &path, position, bytes.len(), self.pc.cpu.far(DS, DX));
+            }
+        }
+        self.skip(handle, bytes.len())
+    }
+
+    /// AH=42h.
+    pub(super) fn seek(&mut self) -> DosResult {
+        let handle = self.pc.cpu[BX];
+        let OpenFile { target, position, .. } = self.file(handle)?.clone();
+        let origin = match (self.pc.cpu.low(AX), &target) {
+            (0, _) => 0,
+            (1, _) => position,
+            (2, Target::File(path)) => self.facts(path).map_or(0, |facts| facts.size),
+            (2, _) => self.stdin().len() as u32,
+            _ => return Err(DosError::InvalidFunction),
+        };
+        let is_file = matches!(target, Target::File(_) | Target::Stdin);
+        let position = if is_file { origin.wrapping_add(self.pc.cpu.pair(CX, DX)) } else { 0 };
+        self.file(handle)?.position = position;
+        self.pc.cpu.set_pair(DX, AX, position);
+        Ok(())
+    }
+
+    /// AH=57h.
+    pub(super) fn file_stamp(&mut self) -> DosResult {
+        let target = self.file(self.pc.cpu[BX])?.target.clone();
+        let stamp = match (self.pc.cpu.low(AX), target) {
+            (0, Target::File(path)) => self.require(&path)?.stamp,
+            (0, _) => self.stamp_now(),
+            (_, target) => {
+                let stamp = [self.pc.cpu[DX], self.pc.cpu[CX]];
+                if let Target::File(path) = target {
+                    self.own_file(&path, 0)?.stamp = stamp;
+                }
+                stamp
+            }
+        };
+        [self.pc.cpu[DX], self.pc.cpu[CX]] = stamp;
+        Ok(())
+    }
+
+    /// AH=44h.
+    pub(super) fn control_device(&mut self) -> DosResult {
+        const RAW: u16 = 0x20;
+        let (handle, dx) = (self.pc.cpu[BX], self.pc.cpu[DX]);
+        match self.pc.cpu.low(AX) {
+            0x00 => {
+                let file = self.file(handle)?;
+                let information = match file.target {
+                    Target::Console | Target::ErrorConsole => {
+                        0x80D3 | (u16::from(file.is_raw) * RAW)
+                    }
+                    Target::Null => 0x80C4,
+                    Target::Stdin | Target::File(_) => 0x0002,
+                };
+                (self.pc.cpu[AX], self.pc.cpu[DX]) = (information, information);
+            }
+            0x01 => self.file(handle)?.is_raw = dx & RAW != 0,
+            0x06 => {
+                let is_ready = self.has_input(handle)?;
+                self.pc.cpu.set_low(AX, u8::from(is_ready) * 0xFF);
+            }
+            0x07 => self.file(handle).map(drop).map(|()| self.pc.cpu.set_low(AX, 0xFF))?,
+            // The drive is fixed and local, and has one letter.
+            function @ (0x08 | 0x09 | 0x0E | 0x0F) => {
+                self.require_drive(self.pc.cpu.low(BX))?;
+                if function == 0x09 {
+                    self.pc.cpu[DX] = 0x0802
+                } else {
+                    self.pc.cpu[AX] = (function == 0x08).into()
+                }
+            }
+            0x0A => self.file(handle).map(drop).map(|()| self.pc.cpu[DX] = 0x0002)?,
+            0x0B => {}
+            _ => return Err(DosError::NoSubfunction),
+        }
+        Ok(())
+    }
+
+    /// AH=67h.
+    pub(super) fn set_handle_count(&mut self) -> DosResult {
+        let (process, count) = (self.dos.process, self.pc.cpu[BX]);
+        let old_count = self.pc.memory.word(Far::new(process, psp::HANDLE_COUNT));
+        if count > old_count {
+            let table = Far::new(self.allocate(count.div_ceil(16))?, 0);
+            let mut numbers = self.pc.memory.read_all(self.slot(process, 0)?, old_count.into());
+            numbers.resize(count.into(), CLOSED);
+            self.pc.memory.write_all(table, &numbers);
+            self.pc.memory.write_far(Far::new(process, psp::HANDLE_TABLE), table);
+            self.pc.memory.write16(Far::new(process, psp::HANDLE_COUNT), count);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,386 @@
+//! DOS, with its XMS and EMS drivers. This file hands each function of INT 21h to its module.
+
+mod arena;
+mod console;
+mod directories;
+mod disk;
+mod ems;
+pub(crate) mod executable;
+mod fcb;
+mod folder;
+mod handles;
+pub(crate) mod names;
+mod process;
+mod xms;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::bios::rom::{FAR_RETURN, XMS_ENTRY};
+use crate::bios::{Bios, Date, Time, data};
+use crate::cpu::{AX, BX, CF, CX, DI, DS, DX, ES, SI, vector};
+use crate::devices::Missing;
+use crate::memory::{Far, PagedBytes};
+use crate::pc::{Pc, Reply};
+pub(crate) use folder::Folder;
+pub use folder::Root;
+use handles::READ_WRITE;
+
+/// The key in a recipe's files of what stands for standard input.
+pub(crate) const STDIN_FILE: &str = "stdin";
+/// Drive C, counted from 1.
+const DRIVE_NUMBER: u8 = 3;
+
+// DOS's own data, which programs get pointers to.
+const LISTS: Far = Far::new(0x70, 0x26);
+const BUSY_FLAG: Far = Far::new(0x70, 0xA0);
+const MEDIA_BYTE: Far = Far::new(0x70, 0xA2);
+const LEAD_BYTES: Far = Far::new(0x70, 0xA4);
+/// The PSP of the first program's parent.
+const SHELL: u16 = 0x80;
+
+/// Offsets in a program segment prefix.
+mod psp {
+    pub(super) const MEMORY_END: u16 = 0x02;
+    pub(super) const VECTORS: u16 = 0x0A;
+    pub(super) const PARENT: u16 = 0x16;
+    pub(super) const HANDLES: u16 = 0x18;
+    pub(super) const ENVIRONMENT: u16 = 0x2C;
+    pub(super) const STACK: u16 = 0x2E;
+    pub(super) const HANDLE_COUNT: u16 = 0x32;
+    pub(super) const HANDLE_TABLE: u16 = 0x34;
+    pub(super) const FCBS: [u16; 2] = [0x5C, 0x6C];
+    pub(super) const TAIL: u16 = 0x80;
+}
+
+/// The codes that DOS returns in AX, and then two that the program never sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum DosError {
+    InvalidFunction = 1,
+    FileNotFound = 2,
+    PathNotFound = 3,
+    TooManyFiles = 4,
+    AccessDenied = 5,
+    InvalidHandle = 6,
+    ArenaDestroyed = 7,
+    NoMemory = 8,
+    InvalidBlock = 9,
+    InvalidEnvironment = 10,
+    InvalidFormat = 11,
+    InvalidAccess = 12,
+    InvalidDrive = 15,
+    CurrentDirectory = 16,
+    NoMoreFiles = 18,
+    FileExists = 80,
+    AwaitsKey,
+    NoSubfunction,
+}
+
+type DosResult<T = ()> = Result<T, DosError>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Dos {
+    version: [u8; 2],
+    /// The PSP of the running program.
+    pub(crate) process: u16,
+    transfer_area: Far,
+    directory: String,
+    first_block: u16,
+    allocation_strategy: u16,
+    /// How the last child ended, and its code.
+    pub(crate) exit_status: u16,
+    last_error: u16,
+    checks_break: u8,
+    verifies: u8,
+    open_files: BTreeMap<u8, handles::OpenFile>,
+    fcb_directories: Vec<String>,
+    searches: directories::Searches,
+    console: console::Console,
+    pub(crate) overlay: disk::Overlay,
+    pub(crate) xms: xms::Xms,
+    ems: ems::Ems,
+}
+
+impl Dos {
+    pub(crate) fn new(version: [u8; 2]) -> Self {
+        Self { version, process: SHELL, ..Self::default() }
+    }
+
+    /// All that a snapshot keeps as pages, always in the same order.
+    pub(crate) fn paged(&mut self) -> impl Iterator<Item = &mut PagedBytes> {
+        self.overlay
+            .contents_mut()
+            .chain(self.xms.blocks.values_mut())
+            .chain(self.ems.blocks.values_mut())
+    }
+}
+
+/// All that a DOS service works on.
+pub(crate) struct Kernel<'a> {
+    pub(crate) pc: &'a mut Pc,
+    pub(crate) bios: &'a mut Bios,
+    pub(crate) dos: &'a mut Dos,
+    pub(crate) folder: &'a mut Folder,
+}
+
+impl Kernel<'_> {
+    /// Serves an interrupt of DOS's, or passes it to the BIOS.
+    pub(crate) fn serve(&mut self, interrupt: u8) -> Reply {
+        match interrupt {
+            0x20 | 0x22 => self.terminate(0, None),
+            0x21 => return self.serve_function(),
+            0x27 => self.terminate(0, Some(self.pc.cpu[DX].div_ceil(16))),
+            0x29 => self.show(&[self.pc.cpu.low(AX)]),
+            0x2F => match self.pc.cpu[AX] {
+                0x4300 => self.pc.cpu.set_low(AX, 0x80),
+                0x4310 => self.pc.cpu.set_far(ES, BX, XMS_ENTRY),
+                // Windows is not running, and there is nobody to yield to.
+                0x1600 | 0x1680 | 0x4680 => {}
+                _ => return Reply::NoSubfunction,
+            },
+            0x67 => return self.dos.ems.serve(self.pc),
+            _ => return self.bios.serve(self.pc, interrupt),
+        }
+        Reply::Done
+    }
+
+    fn serve_function(&mut self) -> Reply {
+        let (function, al) = (self.pc.cpu.high(AX), self.pc.cpu.low(AX));
+        let result = match function {
+            0x00 | 0x31 | 0x4C => {
+                let kept = (function == 0x31).then_some(self.pc.cpu[DX]);
+                self.terminate(if function == 0x00 { 0 } else { al }, kept);
+                return Reply::Done;
+            }
+            0x01..=0x0C => {
+                let waits = self.serve_characters(function) == Err(DosError::AwaitsKey);
+                return if waits { Reply::AwaitsKey } else { Reply::Done };
+            }
+            0x0F..=0x17 | 0x21..=0x24 | 0x27 | 0x28 => {
+                self.serve_fcb(function);
+                return Reply::Done;
+            }
+            0x4B => match self.execute() {
+                Ok(false) => return Reply::Done,
+                result => result.map(drop),
+            },
+            0x39..=0x3D | 0x41 | 0x43 | 0x56 | 0x5B => self.serve_by_name(function),
+            0x3E..=0x40 | 0x42 | 0x44..=0x46 | 0x57 | 0x5A | 0x5C | 0x67 | 0x68 | 0x6A | 0x6C => {
+                self.serve_by_handle(function)
+            }
+            0x38 | 0x47..=0x4A | 0x4D..=0x4F | 0x58 | 0x60 | 0x63 | 0x66 => {
+                self.serve_other(function)
+            }
+            _ => return self.serve_plainly(function),
+        };
+        match result {
+            Ok(()) => {}
+            Err(DosError::AwaitsKey) => return Reply::AwaitsKey,
+            Err(DosError::NoSubfunction) => return Reply::NoSubfunction,
+            Err(error) => (self.pc.cpu[AX], self.dos.last_error) = (error as u16, error as u16),
+        }
+        self.pc.return_flag(CF, result.is_err());
+        Reply::Done
+    }
+
+    fn path_at(&self, at: Far) -> DosResult<String> {
+        names::resolve(&self.dos.directory, &self.pc.memory.text(at, 0, 128))
+    }
+
+    /// 0 is the present drive.
+    fn require_drive(&self, number: u8) -> DosResult {
+        if matches!(number, 0 | DRIVE_NUMBER) { Ok(()) } else { Err(DosError::InvalidDrive) }
+    }
+
+    fn serve_by_name(&mut self, function: u8) -> DosResult {
+        let (at, attributes) = (self.pc.cpu.far(DS, DX), Some(self.pc.cpu.low(CX)));
+        let path = &self.path_at(at).or_else(|error| {
+            let text = names::latin1(&self.pc.memory.text(at, 0, 128));
+            let fields =
+                serde_json::json!({ "action": "name", "path": text, "error": error as u16 });
+            self.pc.devices.journal.event(tracedb_model::kinds::FILE, fields);
+            Err(error)
+        })?;
+        match function {
+            0x39 => self.make_directory(path),
+            0x3A => self.remove_directory(path),
+            0x3B => self.require_directory(path).map(|()| self.dos.directory.clone_from(path)),
+            0x3D => self.open(path, self.pc.cpu.low(AX), None),
+            0x41 => self.delete(path),
+            0x43 => self.file_attributes(path),
+            0x56 => self.rename(path, &self.path_at(self.pc.cpu.far(ES, DI))?),
+            0x5B if self.facts(path).is_some() => Err(DosError::FileExists),
+            _ => self.open(path, READ_WRITE, attributes),
+        }
+    }
+
+    fn serve_by_handle(&mut self, function: u8) -> DosResult {
+        let (handle, cx) = (self.pc.cpu[BX], self.pc.cpu[CX]);
+        match function {
+            0x3E => self.close(handle),
+            0x3F => self.read(),
+            0x40 => {
+                let bytes = self.pc.memory.read_all(self.pc.cpu.far(DS, DX), cx.into());
+                self.write(handle, &bytes).map(|()| self.pc.cpu[AX] = cx)
+            }
+            0x42 => self.seek(),
+            0x44 => self.control_device(),
+            0x45 => self.duplicate(handle, None),
+            0x46 => self.duplicate(handle, Some(cx)),
+            0x57 => self.file_stamp(),
+            0x5A => self.create_temporary(),
+            0x67 => self.set_handle_count(),
+            0x6C => self.open_extended(),
+            // Nothing is shared or buffered, so there is nothing to lock or commit.
+            _ => self.file(handle).map(|_| ()),
+        }
+    }
+
+    fn serve_other(&mut self, function: u8) -> DosResult {
+        let cpu = &self.pc.cpu;
+        let (al, bx, es, source) = (cpu.low(AX), cpu[BX], cpu[ES], cpu.far(DS, SI));
+        match (function, al) {
+            (0x38, _) if cpu[DX] == 0xFFFF => {}
+            (0x38, _) => {
+                // The United States: formats, then the routine for upper case, then a list's comma.
+                let at = cpu.far(DS, DX);
+                self.pc.memory.write_all(at, b"\0\0$\0\0\0\0,\0.\0-\0:\0\0\x02\0\0\0\0\0,\0");
+                self.pc.memory.write_far(at.plus(0x12), FAR_RETURN);
+                (self.pc.cpu[AX], self.pc.cpu[BX]) = (1, 1);
+            }
+            (0x47, _) => {
+                self.require_drive(cpu.low(DX))?;
+                self.pc
+                    .memory
+                    .write_all(source, &names::to_bytes(&format!("{}\0", self.dos.directory)));
+                self.pc.cpu[AX] = 0x0100;
+            }
+            (0x48, _) => {
+                let result = self.allocate(bx);
+                self.pc.cpu[BX] = if result.is_ok() { bx } else { self.largest_free()? };
+                self.pc.cpu[AX] = result?;
+            }
+            (0x49, _) => self.free(es)?,
+            (0x4A, _) => {
+                (self.pc.cpu[BX], self.pc.cpu[AX]) = (self.resize(es, bx)?, es);
+                if self.pc.cpu[BX] < bx {
+                    return Err(DosError::NoMemory);
+                }
+            }
+            (0x4D, _) => self.pc.cpu[AX] = std::mem::take(&mut self.dos.exit_status),
+            (0x4E, _) => self.find_first()?,
+            (0x4F, _) => self.find_next()?,
+            (0x58, 0) => self.pc.cpu[AX] = self.dos.allocation_strategy,
+            (0x58, 1) => self.dos.allocation_strategy = bx,
+            // There is no upper memory to link.
+            (0x58, 2) => self.pc.cpu.set_low(AX, 0),
+            (0x58, 3) => return Err(DosError::InvalidFunction),
+            (0x60, _) => {
+                let path = names::resolve_pattern(
+                    &self.dos.directory,
+                    &self.pc.memory.text(source, 0, 128),
+                )?;
+                self.pc
+                    .memory
+                    .write_all(cpu.far(ES, DI), &names::to_bytes(&format!("C:\\{path}\0")));
+            }
+            (0x63, 0) => {
+                let shift_jis: &[u8] =
+                    if self.bios.is_dosv { &[0x81, 0x9F, 0xE0, 0xFC] } else { &[] };
+                self.pc.memory.write_all(LEAD_BYTES, shift_jis);
+                self.pc.cpu.set_far(DS, SI, LEAD_BYTES);
+                self.pc.cpu.set_low(AX, 0);
+            }
+            (0x66, 1) => {
+                (self.pc.cpu[BX], self.pc.cpu[DX]) =
+                    (if self.bios.is_dosv { 932 } else { 437 }, 437)
+            }
+            _ => return Err(DosError::NoSubfunction),
+        }
+        Ok(())
+    }
+
+    /// The functions that leave the carry flag alone.
+    fn serve_plainly(&mut self, function: u8) -> Reply {
+        let time = Bios::time(self.pc);
+        let has_drive = function == 0x1B || self.require_drive(self.pc.cpu.low(DX)).is_ok();
+        let (Pc { cpu, memory, .. }, dos) = (&mut *self.pc, &mut *self.dos);
+        let (al, dl, dx, si) = (cpu.low(AX), cpu.low(DX), cpu[DX], cpu[SI]);
+        match (function, al) {
+            (0x0D, _) => {}
+            (0x0E, _) => cpu.set_low(AX, 5),
+            (0x19, _) => cpu.set_low(AX, DRIVE_NUMBER - 1),
+            (0x1A, _) => dos.transfer_area = cpu.far(DS, DX),
+            (0x1B | 0x1C | 0x36, _) if !has_drive => cpu[AX] = 0xFFFF,
+            // A disk of 256 MiB, of which 64 are free.
+            (0x1B | 0x1C | 0x36, _) => {
+                (cpu[AX], cpu[BX], cpu[CX], cpu[DX]) = (16, 0x2000, 512, 0x8000);
+                if function != 0x36 {
+                    memory.write8(MEDIA_BYTE, 0xF8);
+                    cpu.set_far(DS, BX, MEDIA_BYTE);
+                }
+            }
+            (0x25, _) => memory.write_far(vector(al), cpu.far(DS, DX)),
+            (0x26, _) => {
+                let copy = memory.read_all(Far::new(dos.process, 0), 256);
+                memory.write_all(Far::new(dx, 0), &copy);
+            }
+            (0x29, _) => self.parse_fcb_name(),
+            (0x2A, _) => {
+                let date = self.bios.date;
+                (cpu[CX], cpu[DX]) = (date.year, u16::from_be_bytes([date.month, date.day]));
+                cpu.set_low(AX, date.weekday());
+            }
+            (0x2B, _) => {
+                let date =
+                    Date::new(cpu[CX], cpu.high(DX), dl).inspect(|&date| self.bios.date = date);
+                cpu.set_low(AX, date.map_or(0xFF, |_| 0));
+            }
+            (0x2C, _) => cpu.set_pair(
+                CX,
+                DX,
+                u32::from_be_bytes([time.hour, time.minute, time.second, time.hundredth]),
+            ),
+            (0x2D, _) => {
+                let time = Time::new(cpu.high(CX), cpu.low(CX), cpu.high(DX), dl);
+                let time = time.inspect(|time| memory.write32(data::TICKS, time.ticks()));
+                cpu.set_low(AX, time.map_or(0xFF, |_| 0));
+            }
+            (0x2E, _) => dos.verifies = al & 1,
+            (0x2F, _) => cpu.set_far(ES, BX, dos.transfer_area),
+            (0x30, _) => (cpu[AX], cpu[BX], cpu[CX]) = (u16::from_le_bytes(dos.version), 0xFF00, 0),
+            (0x33, 0) => cpu.set_low(DX, dos.checks_break),
+            (0x33, 1) => dos.checks_break = dl & 1,
+            (0x33, 5) => cpu.set_low(DX, DRIVE_NUMBER),
+            (0x33, 6) => (cpu[BX], cpu[DX]) = (u16::from_le_bytes(dos.version), 0),
+            (0x34, _) => cpu.set_far(ES, BX, BUSY_FLAG),
+            (0x35, _) => cpu.set_far(ES, BX, memory.far(vector(al))),
+            (0x37, 0) => cpu.set_low(DX, b'/'),
+            (0x50, _) => dos.process = cpu[BX],
+            (0x51 | 0x62, _) => cpu[BX] = dos.process,
+            (0x52, _) => cpu.set_far(ES, BX, LISTS),
+            (0x54, _) => cpu.set_low(AX, dos.verifies),
+            (0x55, _) => {
+                self.make_psp(dx, si);
+                self.dos.process = dx;
+            }
+            (0x59, _) => {
+                let class = if matches!(dos.last_error, 2 | 3 | 18) { 0x0803 } else { 0x0D04 };
+                (cpu[AX], cpu[BX], cpu[CX]) = (dos.last_error, class, 0x0100);
+            }
+            (0x33 | 0x37 | 0x5D..=0x5F | 0x65 | 0x71, _) => return Reply::NoSubfunction,
+            _ => return Reply::NoFunction,
+        }
+        Reply::Done
+    }
+
+    /// Notes what a service did not know.
+    pub(crate) fn note_missing(&mut self, interrupt: u8, reply: Reply) {
+        match reply {
+            Reply::NoFunction => self.pc.lacks(Missing::Function(interrupt, self.pc.cpu.high(AX))),
+            Reply::NoSubfunction => self.pc.lacks(Missing::Subfunction(interrupt, self.pc.cpu[AX])),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,359 @@
+//! The whole machine, as tracedb drives it. `stepping` is its main loop.
+
+mod stepping;
+
+use std::io::read_to_string;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tracedb_model::{
+    ByteOrder, Depth, Error, Explanation, Frame, Input, Machine, Outcome, PAGE_BYTES, Profile,
+    Recipe, Result, Snapshot, Stop, Symbols, Trace, Value, Watch, read_symbol_toml, state_bytes,
+    text_reader,
+};
+
+use crate::bios::Bios;
+use crate::bios::dosv::FontFile;
+use crate::cpu::{CodeCache, Cpu, Processor};
+use crate::devices::{Clock, Devices, Missing};
+use crate::dos::executable::Executable;
+use crate::dos::{Dos, Folder, Kernel, Root};
+use crate::memory::{ADDRESS_SPACE, MEMORY_PAGES, Memory, Planar};
+use crate::observe::hooks::{Calls, Hooks};
+use crate::observe::{Dependence, EXPRESSION_FORMS, Expression, Layout, Watcher, basic, explain};
+use crate::pc::Pc;
+use crate::script::Runner;
+use crate::settings::Settings;
+
+pub(crate) const MACHINE_NAME: &str = "dos";
+/// How the keys of DOS/V fonts start in a recipe's files.
+pub(crate) const FONT_FILE: &str = "font:";
+const VERSION: u32 = 1;
+const SNAPSHOT_STEPS: u64 = 1 << 18;
+const STEPS_MAX: u64 = 1 << 56;
+const SPEEDS: Range<u32> = 100_000..1_000_000_001;
+/// REP and the services do any amount of work in one step. This much for each step of the limit is
+/// far more than real programs need, and keeps a runaway one from taking hours.
+const WORK_PER_STEP: u64 = 16;
+
+/// What a halted service waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Awaited {
+    Key,
+    Step(u64),
+}
+
+/// All of a snapshot's core but the hardware.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Software {
+    bios: Bios,
+    dos: Dos,
+    runner: Runner,
+    calls: Calls,
+    awaited: Option<Awaited>,
+}
+
+/// One thing that a program used and this machine lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MissingUse {
+    pub what: Missing,
+    pub first_step: u64,
+    pub count: u64,
+}
+
+/// A PC with DOS, running one program. Most of what it offers is in [`Machine`].
+pub struct DosMachine {
+    pub(crate) pc: Pc,
+    software: Software,
+    pub(crate) layout: Layout,
+    pub(crate) watcher: Watcher,
+    cache: CodeCache,
+    folder: Folder,
+    fonts: Vec<FontFile>,
+    hooks: Hooks,
+    /// Without its files, which `folder` has.
+    recipe: Recipe,
+}
+
+impl DosMachine {
+    /// The status of the outcome of a run whose script waited in vain.
+    pub const SCRIPT_FAILED: &str = Runner::FAILED;
+
+    pub(crate) fn new(recipe: &Recipe, root: Option<Root>) -> Result<Self> {
+        let (settings, program): (Settings, _) =
+            (recipe.settings()?, recipe.file(Recipe::PROGRAM)?);
+        Executable::check(program, "").map_err(Error::invalid)?;
+        if !SPEEDS.contains(&settings.speed.get()) || settings.limit > STEPS_MAX {
+            let (least, most) = (SPEEDS.start, SPEEDS.end - 1);
+            return Err(Error::limit(format!(
+                "the speed is from {least} to {most}, and the limit up to {STEPS_MAX}"
+            )));
+        }
+        let fonts = recipe.files.iter().filter(|(key, _)| key.starts_with(FONT_FILE));
+        let mut pc = Pc {
+            cpu: Cpu::new(settings.processor),
+            memory: Memory::new(),
+            devices: Devices::new(Clock(settings.speed)),
+        };
+        pc.memory.wraps_words = settings.processor == Processor::I8086;
+        pc.cpu.repeats_left =
+            (WORK_PER_STEP * settings.limit.max(Settings::default().limit)) as i64;
+        let mut bios = Bios::start(&mut pc, settings.date, settings.time, settings.dosv);
+        let (mut dos, mut folder) = (
+            Dos::new(settings.dos_version),
+            Folder::new(root, recipe.files.clone(), &settings.program),
+        );
+        Kernel { pc: &mut pc, bios: &mut bios, dos: &mut dos, folder: &mut folder }
+            .boot(&settings)?;
+        pc.devices.journal.entries.clear();
+        let mut machine = Self {
+            pc,
+            software: Software {
+                bios,
+                dos,
+                runner: Runner::default(),
+                calls: Calls::default(),
+                awaited: None,
+            },
+            watcher: Watcher::default(),
+            cache: CodeCache::new(basic::ends_draw),
+            folder,
+            fonts: fonts
+                .map(|(_, bytes)| FontFile::parse(Arc::clone(bytes)))
+                .collect::<Result<_>>()?,
+            hooks: Hooks::new(&settings.hooks)?,
+            recipe: Recipe { files: Default::default(), ..recipe.clone() },
+            layout: Layout::new(settings, Arc::clone(program)),
+        };
+        machine.add_breakpoint(0);
+        machine.rearm();
+        Ok(machine)
+    }
+
+    /// A machine that has no file but its program, and no script.
+    pub(crate) fn alone(settings: &Settings, program: &Arc<[u8]>) -> Result<Self> {
+        let bare = Settings {
+            hooks: Vec::new(),
+            directory: String::new(),
+            limit: STEPS_MAX,
+            ..settings.clone()
+        };
+        let mut recipe = Recipe::new(MACHINE_NAME, &bare);
+        recipe.files.insert(Recipe::PROGRAM.to_owned(), Arc::clone(program));
+        let mut machine = Self::new(&recipe, None)?;
+        machine.software.runner.has_ended = true;
+        Ok(machine)
+    }
+
+    /// Says whether the run goes on.
+    pub(crate) fn run_unobserved(&mut self, until: u64) -> bool {
+        matches!(self.run(until, &mut Trace::default()), Ok(Stop::Paused))
+    }
+
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.pc.devices.journal.outcome.as_ref()
+    }
+
+    /// The files that the guest has written: their paths from the root, with `\`, and contents.
+    pub fn written_files(&self) -> impl Iterator<Item = (&str, Vec<u8>)> {
+        self.software.dos.overlay.files().map(|(path, bytes)| (path, bytes.read(0, bytes.len())))
+    }
+
+    /// The services and ports that the program has used so far and the machine lacks.
+    pub fn missing(&self) -> Vec<MissingUse> {
+        let uses = self.pc.devices.journal.missing.iter();
+        uses.map(|(&what, &(first_step, count))| MissingUse { what, first_step, count }).collect()
+    }
+
+    /// The names of the hooks that have not fired so far.
+    pub fn unfired_hooks(&self) -> Vec<&str> {
+        self.hooks
+            .unfired(&self.software.calls)
+            .into_iter()
+            .map(|hook| hook.name.as_str())
+            .collect()
+    }
+
+    pub(crate) fn add_breakpoint(&mut self, address: u32) {
+        self.cache.add_breakpoint(&mut self.pc.memory, address);
+    }
+
+    pub(crate) fn runner(&self) -> &Runner {
+        &self.software.runner
+    }
+
+    fn rearm(&mut self) {
+        self.hooks.add_breakpoints(&self.software.calls, &mut self.pc, &mut self.cache);
+        self.arm_script();
+    }
+
+    fn arm_script(&mut self) {
+        let (address, dependence) = self.software.runner.needs();
+        address.into_iter().for_each(|address| self.add_breakpoint(address));
+        self.watcher.serve(Watcher::SCRIPT, Vec::from_iter(dependence), &mut self.pc.memory);
+    }
+
+    fn expression(&self, text: &str) -> Result<Expression> {
+        Expression::parse(text, &self.layout)
+    }
+
+    /// Restores a snapshot and goes on observing, for a live session, which has no signals.
+    pub(crate) fn rewind(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let (cpu, devices, planar, mut software): (Cpu, Devices, Planar, Software) =
+            state_bytes::decode(&snapshot.core)?;
+        let (settings, mut pages) = (&self.layout.settings, &snapshot.pages[..]);
+        let fits = cpu.steps <= settings.limit
+            && (cpu.processor, devices.clock) == (settings.processor, Clock(settings.speed))
+            && pages.iter().all(|page| page.len() == PAGE_BYTES);
+        let Some(memory) = pages.split_off(..MEMORY_PAGES).filter(|_| fits) else {
+            return Err(Error::damaged("the snapshot is not one of this DOS machine"));
+        };
+        software.dos.paged().try_for_each(|bytes| bytes.attach(&mut pages))?;
+        software.runner.attach(&self.layout)?;
+        self.pc.memory.restore(memory, planar);
+        (self.pc.cpu, self.pc.devices, self.software) = (cpu, devices, software);
+        self.rearm();
+        Ok(())
+    }
+}
+
+impl Machine for DosMachine {
+    fn profile(&self) -> Profile {
+        Profile { snapshot_steps: SNAPSHOT_STEPS, ..Profile::new(MACHINE_NAME, VERSION) }
+    }
+
+    fn recipe(&self) -> Recipe {
+        Recipe { files: self.folder.known.clone(), ..self.recipe.clone() }
+    }
+
+    fn step(&self) -> u64 {
+        self.pc.cpu.steps
+    }
+
+    fn observe(&mut self, depth: Depth, watches: &[Watch], trace: &mut Trace) -> Result<()> {
+        let parsed = watches
+            .iter()
+            .map(|watch| Ok((watch.name.as_str(), self.expression(&watch.expression)?)));
+        let parsed = parsed.collect::<Result<_>>()?;
+        self.watcher.observe(&mut self.pc, depth, parsed, trace);
+        Ok(())
+    }
+
+    fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop> {
+        loop {
+            if let Some(stop) = self.reason_to_stop(until, trace) {
+                return Ok(stop);
+            }
+            self.advance(until, trace);
+            self.pc.memory.writes.clear();
+        }
+    }
+
+    fn give(&mut self, input: &Input, trace: &mut Trace) -> Result<()> {
+        let Software { runner, bios, .. } = &mut self.software;
+        match input {
+            Input::Line(text) if runner.wants_line() => {
+                let text = String::from_utf8_lossy(text);
+                let line = Runner::parse(&text, &self.layout)
+                    .map_err(|error| error.at(format!("`{}`", text.trim())))?;
+                line.into_iter().for_each(|line| runner.start(line));
+            }
+            Input::End if !runner.has_line() => runner.has_ended = true,
+            Input::Line(_) | Input::End => {
+                return Err(Error::invalid("the machine has not asked for a line"));
+            }
+            Input::Preamble(_) => return Err(Error::invalid("a DOS machine takes no preamble")),
+            Input::Poke { signal, value } => {
+                let expression = Expression::parse(signal, &self.layout)?;
+                expression
+                    .poke(&mut self.pc, value)
+                    .map_err(|error| error.at(format!("`{signal}`")))?;
+                runner.look_again(self.pc.cpu.steps);
+                self.watcher.look(&self.pc, self.pc.cpu.place().linear(), trace);
+                self.pc.memory.writes.clear();
+            }
+            Input::Stop => {}
+            Input::Reopen => {
+                runner.abandon(&mut self.pc, bios);
+                self.arm_script();
+            }
+        }
+        Ok(())
+    }
+
+    fn holds_unused_input(&self) -> bool {
+        !self.software.runner.wants_line()
+    }
+
+    fn snapshot(&mut self) -> Snapshot {
+        let (mut pages, written) = self.pc.memory.snapshot();
+        self.software.dos.paged().for_each(|bytes| pages.extend_from_slice(bytes.pages()));
+        let Pc { cpu, devices, memory } = &self.pc;
+        Snapshot {
+            core: state_bytes::encode(&(cpu, devices, &memory.planar, &self.software)),
+            pages,
+            written,
+        }
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.rewind(snapshot)?;
+        self.observe(Depth::Inputs, &[], &mut Trace::default())
+    }
+
+    fn value(&self, expression: &str) -> Result<Value> {
+        Ok(self.expression(expression)?.value(&self.pc))
+    }
+
+    fn expression_forms(&self) -> Vec<String> {
+        EXPRESSION_FORMS.map(str::to_owned).into()
+    }
+
+    fn extent(&self, expression: &str) -> Option<Range<u64>> {
+        match self.expression(expression).ok()?.dependence() {
+            Dependence::Memory(range) => Some(range.start.into()..range.end.into()),
+            _ => None,
+        }
+    }
+
+    fn explain(&self, expression: &str, symbols: &Symbols) -> Explanation {
+        let mut explanation =
+            explain::next_step(&self.pc, self.expression(expression).ok().as_ref(), symbols);
+        if self.software.runner.wants_line() {
+            explanation.instruction += "; the script's next line acts in this step too";
+            explanation.origin = None;
+        }
+        explanation
+    }
+
+    fn address(&self, text: &str) -> Result<u64> {
+        self.layout.address(text).map(u64::from)
+    }
+
+    fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
+        let symbols = read_symbol_toml(file, ByteOrder::Little, &|text| self.address(text))?;
+        for hook in symbols.hooks() {
+            Hooks::new([hook]).map_err(|error| {
+                let text = read_to_string(text_reader(file)).unwrap_or_default();
+                let line = text
+                    .lines()
+                    .position(|line| line.split(['"', '\'']).any(|part| part == hook.name));
+                error.at(format!("line {}", line.unwrap_or(0) + 1))
+            })?;
+        }
+        Ok(symbols)
+    }
+
+    fn memory(&self) -> &[u8] {
+        &self.pc.memory.bytes()[..ADDRESS_SPACE as usize]
+    }
+
+    fn frame(&self) -> Option<Frame> {
+        Some(self.pc.screen().frame())
+    }
+
+    fn scene(&self) -> serde_json::Value {
+        explain::scene(&self.pc)
+    }
+}

@@ -1,0 +1,273 @@
+//! The main loop. It runs the processor in slices, and sees to all else between them.
+//!
+//! A slice ends wherever anything may happen, and also wherever the caller asks. Nothing here may
+//! depend on which of the two it was, or a run would depend on how it is cut into calls.
+
+use tracedb_model::{Outcome, Recipe, Stop, Trace, kinds};
+
+use super::{Awaited, DosMachine, Software};
+use crate::bios::rom::{FONT_SERVICE, RESET_SERVICE, SERVICE_BYTES, XMS_SERVICE};
+use crate::bios::{dosv, keyboard, reboot};
+use crate::cpu::{Exit, IF, Ports, vector};
+use crate::devices::{Entry, Missing, TIMER_HERTZ};
+use crate::dos::Kernel;
+use crate::dos::executable::protected_mode_format;
+use crate::memory::Far;
+use crate::observe::basic;
+use crate::pc::Reply;
+
+/// What an event of a service's counts for against the limit on work, in bytes moved.
+const EVENT_WORK: u64 = 512;
+const INT_OPCODE: u8 = 0xCD;
+
+/// What the processor did in a slice.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slice {
+    /// Whether it ran instructions, and did not idle or take an interrupt.
+    pub(crate) has_executed: bool,
+    /// The instruction of its last step.
+    pub(crate) last: Far,
+}
+
+impl DosMachine {
+    /// Ends the run if it cannot go on.
+    #[inline]
+    pub(crate) fn reason_to_stop(&mut self, until: u64, trace: &mut Trace) -> Option<Stop> {
+        let (now, runner) = (self.pc.cpu.steps, &self.software.runner);
+        let outcome = if let Some(outcome) = self.outcome() {
+            return Some(Stop::Ended(outcome.clone()));
+        } else if now >= until || trace.is_full() {
+            return Some(Stop::Paused);
+        } else if let Some(complaint) = runner.overdue(&self.pc) {
+            Outcome::failure(Self::SCRIPT_FAILED, complaint)
+        } else if now >= self.layout.settings.limit {
+            Outcome::failure("limit", format!("the limit of {now} steps is used up"))
+        } else if runner.wants_line() {
+            return Some(Stop::NeedsInput);
+        } else if self.pc.cpu.is_halted {
+            self.deadlock()?
+        } else {
+            return None;
+        };
+        self.pc.end(outcome);
+        self.finish(trace);
+        self.outcome().cloned().map(Stop::Ended)
+    }
+
+    /// Why a halted processor will never get on, if that is so.
+    fn deadlock(&self) -> Option<Outcome> {
+        let (pc, Software { runner, awaited, .. }) = (&self.pc, &self.software);
+        if !pc.cpu.flags.controls(IF) && awaited.is_none() {
+            return Some(Outcome::failure(
+                "halt",
+                format!("the processor halted with interrupts off, before {}", pc.cpu.place()),
+            ));
+        }
+        let may_get_key = pc.devices.has_keys_on_the_way()
+            || pc.devices.has_key_held()
+            || keyboard::has_key(&pc.memory);
+        (runner.has_ended && *awaited == Some(Awaited::Key) && !may_get_key)
+            .then(|| Outcome::normal("end-of-input", "the program waits for a key"))
+    }
+
+    /// Takes at least one step, and none past `until`. The caller clears the memory's writes.
+    #[inline]
+    pub(crate) fn advance(&mut self, until: u64, trace: &mut Trace) -> Slice {
+        let now = self.pc.cpu.steps;
+        let mut horizon = until.min(self.layout.settings.limit);
+        if self.software.runner.act(&mut self.pc, &mut self.software.bios, trace) {
+            self.arm_script();
+        }
+        if now >= self.pc.devices.deadline {
+            self.pc.devices.catch_up(now);
+            horizon = now + 1;
+        }
+        horizon =
+            horizon.min(self.pc.devices.deadline).min(self.software.runner.horizon()).max(now + 1);
+        let is_interrupted =
+            self.pc.devices.requests_interrupt() && self.pc.cpu.accepts_interrupts();
+        let slice = if is_interrupted || self.pc.cpu.is_halted {
+            let last = self.pc.cpu.place();
+            self.interrupt_or_idle(is_interrupted, horizon);
+            Slice { has_executed: false, last }
+        } else {
+            Slice { has_executed: true, last: self.execute(horizon, trace) }
+        };
+
+        self.watcher.look(&self.pc, slice.last.linear(), trace);
+        let wants_events = self.watcher.wants_events;
+        if !self.pc.devices.journal.entries.is_empty() {
+            self.record_journal(slice.last, trace);
+        }
+        let Software { runner, calls, awaited, .. } = &mut self.software;
+        if !self.hooks.is_empty() {
+            self.hooks.leave(calls, &self.pc, wants_events.then_some(trace));
+        }
+        let awaits_key = *awaited == Some(Awaited::Key) && self.pc.cpu.is_halted;
+        if runner.has_line()
+            && runner.judge(&mut self.pc, awaits_key, wants_events.then_some(trace))
+        {
+            self.arm_script();
+        }
+        self.pc.devices.journal.entries.clear();
+        if self.outcome().is_some() {
+            self.finish(trace);
+        }
+        slice
+    }
+
+    /// Taking an interrupt is a step, and so is each instruction's worth of time spent halted.
+    fn interrupt_or_idle(&mut self, is_interrupted: bool, horizon: u64) {
+        let (pc, awaited) = (&mut self.pc, &mut self.software.awaited);
+        let next = pc.cpu.steps + 1;
+        if is_interrupted && let Some(number) = pc.devices.pic.acknowledge() {
+            (pc.cpu.steps, *awaited) = (next, None);
+            pc.cpu.interrupt(&mut pc.memory, number);
+        } else if let Some(Awaited::Step(step)) =
+            awaited.take_if(|awaited| matches!(awaited, Awaited::Step(step) if *step <= horizon))
+        {
+            (pc.cpu.steps, pc.cpu.is_halted) = (step.max(next), false);
+        } else {
+            // A request may wait only for the shadow of an STI to pass.
+            let is_shadowed = pc.devices.requests_interrupt() && pc.cpu.flags.controls(IF);
+            pc.cpu.steps = if is_shadowed { next } else { horizon };
+        }
+    }
+
+    /// Returns the place of the last instruction.
+    #[inline]
+    fn execute(&mut self, horizon: u64, trace: &mut Trace) -> Far {
+        let (pc, wants_events) = (&mut self.pc, self.watcher.wants_events);
+        self.software.awaited = None;
+        if pc.cpu.place() == Far::default() {
+            self.leave_null_handler();
+            return Far::default();
+        }
+        if !self.hooks.is_empty() {
+            self.hooks.enter(
+                &mut self.software.calls,
+                pc,
+                &mut self.cache,
+                wants_events.then_some(trace),
+            );
+        }
+        if wants_events {
+            basic::note_draw(pc, trace);
+        }
+        let horizon = if self.watcher.single_steps { pc.cpu.steps + 1 } else { horizon };
+        let (exit, last) = pc.cpu.run(&mut pc.memory, &mut self.cache, &mut pc.devices, horizon);
+        match exit {
+            Exit::Paused => {}
+            Exit::Service(number) => self.serve(number),
+            Exit::Coprocessor => pc.lacks(Missing::Coprocessor),
+            Exit::OutOfRepeats => self.end_overworked(),
+        }
+        last
+    }
+
+    /// Some vectors are empty, as on a real PC. An INT through one returns at once.
+    #[cold]
+    fn leave_null_handler(&mut self) {
+        let pc = &mut self.pc;
+        let [opcode, number] = pc.memory.word(pc.caller().plus(2_u16.wrapping_neg())).to_le_bytes();
+        pc.cpu.steps += 1;
+        if opcode == INT_OPCODE && pc.memory.far(vector(number)) == Far::default() {
+            pc.lacks(Missing::Interrupt(number));
+            pc.cpu.return_from_interrupt(&mut pc.memory);
+        } else {
+            pc.end(Outcome::failure("crash", "the program jumped to 0000:0000"));
+        }
+    }
+
+    #[cold]
+    fn end_overworked(&mut self) {
+        let most = super::WORK_PER_STEP;
+        let cause = format!(
+            "REP and services have moved more than {most} bytes for each step of the limit"
+        );
+        self.pc.end(Outcome::failure("limit", cause));
+    }
+
+    fn serve(&mut self, number: u16) {
+        let (pc, Software { bios, dos, awaited, .. }) = (&mut self.pc, &mut self.software);
+        pc.memory.moved_bytes = 0;
+        match number {
+            XMS_SERVICE => dos.xms.serve(pc),
+            FONT_SERVICE => dosv::read_glyph(pc, &self.fonts),
+            RESET_SERVICE => reboot(pc),
+            _ => {
+                let mut kernel = Kernel { pc, bios, dos, folder: &mut self.folder };
+                let reply = kernel.serve(number as u8);
+                kernel.note_missing(number as u8, reply);
+                *awaited = match reply {
+                    Reply::AwaitsKey => Some(Awaited::Key),
+                    Reply::AwaitsTime => bios.wakes_at().map(Awaited::Step),
+                    _ => None,
+                };
+            }
+        }
+        if awaited.is_some() {
+            (pc.cpu.ip, pc.cpu.is_halted) = (pc.cpu.ip.wrapping_sub(SERVICE_BYTES), true);
+        }
+        let events =
+            pc.devices.journal.entries.iter().filter(|entry| matches!(entry, Entry::Event(..)));
+        let work = pc.memory.moved_bytes + EVENT_WORK * events.count() as u64;
+        pc.cpu.repeats_left = pc.cpu.repeats_left.saturating_sub_unsigned(work);
+        if pc.cpu.repeats_left < 0 {
+            self.end_overworked();
+        }
+    }
+
+    fn record_journal(&self, last: Far, trace: &mut Trace) {
+        let step = self.pc.cpu.steps;
+        for entry in &self.pc.devices.journal.entries {
+            match entry {
+                Entry::Output(bytes) => trace.output(step, bytes),
+                _ if !self.watcher.wants_events => {}
+                Entry::ErrorOutput(bytes) => trace.event(step, kinds::STDERR, bytes, |_| {}),
+                Entry::Event(kind, object) => trace.event(step, kind, &[], |fields| {
+                    for (name, value) in object.as_object().into_iter().flatten() {
+                        fields.put(name, value);
+                    }
+                }),
+                &Entry::Speaker { is_on, divisor } => trace.event(step, "speaker", &[], |fields| {
+                    let hertz = TIMER_HERTZ / u64::from(divisor);
+                    fields.put("on", is_on).put("divisor", divisor).put("hertz", hertz);
+                }),
+                Entry::Opl { register, value } => trace.event(step, "opl", &[], |fields| {
+                    fields.put("register", register).put("value", value);
+                }),
+                Entry::Missing(what) => trace.event(step, "unimplemented", &[], |fields| {
+                    let is_service = last.linear() >= crate::memory::ROM;
+                    let caller = match last {
+                        _ if is_service => self.pc.caller(),
+                        Far { segment: 0, offset: 0 } => self.pc.cpu.place(),
+                        _ => last,
+                    };
+                    fields.put("what", what.to_string()).put("caller", caller.linear());
+                }),
+                Entry::PolledKeys | Entry::PolledMouse | Entry::Opened(_) => {}
+            }
+        }
+    }
+
+    /// Adds to the last step what belongs to the ending.
+    #[cold]
+    fn finish(&mut self, trace: &mut Trace) {
+        let format =
+            self.folder.known.get(Recipe::PROGRAM).and_then(|file| protected_mode_format(file));
+        if let (Some(format), Some(outcome)) = (format, &mut self.pc.devices.journal.outcome)
+            && outcome.status == "exit"
+        {
+            let cause = format!(
+                "the file is a 32-bit {format} program, which needs a 386; its stub ended with {}",
+                outcome.message
+            );
+            *outcome = Outcome::failure("unsupported", cause);
+        }
+        if self.watcher.wants_events {
+            self.hooks.finish(&self.software.calls, self.pc.cpu.steps, trace);
+            trace.frame(self.pc.cpu.steps, &self.pc.screen().frame());
+        }
+    }
+}

@@ -1,0 +1,466 @@
+//! The address space, and what is known of each byte: written, decoded as code, or watched.
+
+mod address;
+mod paged;
+mod planar;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tracedb_model::{PAGE_BYTES, Page};
+
+pub(crate) use address::ADDRESS_SPACE;
+pub use address::Far;
+pub(crate) use paged::PagedBytes;
+pub(crate) use planar::{GRAPHICS_MAP, GRAPHICS_MODE, Planar};
+
+pub(crate) const VIDEO_WINDOW: u32 = 0xA_0000;
+pub(crate) const TEXT_MEMORY: u32 = 0xB_8000;
+pub(crate) const ROM: u32 = 0xF_0000;
+pub(crate) const PLANE_BYTES: u32 = 1 << 16;
+/// The video planes lie past the processor's reach, so that they are watched like all else.
+pub(crate) const PLANES: u32 = ADDRESS_SPACE;
+pub(crate) const MEMORY_BYTES: usize = (PLANES + 4 * PLANE_BYTES) as usize;
+pub(crate) const MEMORY_PAGES: usize = MEMORY_BYTES / PAGE_BYTES;
+
+/// A snapshot joins the nearest of its written ranges until it has no more than this.
+const WRITTEN_RANGES_MAX: usize = 256;
+
+// The marks of a byte. A write takes the fast path only if they are exactly `DIRTY`.
+const DIRTY: u8 = 1;
+const CODE: u8 = 2;
+const WATCHED: u8 = 4;
+const WINDOW: u8 = 8;
+/// The program changed this byte of code once.
+const PATCHED: u8 = 16;
+/// It did so again, so instructions here are decoded each time that they run.
+const VOLATILE: u8 = 32;
+
+/// A write that touched a watched byte.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Written {
+    pub(crate) address: u32,
+    pub(crate) bytes: u8,
+    pub(crate) old: u64,
+    pub(crate) new: u64,
+}
+
+pub(crate) struct Memory {
+    bytes: Box<[u8; MEMORY_BYTES]>,
+    marks: Box<[u8; MEMORY_BYTES]>,
+    /// Reads below this address have no side effect.
+    plain_below: u32,
+    /// The processor cannot write from here on.
+    pub(crate) rom_start: u32,
+    /// Whether a word at offset FFFF ends at offset 0, as on an 8086.
+    pub(crate) wraps_words: bool,
+    pub(crate) planar: Planar,
+    /// Set when `writes` or `stale_code` gets an entry.
+    pub(crate) needs_attention: bool,
+    pub(crate) writes: Vec<Written>,
+    /// Addresses of decoded code that has changed.
+    pub(crate) stale_code: Vec<u32>,
+    /// The address of each byte that is read, while there is a list.
+    reads: Option<Vec<u32>>,
+    /// The bytes that were moved from outside the processor, as a measure of a service's work.
+    pub(crate) moved_bytes: u64,
+    /// The contents at the last snapshot or restore.
+    pages: Vec<Page>,
+    dirty_pages: [bool; MEMORY_PAGES],
+}
+
+fn zeroed() -> Box<[u8; MEMORY_BYTES]> {
+    vec![0; MEMORY_BYTES].into_boxed_slice().try_into().expect("the length is right")
+}
+
+fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
+fn indices(range: Range<u32>) -> Range<usize> {
+    (range.start as usize).min(MEMORY_BYTES)..(range.end as usize).min(MEMORY_BYTES)
+}
+
+/// What the processor sees.
+impl Memory {
+    pub(crate) fn new() -> Self {
+        Self {
+            bytes: zeroed(),
+            marks: zeroed(),
+            plain_below: ADDRESS_SPACE - 1,
+            rom_start: ROM,
+            wraps_words: false,
+            planar: Planar::default(),
+            needs_attention: false,
+            writes: Vec::new(),
+            stale_code: Vec::new(),
+            reads: None,
+            moved_bytes: 0,
+            pages: vec![Arc::clone(&paged::ZERO_PAGE); MEMORY_PAGES],
+            dirty_pages: [false; MEMORY_PAGES],
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn read8(&mut self, at: Far) -> u8 {
+        let address = at.linear();
+        if address < self.plain_below {
+            self.bytes[address as usize]
+        } else {
+            self.read_slow(address)
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn read16(&mut self, at: Far) -> u16 {
+        let address = at.linear();
+        if address < self.plain_below && at.offset != 0xFFFF {
+            let address = address as usize;
+            u16::from_le_bytes([self.bytes[address], self.bytes[address + 1]])
+        } else {
+            self.read16_slow(at)
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn write8(&mut self, at: Far, byte: u8) {
+        let address = at.linear() as usize;
+        if self.marks[address] == DIRTY && address < ROM as usize {
+            self.bytes[address] = byte;
+        } else {
+            self.write8_slow(address as u32, byte);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn write16(&mut self, at: Far, word: u16) {
+        let address = at.linear() as usize;
+        let is_plain = self.marks[address..address + 2] == [DIRTY; 2];
+        if is_plain && address < ROM as usize - 1 && at.offset != 0xFFFF {
+            self.bytes[address..address + 2].copy_from_slice(&word.to_le_bytes());
+        } else {
+            self.write16_slow(at, word);
+        }
+    }
+
+    #[inline(never)]
+    fn read_slow(&mut self, address: u32) -> u8 {
+        if let Some(reads) = &mut self.reads {
+            reads.push(address);
+        }
+        if !self.is_window(address) {
+            return self.bytes[address as usize];
+        }
+        let planes = self.planes(address - VIDEO_WINDOW);
+        self.planar.read(planes)
+    }
+
+    #[inline(never)]
+    fn read16_slow(&mut self, at: Far) -> u16 {
+        u16::from_le_bytes([self.read_slow(at.linear()), self.read_slow(self.high_byte(at))])
+    }
+
+    #[inline(never)]
+    fn write8_slow(&mut self, address: u32, byte: u8) {
+        if self.is_window(address) {
+            for (plane, byte) in (0..4).zip(self.planar.written(byte)) {
+                if self.planar.plane_mask >> plane & 1 != 0 {
+                    self.store_small(PLANES + plane * PLANE_BYTES + address - VIDEO_WINDOW, [byte]);
+                }
+            }
+        } else if address < self.rom_start {
+            self.store_small(address, [byte]);
+        }
+    }
+
+    #[inline(never)]
+    fn write16_slow(&mut self, at: Far, word: u16) {
+        let (low, high, bytes) = (at.linear(), self.high_byte(at), word.to_le_bytes());
+        if high == low + 1 && self.is_plain(low..high + 1) {
+            self.store_small(low, bytes);
+        } else {
+            self.write8_slow(low, bytes[0]);
+            self.write8_slow(high, bytes[1]);
+        }
+    }
+
+    fn high_byte(&self, at: Far) -> u32 {
+        if self.wraps_words { at.plus(1).linear() } else { (at.linear() + 1) % ADDRESS_SPACE }
+    }
+
+    fn is_window(&self, address: u32) -> bool {
+        self.planar.is_mapped && address >> 16 == VIDEO_WINDOW >> 16
+    }
+
+    /// Whether these addresses are ordinary memory that the processor may write.
+    fn is_plain(&self, range: Range<u32>) -> bool {
+        let meets_window = range.start < VIDEO_WINDOW + PLANE_BYTES && range.end > VIDEO_WINDOW;
+        range.end <= self.rom_start && !(self.planar.is_mapped && meets_window)
+    }
+
+    /// Whether a string instruction may treat these bytes as one slice.
+    pub(crate) fn allows_bulk(&self, range: Range<u32>) -> bool {
+        self.reads.is_none()
+            && self.is_plain(range.clone())
+            && self.marks_in(indices(range)) & (CODE | WATCHED) == 0
+    }
+
+    /// Where [`Memory::allows_bulk`], the bytes to write to.
+    pub(crate) fn bulk_mut(&mut self, range: Range<u32>) -> &mut [u8] {
+        self.mark_dirty(indices(range.clone()));
+        &mut self.bytes[indices(range)]
+    }
+
+    pub(crate) fn bulk_copy(&mut self, from: Range<u32>, to: u32) {
+        self.mark_dirty(indices(to..to + (from.end - from.start)));
+        self.bytes.copy_within(indices(from), to as usize);
+    }
+
+    /// Leads segment A000 to the planes, or to plain memory.
+    pub(crate) fn map_planes(&mut self, is_mapped: bool) {
+        if self.planar.is_mapped != is_mapped {
+            self.planar.is_mapped = is_mapped;
+            self.set_mark(VIDEO_WINDOW..VIDEO_WINDOW + PLANE_BYTES, WINDOW, is_mapped);
+            self.choose_read_path();
+        }
+    }
+
+    fn choose_read_path(&mut self) {
+        self.plain_below = match (&self.reads, self.planar.is_mapped) {
+            (Some(_), _) => 0,
+            (None, true) => VIDEO_WINDOW - 1,
+            (None, false) => ADDRESS_SPACE - 1,
+        };
+    }
+}
+
+/// Access from outside the processor: by linear address, past the graphics controller.
+impl Memory {
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes[..]
+    }
+
+    pub(crate) fn byte(&self, at: Far) -> u8 {
+        self.bytes[at.linear() as usize]
+    }
+
+    pub(crate) fn word(&self, at: Far) -> u16 {
+        u16::from_le_bytes([self.byte(at), self.byte(at.plus(1))])
+    }
+
+    pub(crate) fn far(&self, at: Far) -> Far {
+        Far::new(self.word(at.plus(2)), self.word(at))
+    }
+
+    pub(crate) fn write_far(&mut self, at: Far, pointer: Far) {
+        self.write16(at, pointer.offset);
+        self.write16(at.plus(2), pointer.segment);
+    }
+
+    pub(crate) fn dword(&self, at: Far) -> u32 {
+        u32::from(self.word(at.plus(2))) << 16 | u32::from(self.word(at))
+    }
+
+    pub(crate) fn write32(&mut self, at: Far, dword: u32) {
+        self.write_far(at, Far::new((dword >> 16) as u16, dword as u16));
+    }
+
+    pub(crate) fn planes(&self, offset: u32) -> [u8; 4] {
+        let first = PLANES + offset % PLANE_BYTES;
+        [0, 1, 2, 3].map(|plane| self.bytes[(first + plane * PLANE_BYTES) as usize])
+    }
+
+    /// Reads as the processor would, but on past the end of the segment.
+    pub(crate) fn read_all(&mut self, at: Far, count: usize) -> Vec<u8> {
+        let range = at.linear()..at.linear() + count as u32;
+        self.moved_bytes += count as u64;
+        if self.is_plain(range.clone()) {
+            return self.bytes[indices(range)].to_vec();
+        }
+        range.map(|address| self.read_slow(address % ADDRESS_SPACE)).collect()
+    }
+
+    /// Writes as the processor would, but on past the end of the segment.
+    pub(crate) fn write_all(&mut self, at: Far, bytes: &[u8]) {
+        let range = at.linear()..at.linear() + bytes.len() as u32;
+        if self.is_plain(range.clone()) {
+            return self.store(range.start, bytes);
+        }
+        self.moved_bytes += bytes.len() as u64;
+        for (address, &byte) in range.zip(bytes) {
+            self.write8_slow(address % ADDRESS_SPACE, byte);
+        }
+    }
+
+    /// The bytes before the first `end`, and no more than `count_max`.
+    pub(crate) fn text(&self, at: Far, end: u8, count_max: u16) -> Vec<u8> {
+        let bytes = (0..count_max).map(|index| self.byte(at.plus(index)));
+        bytes.take_while(|&byte| byte != end).collect()
+    }
+
+    /// Writes anywhere, the ROM and the planes included.
+    pub(crate) fn store(&mut self, address: u32, bytes: &[u8]) {
+        let range = address as usize..address as usize + bytes.len();
+        self.moved_bytes += bytes.len() as u64;
+        let marks = self.marks_in(range.clone());
+        if marks & WATCHED != 0 {
+            for (at, piece) in range.clone().step_by(8).zip(bytes.chunks(8)) {
+                self.log_write(at, piece);
+            }
+        }
+        if self.bytes[range.clone()] == *bytes {
+            return;
+        }
+        if marks & (CODE | PATCHED) != 0 {
+            self.forget_code(range.clone());
+        }
+        self.mark_dirty(range.clone());
+        self.bytes[range].copy_from_slice(bytes);
+    }
+
+    #[inline(always)]
+    fn store_small<const N: usize>(&mut self, address: u32, bytes: [u8; N]) {
+        let start = address as usize;
+        if self.marks_in(start..start + N) & WATCHED != 0 {
+            self.log_write(start, &bytes);
+        }
+        for (at, byte) in (start..).zip(bytes) {
+            let marks = &mut self.marks[at];
+            if self.bytes[at] != byte && *marks & CODE != 0 {
+                *marks |= if *marks & PATCHED == 0 { PATCHED } else { VOLATILE };
+                self.stale_code.push(at as u32);
+                self.needs_attention = true;
+            }
+            *marks |= DIRTY;
+            self.bytes[at] = byte;
+            self.dirty_pages[at / PAGE_BYTES] = true;
+        }
+    }
+
+    fn log_write(&mut self, at: usize, bytes: &[u8]) {
+        let (old, new) = (little_endian(&self.bytes[at..][..bytes.len()]), little_endian(bytes));
+        self.writes.push(Written { address: at as u32, bytes: bytes.len() as u8, old, new });
+        self.needs_attention = true;
+    }
+}
+
+/// The marks.
+impl Memory {
+    #[inline(always)]
+    fn marks_in(&self, range: Range<usize>) -> u8 {
+        self.marks[range].iter().fold(0, |all, marks| all | marks)
+    }
+
+    fn set_mark(&mut self, range: Range<u32>, mark: u8, is_set: bool) {
+        let set = if is_set { mark } else { 0 };
+        self.marks[indices(range)].iter_mut().for_each(|marks| *marks = *marks & !mark | set);
+    }
+
+    fn mark_dirty(&mut self, range: Range<usize>) {
+        self.dirty_pages[range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES)].fill(true);
+        self.marks[range].iter_mut().for_each(|marks| *marks |= DIRTY);
+    }
+
+    /// New contents, such as an overlay, take the place of any code in `range`.
+    fn forget_code(&mut self, range: Range<usize>) {
+        for at in range {
+            if self.marks[at] & CODE != 0 {
+                self.stale_code.push(at as u32);
+                self.needs_attention = true;
+            }
+            self.marks[at] &= !(PATCHED | VOLATILE);
+        }
+    }
+
+    pub(crate) fn mark_code(&mut self, range: Range<u32>, is_code: bool) {
+        self.set_mark(range, CODE, is_code);
+    }
+
+    pub(crate) fn is_volatile(&self, address: u32) -> bool {
+        self.marks[address as usize] & VOLATILE != 0
+    }
+
+    pub(crate) fn watch(&mut self, range: Range<u32>, is_watched: bool) {
+        self.set_mark(range, WATCHED, is_watched);
+    }
+
+    pub(crate) fn log_reads(&mut self, is_logged: bool) {
+        self.reads = is_logged.then(Vec::new);
+        self.choose_read_path();
+    }
+
+    pub(crate) fn take_reads(&mut self) -> Vec<u32> {
+        self.reads.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+}
+
+/// Snapshots.
+impl Memory {
+    /// All pages, and the addresses written since the last call.
+    pub(crate) fn snapshot(&mut self) -> (Vec<Page>, Vec<Range<u64>>) {
+        let mut written = Vec::new();
+        for page in 0..MEMORY_PAGES {
+            if self.dirty_pages[page] {
+                self.clean_page(page, &mut written);
+                let bytes = &self.bytes[page * PAGE_BYTES..][..PAGE_BYTES];
+                if *self.pages[page] != *bytes {
+                    self.pages[page] = Page::from(bytes);
+                }
+            }
+        }
+        let mut gap = 4;
+        while written.len() > WRITTEN_RANGES_MAX {
+            written.dedup_by(|next, kept| {
+                let is_near = next.start - kept.end <= gap;
+                kept.end = if is_near { next.end } else { kept.end };
+                is_near
+            });
+            gap *= 2;
+        }
+        (self.pages.clone(), written)
+    }
+
+    fn clean_page(&mut self, page: usize, written: &mut Vec<Range<u64>>) {
+        const ALL_DIRTY: u64 = u64::from_ne_bytes([DIRTY; 8]);
+        let mut add = |start: u64, count: u64| match written.last_mut() {
+            Some(last) if last.end == start => last.end += count,
+            _ => written.push(start..start + count),
+        };
+        self.dirty_pages[page] = false;
+        let (groups, _) = self.marks[page * PAGE_BYTES..][..PAGE_BYTES].as_chunks_mut::<8>();
+        for (start, group) in ((page * PAGE_BYTES) as u64..).step_by(8).zip(groups) {
+            let marks = u64::from_ne_bytes(*group);
+            match marks & ALL_DIRTY {
+                0 => continue,
+                ALL_DIRTY => add(start, 8),
+                _ => (start..)
+                    .zip(*group)
+                    .filter(|(_, marks)| marks & DIRTY != 0)
+                    .for_each(|(address, _)| add(address, 1)),
+            }
+            *group = (marks & !ALL_DIRTY).to_ne_bytes();
+        }
+    }
+
+    /// Takes [`MEMORY_PAGES`] whole pages.
+    pub(crate) fn restore(&mut self, pages: &[Page], planar: Planar) {
+        for (index, page) in pages.iter().enumerate() {
+            if self.dirty_pages[index] {
+                self.clean_page(index, &mut Vec::new());
+            } else if Arc::ptr_eq(page, &self.pages[index]) {
+                continue;
+            }
+            let range = index * PAGE_BYTES..(index + 1) * PAGE_BYTES;
+            if self.marks_in(range.clone()) & CODE != 0 {
+                let changed = (range.clone().zip(page.iter()))
+                    .filter(|&(at, &byte)| self.bytes[at] != byte && self.marks[at] & CODE != 0);
+                self.stale_code.extend(changed.map(|(at, _)| at as u32));
+            }
+            self.bytes[range].copy_from_slice(page);
+            self.pages[index] = Arc::clone(page);
+        }
+        self.map_planes(planar.is_mapped);
+        self.planar = planar;
+        self.writes.clear();
+    }
+}

@@ -1,0 +1,63 @@
+//! The hardware as a whole, as the BIOS and DOS services see it.
+
+use tracedb_model::Outcome;
+
+use crate::cpu::{AX, CF, Cpu, SP, SS};
+use crate::devices::{Devices, Entry, Missing, Screen};
+use crate::memory::{Far, Memory};
+
+pub(crate) struct Pc {
+    pub(crate) cpu: Cpu,
+    pub(crate) memory: Memory,
+    pub(crate) devices: Devices,
+}
+
+/// How a service left things.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub(crate) enum Reply {
+    Done,
+    /// It runs again after the next interrupt.
+    AwaitsKey,
+    AwaitsTime,
+    /// It knows no such AH, and has changed nothing.
+    NoFunction,
+    /// It knows no such AX.
+    NoSubfunction,
+}
+
+impl Pc {
+    pub(crate) fn screen(&self) -> Screen<'_> {
+        Screen::new(&self.devices.vga, &self.memory)
+    }
+
+    /// Where the present service returns to.
+    pub(crate) fn caller(&self) -> Far {
+        self.memory.far(self.cpu.far(SS, SP))
+    }
+
+    /// Sets a flag in the word that the present service's IRET restores.
+    pub(crate) fn return_flag(&mut self, flag: u16, is_set: bool) {
+        let at = self.cpu.far(SS, SP).plus(4);
+        let flags = self.memory.word(at) & !flag;
+        self.memory.write16(at, if is_set { flags | flag } else { flags });
+    }
+
+    /// Returns a status the BIOS's way: in AH, with CF set unless it is 0.
+    pub(crate) fn return_status(&mut self, status: u8) {
+        self.cpu.set_high(AX, status);
+        self.return_flag(CF, status != 0);
+    }
+
+    pub(crate) fn note(&mut self, entry: Entry) {
+        self.devices.journal.add(entry);
+    }
+
+    pub(crate) fn lacks(&mut self, what: Missing) {
+        self.devices.journal.lacks(what, self.cpu.steps);
+    }
+
+    pub(crate) fn end(&mut self, outcome: Outcome) {
+        self.devices.journal.end(outcome);
+    }
+}

@@ -1,0 +1,72 @@
+//! Input scripts. `parse` turns a line into actions, and `runner` carries them out.
+
+mod keys;
+mod parse;
+mod runner;
+
+use std::cmp::Ordering;
+
+use tracedb_model::{Symbols, Value};
+
+use crate::observe::Expression;
+pub(crate) use runner::Runner;
+
+/// How long a wait may take, unless it says otherwise.
+pub(crate) const BUDGET_STEPS: u64 = 100_000_000;
+
+/// A line that acts.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Line {
+    /// Without its comment, and the space around it.
+    pub(crate) text: String,
+    /// The same, with each symbol's meaning in its place.
+    pub(crate) without_symbols: String,
+    /// The last takes at least a step.
+    actions: Vec<Action>,
+}
+
+#[derive(Clone, Debug)]
+enum Action {
+    /// A scan code.
+    Key(u8),
+    Button(u8, bool),
+    /// To a pixel, or by some.
+    Move([i16; 2], bool),
+    Poke(Expression, Value),
+    /// These take a step.
+    Frame,
+    Stop,
+    Pause(u64),
+    /// With its budget.
+    Wait(Condition, u64),
+}
+
+#[derive(Clone, Debug)]
+enum Condition {
+    Address(u32),
+    /// The orderings that meet it.
+    Value(Expression, Vec<Ordering>, Value),
+    Change(Expression),
+    /// The end of a path.
+    File(String),
+    MousePoll,
+    KeyPoll,
+    /// These are tested at intervals.
+    RoomForKey,
+    Text(String),
+    /// For this many steps.
+    Still(Subject, u64),
+}
+
+#[derive(Clone, Debug)]
+enum Subject {
+    Screen,
+    ScreenAndPalette,
+    Value(Expression),
+}
+
+/// The expression that a symbol stands for, or the address of a routine.
+pub(crate) fn symbol_meaning(symbols: &Symbols, name: &str) -> Option<String> {
+    let routine = || symbols.routines().find(|(_, known)| known.eq_ignore_ascii_case(name));
+    symbols.expression(name).or_else(|| routine().map(|(address, _)| format!("{address:#x}")))
+}
