@@ -7,7 +7,7 @@ const MACHINES: &[(&str, Loader)] = &[
     ("littleman", tracedb_littleman::load),
     #[cfg(feature = "wasm")]
     ("littleman-wasm", tracedb_littleman_wasm::load),
-    // ("dos", tracedb_dos::load),
+    ("dos", tracedb_dos::load),
 ];
 
 /// Loads the machine that a recipe names, at step 0.

@@ -1,13 +1,247 @@
-//! Record dos
+//! `tracedb record dos`.
 
-use anyhow::Result;
+use std::any::Any;
+use std::ffi::OsString;
+use std::io::{Write, read_to_string};
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
 
-/// Record dos
+use anyhow::{Context as _, Result, bail, ensure};
+use tracedb_dos::{Date, DosMachine, Processor, Settings, Setup, Time};
+use tracedb_model::{Asked, Input, Symbols, text_reader};
+use tracedb_store::RunInfo;
+
+use super::{Naming, Observing, key_and_value, record_machine};
+use crate::cli::Context;
+use crate::cli::output::{counted, note, read_file};
+
+/// Run a DOS program on a PC with no window, and record it
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    naming: Naming,
+    #[command(flatten)]
+    launch: Launch,
+    /// Write the files that the program wrote into this folder afterwards; it may be the root
+    #[arg(long, value_name = "DIR")]
+    files_out: Option<PathBuf>,
+    #[command(flatten)]
+    observing: Observing,
+}
+
+/// The flags that decide what a DOS program does.
+#[derive(clap::Args)]
+pub struct Launch {
+    /// The COM or EXE file
+    program: PathBuf,
+    /// The folder that is drive C, and is only read [default: the program's]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// A file for standard input, as with `<`
+    #[arg(long, value_name = "FILE")]
+    stdin: Option<PathBuf>,
+    /// A script of keys, clicks and waits
+    #[arg(long, value_name = "SCRIPT")]
+    input: Option<PathBuf>,
+    /// End the run at this step
+    #[arg(long, value_name = "STEPS", default_value_t = Settings::default().limit)]
+    limit: u64,
+    /// A variable of the program's environment; may be given again
+    #[arg(long, value_name = "NAME=VALUE", value_parser = key_and_value)]
+    env: Vec<(String, String)>,
+    #[command(flatten)]
+    machine: MachineFlags,
+    /// The program's command tail
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<String>,
+}
+
+#[derive(clap::Args)]
+struct MachineFlags {
+    /// The directory of drive C that the program starts in
+    #[arg(long, value_name = "PATH", default_value = "\\", help_heading = "The machine")]
+    cwd: String,
+    /// The processor
+    #[arg(long, value_parser = ["8086", "80186"], default_value = "80186", help_heading = "The machine")]
+    cpu: String,
+    /// The steps in a second of machine time
+    #[arg(long, value_name = "STEPS", default_value_t = Settings::default().speed, help_heading = "The machine")]
+    speed: NonZeroU32,
+    /// The date at step 0
+    #[arg(long, default_value_t = Date::default(), help_heading = "The machine")]
+    date: Date,
+    /// The time of day at step 0
+    #[arg(long, default_value_t = Time::default(), help_heading = "The machine")]
+    time: Time,
+    /// The version that DOS reports
+    #[arg(long, value_name = "X.YY", value_parser = version, default_value = "5.00", help_heading = "The machine")]
+    dos_version: [u8; 2],
+    /// The segment of the program's PSP, to match another emulator's addresses [default: 01DD]
+    #[arg(long, value_name = "HEX", value_parser = segment, help_heading = "The machine")]
+    psp: Option<u16>,
+    /// The segment that `dgroup:` addresses lie in [default: found by a trial run]
+    #[arg(long, value_name = "HEX", value_parser = segment, help_heading = "The machine")]
+    dgroup: Option<u16>,
+    /// Report DOS/V and Shift JIS
+    #[arg(long, help_heading = "The machine")]
+    dosv: bool,
+    /// A FONTX2 font for the DOS/V services, which implies --dosv; may be given again
+    #[arg(long, value_name = "FILE", help_heading = "The machine")]
+    font: Vec<PathBuf>,
+}
+
+fn segment(text: &str) -> Result<u16, &'static str> {
+    let digits = text.trim_start_matches("0x").trim_end_matches(['h', 'H']);
+    u16::from_str_radix(digits, 16).or(Err("write up to four hexadecimal digits, such as 01DD"))
+}
+
+fn version(text: &str) -> Result<[u8; 2], &'static str> {
+    let (major, minor) = text.split_once('.').unwrap_or((text, "0"));
+    let numbers = major.parse().ok().zip(format!("{minor:0<2}").parse().ok());
+    numbers.map(Into::into).ok_or("write it as 3.30 or 6.22")
+}
+
+/// A script that has been checked.
+pub struct Script {
+    path: PathBuf,
+    /// The lines that act, and their numbers.
+    lines: Vec<(usize, String)>,
+}
+
+impl Script {
+    pub fn asked(&self) -> Asked {
+        let lines = self.lines.clone().into_iter();
+        let inputs = lines.map(|(_, text)| Ok(Input::Line(text.into_bytes())));
+        Asked { inputs: Box::new(inputs), interactive: false }
+    }
+
+    /// The line of a turn.
+    fn place(&self, turn: u64) -> String {
+        let number = self.lines.get((turn as usize).saturating_sub(1)).map_or(1, |line| line.0);
+        format!("{}: line {number}", self.path.display())
+    }
+}
+
+impl Launch {
+    /// All but the script.
+    pub fn setup(&self, cx: &Context) -> Result<Setup> {
+        let mut setup = Setup::open(&self.program, self.root.as_deref())?;
+        // The store changes from run to run, so the program must not see it.
+        setup.root.iter_mut().for_each(|root| root.hide(cx.db()));
+        let (settings, flags) = (&mut setup.settings, &self.machine);
+        let variables = self.env.iter().map(|(name, value)| (name.to_uppercase(), value.clone()));
+        settings.environment.extend(variables);
+        (settings.arguments, settings.limit) = (self.arguments.join(" "), self.limit);
+        settings.directory.clone_from(&flags.cwd);
+        settings.processor = if flags.cpu == "8086" { Processor::I8086 } else { Processor::I80186 };
+        (settings.speed, settings.date, settings.time) = (flags.speed, flags.date, flags.time);
+        (settings.dos_version, settings.dosv) = (flags.dos_version, flags.dosv);
+        (settings.psp, settings.dgroup) = (flags.psp.unwrap_or(settings.psp), flags.dgroup);
+        for path in &flags.font {
+            setup.add_font(read_file(path)?).with_context(|| path.display().to_string())?;
+        }
+        if let Some(path) = &self.stdin {
+            setup.set_stdin(read_file(path)?);
+        }
+        Ok(setup)
+    }
+
+    pub fn script(&self, setup: &mut Setup, symbols: &Symbols) -> Result<Script> {
+        let path = self.input.clone().unwrap_or_default();
+        let bytes = match &self.input {
+            Some(path) if path == "-" => read_file(Path::new("/dev/stdin"))?,
+            Some(path) => read_file(path)?,
+            None => Vec::new(),
+        };
+        let in_file = || path.display().to_string();
+        let text = read_to_string(text_reader(&bytes[..])).with_context(in_file)?;
+        let lines = setup.add_script(&text, symbols).with_context(in_file)?;
+        let lines = lines.into_iter().map(|(number, text)| (number, text.to_owned())).collect();
+        Ok(Script { path, lines })
+    }
+
+    pub fn start(&self, setup: &Setup) -> Result<DosMachine> {
+        setup.start().with_context(|| self.program.display().to_string())
+    }
+}
 
 impl Args {
-    pub fn record(self, _: &crate::cli::Context) -> Result<tracedb_store::RunInfo> {
-        anyhow::bail!("not built yet")
+    pub fn record(self, cx: &Context) -> Result<RunInfo> {
+        let mut setup = self.launch.setup(cx)?;
+        let new = self.observing.apply(self.naming.new_run(), &self.launch.start(&setup)?)?;
+        setup.add_hooks(&new.symbols);
+        let script = self.launch.script(&mut setup, &new.symbols)?;
+        if let Some(folder) = &self.files_out {
+            std::fs::create_dir_all(folder).with_context(|| folder.display().to_string())?;
+        }
+        let machine = Box::new(self.launch.start(&setup)?);
+        let (run, machine) = record_machine(cx, new, machine, script.asked())?;
+        let machine: &DosMachine =
+            (&*machine as &dyn Any).downcast_ref().context("a DOS machine")?;
+        if let Some(folder) = &self.files_out {
+            for (path, bytes) in machine.written_files() {
+                write_out(folder, path, &bytes)
+                    .with_context(|| format!("{}: {path}", folder.display()))?;
+            }
+        }
+        if !cx.is_batch {
+            self.advise(machine, &run, &script);
+        }
+        match machine.outcome().filter(|outcome| outcome.status == DosMachine::SCRIPT_FAILED) {
+            Some(outcome) if !cx.is_batch => {
+                cx.store()?.sync()?;
+                let (place, name) = (script.place(run.turns), &run.name);
+                bail!(
+                    "{place}: {}\n`{name}` is stored up to there: see `tracedb frame {name} --at end`",
+                    outcome.message
+                )
+            }
+            _ => Ok(run),
+        }
     }
+
+    fn advise(&self, machine: &DosMachine, run: &RunInfo, script: &Script) {
+        for name in machine.unfired_hooks() {
+            note(format_args!("the hook `{name}` never fired: check its address"));
+        }
+        let (missing, written) = (machine.missing(), machine.written_files().count() as u64);
+        if let Some(first) = missing.iter().min_by_key(|used| used.first_step) {
+            let (things, what) = (counted(missing.len() as u64, "thing"), first.what);
+            note(format_args!(
+                "the program used {things} that the machine lacks, first {what}: see `tracedb probe`"
+            ));
+        }
+        if written > 0 && self.files_out.is_none() {
+            note(format_args!(
+                "the program wrote {}: --files-out DIR saves them",
+                counted(written, "file")
+            ));
+        }
+        let has_failed =
+            machine.outcome().is_some_and(|outcome| outcome.status == DosMachine::SCRIPT_FAILED);
+        if run.turns < script.lines.len() as u64 && !has_failed {
+            note(format_args!("{}: the run ended before this line", script.place(run.turns + 1)));
+        }
+    }
+}
+
+/// Writes a guest's file under `folder`, and through no link that leads out of it.
+fn write_out(folder: &Path, guest_path: &str, bytes: &[u8]) -> Result<()> {
+    let top = folder.canonicalize()?;
+    let (directories, name) = guest_path.rsplit_once('\\').unwrap_or(("", guest_path));
+    let mut place = top.clone();
+    for directory in directories.split_terminator('\\') {
+        // A second folder whose name differs only in case would hide the first from the next run.
+        let names = place.read_dir()?.flatten().map(|entry| entry.file_name());
+        let existing = names.filter(|name| name.eq_ignore_ascii_case(directory)).min();
+        place.push(existing.unwrap_or_else(|| OsString::from(directory)));
+        std::fs::create_dir_all(&place)?;
+        ensure!(place.canonicalize()?.starts_with(&top), "a link leads out of the folder");
+    }
+    // Renaming replaces a link, where writing would follow it.
+    let mut file =
+        tempfile::Builder::new().make_in(&place, |path| std::fs::File::create_new(path))?;
+    file.write_all(bytes)?;
+    file.persist(place.join(name))?;
+    Ok(())
 }
