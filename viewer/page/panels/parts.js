@@ -1,0 +1,64 @@
+// What several panels are made of.
+
+import { link } from "../api.js";
+import { classes, fill, h, reveal, trouble } from "../dom.js";
+
+/** @typedef {import("../bench.js").Bench} Bench */
+
+/**
+ * A run's name, after a sample of its line.
+ * @param {Run[]} runs
+ * @param {number} side
+ */
+export function sideName(runs, side) {
+  const { name } = runs[side];
+  return h("a", { class: `side clip ${["left", "right"][side]}`, href: link("run", { run: name }) }, name);
+}
+
+/**
+ * A value that says why it is what it is.
+ * @param {Bench} bench
+ * @param {number} side
+ * @param {string} name The signal.
+ * @param {Child} text
+ * @param {string} [kind] Further classes.
+ */
+export function valueButton(bench, side, name, text, kind) {
+  const title = `Why does ${name} have this value${bench.verdict ? ` in ${bench.runs[side].name}` : ""}?`;
+  const attributes = { type: "button", class: classes("value", kind), title, "data-key": `${side} ${name}` };
+  return h("button", { ...attributes, onclick: () => bench.ask({ name, side }) }, text || '""');
+}
+
+/** @param {Instruction} instruction */
+export function instructionText({ place, instruction, routine }) {
+  return h("span", { class: "mono" }, h("span", { class: "muted" }, place), `  ${instruction}`, routine && h("span", { class: "muted" }, `  in ${routine}`));
+}
+
+/**
+ * A panel with a column for each run. What has the class `now` is kept in sight.
+ * @template {"transcript" | "events" | "machine"} Name
+ * @param {Bench} bench
+ * @param {Name} name
+ * @param {string} title
+ * @param {(part: Exclude<NonNullable<Moment[Name]>, {error: string}>, side: number) => Child} draw
+ * @returns {Panel}
+ */
+export function sidePanel(bench, name, title, draw) {
+  const scrollers = bench.runs.map(() => h("div", { class: `scroll ${name}`, tabindex: "0" }));
+  const columns = scrollers.map((scroller, side) => h("div", {}, bench.verdict && h("h3", {}, sideName(bench.runs, side)), scroller));
+  return {
+    name,
+    title,
+    part: name,
+    element: h("div", { class: "sides" }, columns),
+    draw(moments) {
+      moments.forEach((moment, side) => {
+        const part = moment[name];
+        if (!part) return;
+        fill(scrollers[side], "error" in part ? trouble(part.error) : draw(/** @type {never} */ (part), side));
+        const now = [...scrollers[side].querySelectorAll(".now")].at(-1);
+        reveal(now?.closest(".inner") ?? scrollers[side], now);
+      });
+    },
+  };
+}
