@@ -24,8 +24,9 @@ Examples:
   ./emulator test.gb | tracedb import - --name mine
   tracedb import cpu.log --name mine --pattern 'pc=(?<PC>\\w+) a=(?<A>\\w+)' --hex PC,A
   tracedb import zork.txt --input moves.txt --name frotz")]
+#[command(mut_arg("name", |name| name.required(false).default_value("").hide_default_value(true)))]
 pub struct Args {
-    /// The log, or - for standard input
+    /// The log, - for standard input, or a folder of `tracedb export`, whose runs need no --name
     file: PathBuf,
     #[command(flatten)]
     naming: Naming,
@@ -67,6 +68,10 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 
 impl Args {
     pub fn run(self, cx: &Context) -> Result<Exit> {
+        if self.file.is_dir() {
+            return super::export::import_data_set(cx, &self.file, &self.naming);
+        }
+        anyhow::ensure!(!self.naming.name.is_empty(), "give the new run a name with --name RUN");
         announce(cx, &self.import(cx)?)
     }
 
