@@ -3,6 +3,7 @@
 mod journal;
 mod pic;
 mod screen;
+mod sound;
 mod timer;
 pub(crate) mod vga;
 
@@ -17,6 +18,7 @@ pub use journal::Missing;
 pub(crate) use journal::{Entry, Journal};
 use pic::Pic;
 pub(crate) use screen::{GLYPH_BYTES, MONOCHROME_MEMORY, Screen, TEXT_FONT};
+use sound::{BLASTER_LINE, Blaster, Opl};
 pub(crate) use timer::TIMER_HERTZ;
 use timer::Timer;
 use vga::{LINES_PER_SECOND, Vga};
@@ -69,13 +71,6 @@ impl Keyboard {
     }
 }
 
-/// The OPL's address register and timers. Nothing is synthesised.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Opl {
-    register: u16,
-    status: u8,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Devices {
     pub(crate) clock: Clock,
@@ -84,6 +79,7 @@ pub(crate) struct Devices {
     pub(crate) keyboard: Keyboard,
     pub(crate) vga: Vga,
     opl: Opl,
+    blaster: Blaster,
     /// Port 61h.
     speaker_control: u8,
     pub(crate) journal: Journal,
@@ -100,6 +96,7 @@ impl Devices {
             keyboard: Keyboard::default(),
             vga: Vga::default(),
             opl: Opl::default(),
+            blaster: Blaster::default(),
             speaker_control: 0,
             journal: Journal::default(),
             deadline: 0,
@@ -110,6 +107,9 @@ impl Devices {
     pub(crate) fn catch_up(&mut self, now: u64) {
         if self.timer.fires(self.pulses(now)) {
             self.pic.raise(TIMER_LINE);
+        }
+        if self.blaster.fires(now) {
+            self.pic.raise(BLASTER_LINE);
         }
         let keyboard = &mut self.keyboard;
         if let Some((code, due)) = keyboard.repeating.as_mut().filter(|(_, due)| *due <= now) {
@@ -132,6 +132,7 @@ impl Devices {
     fn plan(&mut self) {
         let deadlines = [
             self.timer.fires_at.map(|pulse| self.clock.steps(pulse, TIMER_HERTZ)),
+            self.blaster.playing.map(|(due, _)| due),
             self.keyboard.repeating.map(|(_, due)| due),
             self.keyboard.waiting.front().map(|_| self.keyboard.free_at),
         ];
@@ -167,17 +168,6 @@ impl Devices {
         (self.speaker_control & 3, self.timer.channels[2].period())
     }
 
-    fn write_opl(&mut self, value: u8) {
-        const TIMER_CONTROL: u16 = 4;
-        let register = self.opl.register;
-        if register == TIMER_CONTROL {
-            // A timer that is started and not masked runs out at once, which detection accepts.
-            let expired = ((value & 1) << 6 | (value & 2) << 4) & !value;
-            self.opl.status = if value & 0x80 != 0 || expired == 0 { 0 } else { 0x80 | expired };
-        }
-        self.journal.add(Entry::Opl { register, value });
-    }
-
     /// In monochrome modes the ports at 3B0h stand for those at 3D0h.
     fn colour_port(&self, port: u16) -> u16 {
         let is_monochrome = self.vga.miscellaneous & 1 == 0;
@@ -198,7 +188,8 @@ impl Ports for Devices {
                 self.speaker_control & 15 | (pulses / 18 % 2 * 0x10) as u8 | tone << 5
             }
             0x64 => 0x1C | u8::from(self.keyboard.is_unread),
-            0x388..=0x38B => self.opl.status | 6,
+            0x22A | 0x22C | 0x22E => self.blaster.read(port),
+            0x228 | 0x229 | 0x388..=0x38B => self.opl.status(),
             0x3DA => {
                 let fifths = self.clock.periods(now, 5 * LINES_PER_SECOND);
                 self.vga.status(fifths / 5, fifths % 5 == 4)
@@ -221,8 +212,12 @@ impl Ports for Devices {
             // Commands for the keyboard's lamps and rate, and the port that programs use as a pause.
             0x60 | 0x64 | 0x80 => {}
             0x61 => self.speaker_control = byte,
-            0x388 | 0x38A => self.opl.register = (port & 2) << 7 | u16::from(byte),
-            0x389 | 0x38B => self.write_opl(byte),
+            0x226 => self.blaster.reset(),
+            0x22C => {
+                self.blaster.write(byte, self.clock, now, &mut self.journal);
+                self.plan();
+            }
+            0x228 | 0x229 | 0x388..=0x38B => self.opl.write(port, byte, &mut self.journal),
             other => {
                 if self.vga.write(memory, other, byte).is_none() {
                     self.journal.lacks(Missing::PortWrite(port), now);

@@ -103,7 +103,8 @@ impl<'a> Executable<'a> {
             }
         }
         match Self::parse(file)?.missing_bytes {
-            0 => Ok(()),
+            // Some of DOS's own programs lack a few bytes.
+            0..16 => Ok(()),
             missing => {
                 Err(format!("the file is cut short: its header promises {missing} more bytes"))
             }

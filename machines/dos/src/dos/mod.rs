@@ -357,6 +357,8 @@ impl Kernel<'_> {
             (0x34, _) => cpu.set_far(ES, BX, BUSY_FLAG),
             (0x35, _) => cpu.set_far(ES, BX, memory.far(vector(al))),
             (0x37, 0) => cpu.set_low(DX, b'/'),
+            // Devices need no \DEV\ before their names.
+            (0x37, 2) => cpu.set_low(DX, 0xFF),
             (0x50, _) => dos.process = cpu[BX],
             (0x51 | 0x62, _) => cpu[BX] = dos.process,
             (0x52, _) => cpu.set_far(ES, BX, LISTS),
