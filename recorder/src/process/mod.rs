@@ -16,4 +16,5 @@ mod reply;
 
 pub use dialogue::{Ending, Lines, record};
 pub use options::Options;
+pub use os::Batch;
 pub use prompt::Prompt;

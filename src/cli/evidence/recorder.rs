@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::Read;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use clap::{FromArgMatches, Subcommand};
 use tracedb_evidence::{Job, Recorder, SourceKind};
 use tracedb_model::{Error, ErrorKind, Result, text_reader};
-use tracedb_recorder::process::Options;
+use tracedb_recorder::process::{Batch, Options};
 use tracedb_store::{Run, Store};
 
 use crate::cli::Context;
@@ -25,13 +25,15 @@ pub struct SuiteRecorder {
     parser: Mutex<clap::Command>,
     /// Today's version of each machine.
     versions: Mutex<BTreeMap<String, Option<u32>>>,
+    /// Begun with the first outside program.
+    batch: OnceLock<Result<Batch>>,
 }
 
 impl SuiteRecorder {
     pub fn new() -> Self {
         let parser = clap::Command::new("record").no_binary_name(true).subcommand_required(true);
         let parser = Source::augment_subcommands(parser).disable_help_subcommand(true);
-        Self { parser: Mutex::new(parser), versions: Mutex::default() }
+        Self { parser: Mutex::new(parser), versions: Mutex::default(), batch: OnceLock::new() }
     }
 
     fn parse(&self, words: &[String], added: Vec<OsString>) -> Result<Source> {
@@ -77,6 +79,9 @@ impl Recorder for SuiteRecorder {
         let naming =
             [format!("--name={}", job.name), "--replace".to_owned()].into_iter().chain(tags);
         let source = self.parse(job.words, naming.map(OsString::from).chain([input]).collect())?;
+        if let Source::Process(_) = source {
+            self.batch.get_or_init(Batch::begin).as_ref().map_err(Error::clone)?;
+        }
         let cx = Context::batch(store, job.scratch.map(Path::to_owned));
         source.record(&cx).map(drop).map_err(|error| {
             let kind = error.downcast_ref().map_or(ErrorKind::Invalid, Error::kind);

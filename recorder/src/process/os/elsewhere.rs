@@ -7,6 +7,10 @@ use crate::process::activity::Activity;
 
 pub(super) fn take_mark(_mark: u64) {}
 
+pub(super) fn with_mark<T>(_mark: u64, start: impl FnOnce() -> T) -> T {
+    start()
+}
+
 pub(super) struct Watch;
 
 impl Watch {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use nix::libc;
 use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
-use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -26,6 +26,15 @@ const THIS_THREAD: Pid = Pid::from_raw(0);
 pub(super) fn take_mark(mark: u64) {
     // If a hard limit forbids it, the process group is still killed.
     let _ = setrlimit(Resource::RLIMIT_LOCKS, mark, libc::RLIM_INFINITY);
+}
+
+/// Has the mark just while `start` starts a program, which inherits it.
+pub(super) fn with_mark<T>(mark: u64, start: impl FnOnce() -> T) -> T {
+    let before = getrlimit(Resource::RLIMIT_LOCKS);
+    take_mark(mark);
+    let started = start();
+    let _ = before.and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_LOCKS, soft, hard));
+    started
 }
 
 /// The only thread of a program that can run, which has been seen to read the input.
@@ -194,10 +203,11 @@ fn wait_of(thread: &str, input: &fs::Metadata) -> io::Result<Wait> {
         words.get(index + 1).and_then(|word| tracedb_model::parse_number(word)).unwrap_or(0)
     };
     let file = |fd: u64| fs::metadata(format!("{thread}/fd/{}", fd as i32)).ok();
-    let own_terminal = nix::sys::stat::makedev(5, 0);
+    // Where the input is a terminal, `/dev/tty` is another name for it.
+    let alias = input.file_type().is_char_device().then(|| nix::sys::stat::makedev(5, 0));
     let is_input = |fd: u64| {
         file(fd).is_some_and(|file| {
-            (file.dev(), file.ino()) == (input.dev(), input.ino()) || file.rdev() == own_terminal
+            (file.dev(), file.ino()) == (input.dev(), input.ino()) || Some(file.rdev()) == alias
         })
     };
     // Reads `count` words of the program's memory.

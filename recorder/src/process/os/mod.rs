@@ -1,6 +1,7 @@
 //! All that depends on the platform. Here are the pipes, the terminal and the process group, which
 //! every Unix has. What only Linux offers is in `linux`, and `elsewhere` does without it.
 
+mod batch;
 #[cfg_attr(all(target_os = "linux", target_pointer_width = "64"), path = "linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", target_pointer_width = "64")), path = "elsewhere.rs")]
 mod system;
@@ -22,9 +23,10 @@ use nix::pty;
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::stat::Mode;
 use nix::sys::termios::{self, LocalFlags, OutputFlags, SetArg};
-use nix::unistd::{Pid, setpgid, setsid, ttyname};
+use nix::unistd::{Pid, setsid, ttyname};
 use tracedb_model::{Error, Result};
 
+pub use self::batch::Batch;
 pub(super) use self::watchdog::Watchdog;
 use super::activity::Activity;
 use super::reply::{Exit, Output};
@@ -69,22 +71,27 @@ impl Child {
         let terminal =
             terminal.map(|path| CString::new(path.into_os_string().into_vec())).transpose()?;
         command.stdin(far_input.try_clone()?).stdout(far_output).stderr(far_errors);
-        let detach = move || {
-            if let Some(path) = &terminal {
+        if let Some(path) = terminal {
+            let take_terminal = move || {
                 // The first terminal that a session opens becomes its own.
                 setsid()?;
-                open(path.as_c_str(), OFlag::O_RDWR, Mode::empty())?;
-            } else {
-                // Linux schedules sessions apart, and the recorder could not yield to another.
-                setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
-            }
+                Ok(open(path.as_c_str(), OFlag::O_RDWR, Mode::empty()).map(drop)?)
+            };
+            // SAFETY: between fork and exec it only makes system calls, and allocates nothing.
+            unsafe { command.pre_exec(take_terminal) };
+        } else {
+            // Linux schedules sessions apart, and the recorder could not yield to another.
+            command.process_group(0);
+        }
+        let take_mark = move || {
             system::take_mark(mark);
             Ok(())
         };
-        // SAFETY: between fork and exec the closure only makes system calls, and allocates nothing.
-        unsafe { command.pre_exec(detach) };
         let watch = system::Watch::before_start(mark);
-        let process = command.spawn()?;
+        let process = batch::spawn(command, mark, |command| {
+            // SAFETY: as above.
+            unsafe { command.pre_exec(take_mark) };
+        })?;
         watchdog.update(|groups| groups.insert(process.id()));
         Ok(Self {
             process,
