@@ -34,5 +34,10 @@ pub use setup::Setup;
 
 /// Loads a machine from its recipe alone, at step 0.
 pub fn load(recipe: &Recipe) -> Result<Box<dyn Machine>> {
-    Ok(Box::new(DosMachine::new(recipe, None)?))
+    load_in(recipe, None)
+}
+
+/// As [`load`], with a folder for the files that the recipe does not hold yet.
+pub fn load_in(recipe: &Recipe, root: Option<Root>) -> Result<Box<dyn Machine>> {
+    Ok(Box::new(DosMachine::new(recipe, root)?))
 }
