@@ -4,7 +4,8 @@ use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
 use tracedb_model::{
-    Error, ErrorKind, Frame, Position, Result, SignalId, Value, kinds, near_names,
+    Dimension, Error, ErrorKind, Frame, Meaning, Position, Result, SignalId, Value, kinds,
+    near_names,
 };
 use tracedb_store::Run;
 
@@ -71,6 +72,31 @@ impl Subject {
 
 /// The error for a signal that the run does not have. `detail` may be empty.
 pub fn unknown_signal(run: &Run, name: &str, detail: &str) -> Error {
+    let symbol = run
+        .symbols()
+        .ok()
+        .and_then(|symbols| symbols.data().find(|symbol| symbol.name.eq_ignore_ascii_case(name)));
+    match symbol.map(|symbol| &symbol.meaning) {
+        Some(Meaning::Memory { dimensions, .. }) if !dimensions.is_empty() => {
+            let ranges = dimensions.iter().map(|Dimension { first, count, .. }| {
+                format!("[{first} to {}]", i128::from(*first) + i128::from(*count) - 1)
+            });
+            return Error::not_found(format!(
+                "`{name}` is an array: ask for one element of {name}{}",
+                ranges.collect::<String>()
+            ));
+        }
+        Some(Meaning::Expression(start)) => {
+            return Error::not_found(
+                format!(
+                    "`{name}` means `{start}`, which `{}` has no value for\n{detail}",
+                    run.name()
+                )
+                .trim_end(),
+            );
+        }
+        _ => {}
+    }
     let signals = run.catalog().map_or(&[][..], |catalog| catalog.signals());
     let symbols = run.symbols().into_iter().flat_map(|symbols| symbols.data());
     let names = signals.iter().map(|signal| &signal.name).chain(symbols.map(|symbol| &symbol.name));

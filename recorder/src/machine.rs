@@ -116,6 +116,11 @@ impl<'a> Recording<'a> {
         self.finish_as(outcome)
     }
 
+    /// Keeps what was recorded as an incomplete run.
+    pub fn abandon(self) -> Result<RunInfo> {
+        self.sink.writer.abandon()
+    }
+
     /// Completes the run where it stands.
     pub fn finish_as(self, outcome: Outcome) -> Result<(RunInfo, Box<dyn Machine>)> {
         Ok((self.sink.writer.finish(outcome)?, self.playback.machine))

@@ -17,6 +17,7 @@ const MISMATCHES_SHOWN_MAX: usize = 16;
 /// How a bisection came to its answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Method {
     /// Nothing could be replayed, so this is the answer of `diff`.
     Stored,
@@ -28,6 +29,7 @@ pub enum Method {
 
 /// How much a bisection compared.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Effort {
     /// Pairs of snapshots, by their hashes.
     pub snapshots: u64,
@@ -39,6 +41,7 @@ pub struct Effort {
 
 /// The first step after which two runs differ.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct FirstStep {
     pub left_step: u64,
     pub right_step: u64,

@@ -18,6 +18,7 @@ const WINDOW_STEPS_MAX: u64 = 4096;
 
 /// One thing that differs after a step.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Mismatch {
     pub what: String,
     /// The user's name for it.

@@ -17,6 +17,7 @@ const ORIGINS_MAX: usize = 8;
 
 /// The instruction that a step ran.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Instruction {
     pub pc: Option<u64>,
     /// Its address as the machine's users write it.

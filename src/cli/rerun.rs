@@ -78,7 +78,7 @@ impl Fork {
         let input = self.input.map(|path| feed::asked(cx, None, Some(&path))).transpose()?;
         let progress = cx.progress("recording", None);
         let monitor =
-            input.as_ref().map_or(progress.monitor(), |input| monitor_for(input, &progress));
+            input.as_ref().map_or(progress.monitor(), |input| monitor_for(cx, input, &progress));
         let pokes =
             self.set.into_iter().map(|(name, value)| (name, Value::parse(&value))).collect();
         let fork = tracedb_replayer::Fork { at: self.at, pokes, input };

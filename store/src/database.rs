@@ -58,6 +58,9 @@ impl Trouble {
             None | Some(ErrorCode::DatabaseCorrupt | ErrorCode::Unknown | ErrorCode::TooBig) => {
                 Error::damaged(format!("{path} is damaged: {error}"))
             }
+            Some(ErrorCode::SystemIoFailure) => {
+                Error::io(path, format_args!("{error}: is the disk full, or failing?"))
+            }
             Some(_) => Error::io(path, error),
         }
     }
@@ -159,7 +162,7 @@ fn connect(path: &Path, create: OpenFlags) -> Result<Connection, Trouble> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | create;
     let mut connection = configure(Connection::open_with_flags(path, flags)?)?;
     let header = match read_header(&connection) {
-        Err(error) if lacks_a_writable_folder(&error, path) => {
+        Err(error) if cannot_write_beside(&error, path, create) => {
             connection = configure(open_immutable(path)?)?;
             read_header(&connection)?
         }
@@ -208,11 +211,15 @@ fn read_header(connection: &Connection) -> rusqlite::Result<(u32, u32, u32)> {
 
 /// A reader of a WAL file makes two files beside it. Where it cannot, and no log is waiting there,
 /// the file itself is the whole store.
-fn lacks_a_writable_folder(error: &rusqlite::Error, path: &Path) -> bool {
+fn cannot_write_beside(error: &rusqlite::Error, path: &Path, create: OpenFlags) -> bool {
     let mut log = path.as_os_str().to_owned();
     log.push("-wal");
-    matches!(error.sqlite_error_code(), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly))
-        && !std::fs::metadata(log).is_ok_and(|log| log.len() > 0)
+    let is_refused = match error.sqlite_error_code() {
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => true,
+        Some(ErrorCode::SystemIoFailure | ErrorCode::DiskFull) => create.is_empty(),
+        _ => false,
+    };
+    is_refused && !std::fs::metadata(log).is_ok_and(|log| log.len() > 0)
 }
 
 fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {

@@ -12,6 +12,8 @@ mod catalog;
 mod codec;
 mod database;
 mod digest;
+#[cfg(test)]
+mod fuzz;
 mod index;
 mod info;
 mod manifest;

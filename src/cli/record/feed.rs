@@ -65,5 +65,5 @@ pub fn asked(cx: &Context, preamble: Option<&Path>, input: Option<&Path>) -> Res
         .flatten()
         .map(|line| line.map(Input::Preamble));
     let inputs = preamble.chain(lines(cx, input)?.map(|line| line.map(Input::Line)));
-    Ok(Asked { inputs: Box::new(inputs), interactive: is_typed(cx, input) })
+    Ok(Asked { inputs: Box::new(inputs), interactive: is_stdin(input) && !cx.is_batch })
 }

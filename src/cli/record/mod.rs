@@ -5,7 +5,7 @@
 //! its [`feed`] to [`record_machine`]. Any other source calls `Store::begin` with [`Naming::new_run`],
 //! and writes into the `RunWriter`, which is a `Sink`.
 
-mod dos;
+pub mod dos;
 pub mod feed;
 mod littleman;
 pub mod pending;
@@ -20,7 +20,7 @@ use tracedb_model::{Asked, Depth, Machine, Playback, Symbols, Trace, Watch, kind
 use tracedb_recorder::{Monitor, Recording};
 use tracedb_store::{NewRun, RunInfo};
 
-use super::output::{Stdout, counted, note, print_json, read_file};
+use super::output::{Progress, Stdout, counted, note, print_json, read_file};
 use super::{Context, Exit};
 
 #[derive(clap::Subcommand)]
@@ -140,8 +140,8 @@ pub fn read_symbols(machine: &dyn Machine, path: &std::path::Path) -> Result<Sym
     machine.read_symbols(&read_file(path)?).with_context(|| path.display().to_string())
 }
 
-/// Records a machine from step 0 to its ending, and gives it back as it ended. Whoever types the
-/// input sees the output.
+/// Records a machine from step 0 to its ending, and gives it back as it ended. Whoever gives the
+/// input on standard input sees the output.
 pub fn record_machine(
     cx: &Context,
     new: NewRun,
@@ -149,18 +149,37 @@ pub fn record_machine(
     input: Asked,
 ) -> Result<(RunInfo, Box<dyn Machine>)> {
     let progress = cx.progress("recording", None);
-    let monitor = monitor_for(&input, &progress);
+    let monitor = monitor_for(cx, &input, &progress);
     let mut playback = Playback::new(machine, std::iter::empty())?;
     playback.asked = Some(input);
-    Ok(Recording::start(cx.store_to_write()?, new, playback, monitor)?.finish()?)
+    let mut recording = Recording::start(cx.store_to_write()?, new, playback, monitor)?;
+    match recording.run_to(u64::MAX) {
+        Ok(outcome) => Ok(recording.finish_as(outcome.context("the run has too many steps")?)?),
+        Err(error) => {
+            note_kept(cx, recording.abandon().ok());
+            Err(error.into())
+        }
+    }
 }
 
-/// Shows the output in place of a bar, where a person types the input.
-pub fn monitor_for<'a>(input: &Asked, progress: &'a super::output::Progress) -> Monitor<'a> {
-    match input.interactive {
-        true => Monitor { on_trace: Some(&show_output), interrupt: None },
-        false => progress.monitor(),
+/// Says what is left of a recording that met trouble.
+fn note_kept(cx: &Context, run: Option<RunInfo>) {
+    if let Some(RunInfo { name, steps, .. }) = run.filter(|_| !cx.is_batch) {
+        note(format_args!("kept `{name}` as an incomplete run of {}", counted(steps, "step")));
     }
+}
+
+/// Shows the output in place of a bar, where the input comes from a person or a program in dialogue.
+pub fn monitor_for<'a>(cx: &Context, input: &Asked, progress: &'a Progress) -> Monitor<'a> {
+    let mut monitor = progress.monitor();
+    if input.interactive && !cx.json {
+        monitor.on_trace = Some(&show_output);
+    }
+    // At the keyboard, Ctrl-C only ends the input.
+    if input.interactive && feed::is_typed(cx, None) {
+        monitor.interrupt = None;
+    }
+    monitor
 }
 
 fn show_output(trace: &Trace) {

@@ -6,7 +6,7 @@ use tracedb_model::{Error, Outcome, Profile, Recipe, Sink, Trace};
 use tracedb_store::{NewRun, RunInfo, RunWriter};
 
 use crate::cli::Context;
-use crate::cli::output::{counted, note};
+use crate::cli::output::note;
 
 pub struct PendingRun<'a> {
     cx: &'a Context,
@@ -44,10 +44,7 @@ impl<'a> PendingRun<'a> {
             }
             (Ok(_), None) => unreachable!("a source writes its last step"),
             (Err(error), writer) => {
-                if let Some(Ok(run)) = writer.map(RunWriter::abandon) {
-                    let steps = counted(run.steps, "step");
-                    tell(format!("kept `{}` as an incomplete run of {steps}", run.name));
-                }
+                super::note_kept(self.cx, writer.and_then(|writer| writer.abandon().ok()));
                 Err(error.into())
             }
         }

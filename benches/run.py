@@ -1,0 +1,67 @@
+#!/usr/bin/env python3
+"""Run tracedb and its peers side by side, check that they agree, and print the table."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import littleman
+import logs
+import stories
+from measure import HEADER, PROJECT, Bench, LeftOutError, Section
+
+SECTIONS: dict[str, Section] = {
+    "story": stories.rows,
+    "littleman": littleman.rows,
+    "suite": stories.suite,
+    "log": logs.rows,
+    "long-run": stories.long_run,
+    "story-growth": stories.growth,
+    "log-growth": logs.growth,
+}
+
+
+def build() -> list[Path]:
+    """The release binary, and the helper for warm figures."""
+    targets = ["--package", "tracedb", "--bin", "tracedb", "--bench", "warm"]
+    cargo = ["cargo", "build", "--release", *targets, "--message-format=json-render-diagnostics"]
+    built = subprocess.run(cargo, cwd=PROJECT, check=True, stdout=subprocess.PIPE).stdout
+    messages = [
+        message for message in map(json.loads, built.splitlines()) if message.get("executable")
+    ]
+    paths = {message["target"]["name"]: Path(message["executable"]) for message in messages}
+    return [paths["tracedb"], paths["warm"]]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"some of {', '.join(SECTIONS)} (default: all)")
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="runs of each command; the least counts"
+    )
+    parser.add_argument(
+        "--built", nargs=2, type=Path, metavar=("TRACEDB", "WARM"), help="use these binaries"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no section {', '.join(sorted(unknown))}")
+    tracedb, warm = (path.absolute() for path in arguments.built or build())
+    is_whole = True
+    print(HEADER)
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(tracedb, warm, Path(folder), arguments.repeats)
+        for name in arguments.sections or SECTIONS:
+            try:
+                for row in SECTIONS[name](bench):
+                    print(row.markdown(), flush=True)
+            except LeftOutError as reason:
+                print(f"left out {name}: {reason}", file=sys.stderr)
+                is_whole = False
+    return 0 if is_whole else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,176 @@
+//! A stranger can give any bytes a correct hash. Reading them may fail, and must never panic.
+
+use tracedb_model::{
+    Input, MemoryWrite, Outcome, Position, Profile, Recipe, Result, Signal, SignalType, Sink,
+    Snapshot, Trace, Value, paginate, state_bytes,
+};
+
+use crate::blob::{self, Blob};
+use crate::codec::head::Head;
+use crate::manifest::Manifest;
+use crate::rows::{self, PackedRun};
+use crate::{NewRun, Run, Store};
+
+const STEPS: u64 = 1500;
+
+/// A run with a column in each encoding, and something in each track.
+fn sample(store: &Store) -> Run {
+    let mut writer = store
+        .begin(
+            NewRun::named("sample"),
+            Profile::new("test", 1),
+            Recipe::new("test", &serde_json::json!({})),
+        )
+        .unwrap();
+    let (mut trace, mut random) = (Trace::default(), fastrand::Rng::with_seed(1));
+    let [pc, grouped, dense, mixed] = ["pc", "grouped", "dense", "mixed"]
+        .map(|name| trace.declare(Signal::new(name, SignalType::Signed)));
+    for step in 0..STEPS {
+        trace.step = step;
+        let at = random.u64(..9);
+        trace.set_unsigned(step, pc, at);
+        trace.set_unsigned(step, dense, step % 7);
+        trace.set_unsigned(step + 1, grouped, at * 1000);
+        trace.changes.sort_by_key(|change| change.step);
+        if step % 100 == 99 {
+            trace.set(
+                step + 1,
+                mixed,
+                [Value::from("text"), 0.5.into(), Value::Unknown][random.usize(..3)].clone(),
+            );
+            trace.log(step, Input::Poke { signal: "pc".to_owned(), value: step.into() });
+            trace.input(step - 1, step, b"line");
+            trace.event(step, "random", &[7; 5000][..step as usize * 3], |fields| {
+                fields.put("value", "é");
+            });
+            trace.writes.push(MemoryWrite {
+                step,
+                address: at,
+                old: 1,
+                new: step,
+                pc: at,
+                bytes: 2,
+            });
+            trace.source_line(step, step * 2);
+            writer.write(&mut trace).unwrap();
+            let (pages, written) = (paginate(&[at as u8; 5000], &[]), vec![0..at, 20..30]);
+            writer.snapshot(Snapshot { core: vec![1, 2], pages, written }).unwrap();
+        }
+    }
+    writer.finish(Outcome::normal("exit", "")).unwrap();
+    store.run("sample").unwrap()
+}
+
+fn mutate(bytes: &mut Vec<u8>, random: &mut fastrand::Rng) {
+    // Most structure is near the start.
+    let within = if random.bool() { bytes.len().min(40) } else { bytes.len() };
+    let at = random.usize(..=within);
+    match random.u8(..5) {
+        0 => bytes.truncate(at),
+        1 => drop(bytes.splice(at..at, [0xFF; 9])),
+        2 => drop(bytes.splice(at..bytes.len().min(at + 1), [0xFD].into_iter().chain([0xFF; 8]))),
+        _ => drop(bytes.splice(at..bytes.len().min(at + 1), [random.u8(..) >> random.u8(..8)])),
+    }
+}
+
+/// The manifest with one thing changed, and all hashes above it made right again.
+fn mutant(run: &Run, random: &mut fastrand::Rng) -> Option<Manifest> {
+    let mut manifest = run.manifest().clone();
+    let links = manifest.links(false);
+    let chunk = manifest.signals.tail[0].blob;
+    let old = if random.bool() { chunk } else { links[random.usize(..links.len())] };
+    let mut new = run.blob(old).unwrap();
+    let mut bytes = state_bytes::encode(&manifest);
+    if random.u8(..5) == 0 {
+        mutate(&mut bytes, random);
+        return state_bytes::decode(&bytes).ok();
+    } else if old == chunk && random.bool() {
+        let (mut head, body) =
+            (Head::decode(&new.content).unwrap(), run.blob(new.links[0]).unwrap().content);
+        let mut rest = &body[..];
+        let mut parts: Vec<_> = head
+            .parts
+            .iter()
+            .map(|&length| blob::unpack(rest.split_off(..length).unwrap()).unwrap())
+            .collect();
+        mutate(&mut parts[random.usize(..head.parts.len())], random);
+        let parts: Vec<_> = parts.iter().map(|part| blob::pack_plain(part)).collect();
+        let body = Blob::leaf(parts.concat());
+        head.parts = parts.iter().map(Vec::len).collect();
+        new = Blob { links: vec![body.hash()], content: head.encode() };
+        manifest.inline.insert(body.hash(), body);
+    } else {
+        mutate(&mut new.content, random);
+    }
+    let at = bytes.windows(old.0.len()).position(|hash| hash == old.0).unwrap();
+    bytes[at..][..old.0.len()].copy_from_slice(&new.hash().0);
+    manifest.inline.insert(new.hash(), new);
+    Some(Manifest { inline: manifest.inline, ..state_bytes::decode(&bytes).unwrap() })
+}
+
+/// Whether every read went well. Each is tried, whatever became of the others.
+fn read_everything(run: &Run) -> bool {
+    let steps = [0, 1, 700, STEPS];
+    let signals = || {
+        for id in run.catalog()?.ids() {
+            let chunk = run.chunk(0)?;
+            drop((
+                steps.map(|step| run.value_at(id, step)),
+                chunk.extremes(id),
+                chunk.change_count(id),
+            ));
+            let column = chunk.changes(id)?;
+            (0..column.len()).for_each(|index| drop(column.value(index)));
+        }
+        Ok(())
+    };
+    let events = |kind: &&str| {
+        drop((
+            steps.map(|step| run.events(kind).count_before(step)),
+            run.events(kind).count_before_turn(3),
+        ));
+        run.events(kind).iter_from(0).try_for_each(|event| event?.fields().map(drop))
+    };
+    let snapshot =
+        |index| run.snapshot_saw_write(index, &(1..2)).and_then(|_| run.snapshot(index)).map(drop);
+    let reads: [Result<()>; 8] = [
+        signals(),
+        run.event_counts().keys().try_for_each(events),
+        run.inputs(0).try_for_each(|input| input.map(drop)),
+        run.writes(0..=STEPS).and_then(|mut writes| writes.try_for_each(|chunk| chunk.map(drop))),
+        (0..run.snapshot_count()).try_for_each(snapshot),
+        steps.iter().try_for_each(|&step| run.source_line(step).and(run.turn_at(step)).map(drop)),
+        run.step_of(&Position::Turn(3)).map(drop),
+        run.check(),
+    ];
+    reads.iter().all(Result::is_ok)
+}
+
+#[test]
+fn any_bytes_behind_a_correct_hash_are_read_or_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::create(folder.path().join("trace.db")).unwrap();
+    let run = sample(&store);
+    assert!(read_everything(&run));
+    let head =
+        Head::decode(&run.blob(run.manifest().signals.tail[0].blob).unwrap().content).unwrap();
+    let encodings: Vec<_> =
+        head.columns.iter().map(|column| format!("{:?}", column.encoding)).collect();
+    assert!(encodings.join(" ").starts_with("Key Grouped Dense Sparse"), "{encodings:?}");
+
+    let rounds = if std::env::var_os("TRACEDB_LONG").is_some() { 100_000 } else { 2000 };
+    let mut refused = 0;
+    for seed in 0..rounds {
+        let Some(manifest) = mutant(&run, &mut fastrand::Rng::with_seed(seed)) else { continue };
+        let replace = |connection: &rusqlite::Connection| {
+            rows::delete_run(connection, run.name())?;
+            Ok(PackedRun::new(run.info(), &manifest).insert(connection)?)
+        };
+        store.transact(replace).unwrap();
+        let mutant = store.run(run.name()).unwrap();
+        let is_read =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| read_everything(&mutant)));
+        refused += u64::from(!is_read.unwrap_or_else(|_| panic!("seed {seed}")));
+    }
+    assert!(refused > rounds / 2, "{refused}");
+}
