@@ -1,1 +1,162 @@
-//! diff
+//! `diff`: its flags, its exit codes and its report.
+
+use serde_json::json;
+
+use crate::support::{Sandbox, corpus, shared};
+
+fn words(command: &str) -> Vec<&str> {
+    command.split(' ').collect()
+}
+
+/// A store with an import of each CSV text, as `left` and `right`.
+fn tables(left: &str, right: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (name, text) in [("left", left), ("right", right)] {
+        sandbox.write("table.csv", text);
+        sandbox.ok(&["import", "table.csv", "--name", name]);
+    }
+    sandbox
+}
+
+#[test]
+fn the_exit_code_says_equal_differs_or_trouble() {
+    let sandbox = tables("x,y\n1,5\n2,5\n3,5\n", "x,y\n1,5\n2,6\n3,5\n");
+    let verdict = sandbox.exits(1, &words("diff left right --json")).json();
+    let expected =
+        json!({"left_step": 1, "right_step": 1, "turn": 0, "what": "y", "left": 5, "right": 6});
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(&verdict["first"][key], value, "{key}");
+    }
+    assert_eq!((&verdict["equal"], &verdict["compared"]["states"]), (&json!(false), &json!(2)));
+
+    let verdict = sandbox.exits(0, &words("diff left right --json --ignore y")).json();
+    assert_eq!((&verdict["equal"], &verdict["first"]), (&json!(true), &json!(null)));
+    sandbox.refuses(&words("diff left right --ignore x,y"), "nothing to compare");
+    sandbox.refuses(&words("diff left rihgt"), "did you mean `right`");
+    sandbox.refuses(&words("diff left right --align frame"), "no `frame` event");
+    sandbox.refuses(&words("diff left right --drop-left z>1"), "no signal `z`");
+    sandbox.refuses(&words("diff left right --drop-left x"), "no condition");
+    sandbox.refuses(&words("diff left right --strip ("), "unclosed group");
+}
+
+#[test]
+fn the_report_shows_the_states_that_lead_to_the_difference() {
+    let sandbox = tables("x,y\n1,5\n2,5\n3,5\n", "x,y,z\n1,5,0\n2,5,0\n3,6,0\n");
+    let expected = "\
+left and right differ, first at step 2 (line 4).
+
+  y: 5 in left, 6 in right
+
+         step  x  y
+            0  1  5
+            1  2  5
+   left     2  3  5
+  right     2  3  6
+
+Compared by step, up to there: 2 signals at 3 steps.
+Signals that only right has: z.
+";
+    assert_eq!(sandbox.exits(1, &words("diff left right")).stdout, expected);
+}
+
+#[test]
+fn rules_come_from_a_file_whose_faults_are_named() {
+    let sandbox = tables("F\n176\n", "flags\n191\n");
+    let rules = "[[rename]]\nleft = 'F'\nright = 'flags'\n\
+                 [[mask]]\nwhat = 'F'\nbits = 0xF0\nreason = 'unused bits'\n";
+    sandbox.write("rules.toml", rules);
+    let report = sandbox.ok(&words("diff left right --rules rules.toml"));
+    assert!(report.contains("1  mask F with 0xF0: unused bits"), "{report}");
+    sandbox.write("rules.toml", rules.replace("bits =", "bit ="));
+    sandbox.refuses(
+        &words("diff left right --rules rules.toml"),
+        "rules.toml: TOML parse error at line 6",
+    );
+    sandbox.refuses(&words("diff left right --rules none.toml"), "none.toml");
+}
+
+#[test]
+fn the_rules_in_the_manual_are_valid() {
+    let manual = std::fs::read_to_string(crate::support::project("docs/diff.md")).unwrap();
+    let examples = manual.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let rules =
+        examples.map(|text| tracedb_query::diff::Rules::from_toml(text.as_bytes()).unwrap());
+    assert!(rules.map(|rules| rules.list().len()).sum::<usize>() >= 9);
+}
+
+#[test]
+fn a_picture_shows_where_two_frames_differ() {
+    let sandbox = Sandbox::new();
+    let frame = |colour: u8| {
+        let rgb = [0, 0, 0, colour, 0, 0].to_vec();
+        tracedb_model::Frame {
+            width: 2,
+            height: 1,
+            pixels: tracedb_model::Pixels::Rgb(rgb),
+            text: None,
+        }
+    };
+    for (name, colour) in [("left", 10), ("right", 20)] {
+        sandbox.write("shot.png", tracedb_query::png_bytes(&frame(colour)).unwrap());
+        sandbox.write("run.jsonl", "{\"event\": \"frame\", \"png\": \"shot.png\"}\n");
+        sandbox.ok(&["import", "run.jsonl", "--name", name]);
+    }
+    let report = sandbox.exits(1, &words("diff left right --picture where.png")).stdout;
+    assert!(report.contains("frame 1: 1 pixel differs, within 1x1 at (1, 0)"), "{report}");
+    let (left, right) = (frame(10), frame(20));
+    let pixels = tracedb_query::diff::diff_frames(&left, &right, &Default::default());
+    let expected = tracedb_query::png_bytes(&pixels.picture(&left, &right)).unwrap();
+    assert_eq!(sandbox.read("where.png"), expected);
+}
+
+#[test]
+#[ignore = "needs corpus/traces"]
+fn real_logs_are_lined_up_again_only_where_they_slip() {
+    let sandbox = Sandbox::new();
+    for name in ["gbdoctor-7", "gbdoctor-7-old", "gblogs-7", "gbdoctor-6", "gblogs-6"] {
+        sandbox.ok(&["import", &corpus(&format!("traces/{name}.zip")), "--name", name]);
+    }
+    let diff =
+        |arguments: &str| sandbox.exits(1, &words(&format!("diff {arguments} --json"))).json();
+
+    // The old log starts its test again, and so repeats states that the new one had long before.
+    assert_eq!(diff("gbdoctor-7 gbdoctor-7-old --all")["apart"]["moments"], 333_342);
+
+    let slipping = diff("gbdoctor-7 gblogs-7 --all");
+    assert_eq!(slipping["first"]["left_line"], 254_074);
+    assert_eq!(slipping["compared"]["states"], 287_416);
+    let groups = slipping["groups"].as_array().unwrap().iter();
+    let groups: Vec<_> = groups.map(|group| json!([group["key"], group["count"]])).collect();
+    assert_eq!(
+        groups,
+        [json!(["missing:extra on the left", 128]), json!(["missing:end of right", 1])]
+    );
+
+    let shifted = diff("gbdoctor-6 gblogs-6 --find-offset");
+    assert_eq!(
+        (&shifted["left"]["skipped"], &shifted["compared"]["states"]),
+        (&json!(1), &json!(241_010))
+    );
+}
+
+#[test]
+#[ignore = "needs shared, corpus/zmachine, dfrotz"]
+fn one_command_too_many_in_zork_is_one_difference() {
+    let (sandbox, story) = (Sandbox::new(), corpus("zmachine/zork1.z3"));
+    let route = shared("zmachine/zork1-350.txt");
+    let mut commands: Vec<_> =
+        std::fs::read_to_string(&route).unwrap().lines().map(str::to_owned).collect();
+    commands.insert(50, "score".to_owned());
+    sandbox.write("longer.txt", commands.join("\n"));
+    sandbox.ok(&["record", "zmachine", &story, "--input", "longer.txt", "--name", "longer"]);
+    let record = ["record", "process", "--name", "frotz", "--input", &route, "--"];
+    sandbox.ok(&[&record[..], &words("dfrotz -m -p -q -w 80"), &[&story]].concat());
+
+    let report = sandbox.exits(1, &words("diff frotz longer")).stdout;
+    assert!(report.contains("turn 51") && report.contains("longer seems to have 1 turn too many"));
+    let strip = ["--strip", "^.*   Score:.*$"];
+    let verdict =
+        sandbox.exits(1, &[&words("diff frotz longer --all --json")[..], &strip].concat()).json();
+    assert_eq!(verdict["groups"].as_array().unwrap().len(), 1, "{verdict}");
+    assert_eq!(verdict["compared"]["turns"], 373);
+}

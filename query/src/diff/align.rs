@@ -105,6 +105,12 @@ impl<'a> Aligner<'a> {
         Ok(Self { plan, clocks, start, next: Moment { place: 0, ticks: start } })
     }
 
+    /// Whether skipping has lined one run's opening up with a later turn of the other. Only the
+    /// states of those two turns can be compared.
+    pub fn starts_astride(&self) -> bool {
+        self.plan.align == Align::Turn && (self.start[LEFT] == 0) != (self.start[RIGHT] == 0)
+    }
+
     pub fn steps(&mut self, ticks: Both<u64>) -> Result<Both<u64>> {
         try_both(|side| self.clocks[side].step(ticks[side]))
     }

@@ -159,6 +159,13 @@ fn add_notes(plan: &Plan, has_differed: bool) {
         }
     }
     let is_chosen = plan.options.align.is_some() || plan.options.rules.align.is_some();
+    if !is_chosen
+        && plan.align == Align::Turn
+        && infos.map(|info| info.turns) == [0; 2]
+        && !plan.pairs.is_empty()
+    {
+        plan.note("Neither run has turns, so only their last states were compared; --align step, frame or another kind of event compares more.".to_owned());
+    }
     let has_turns = infos[LEFT].turns.min(infos[RIGHT].turns) > 0;
     if has_differed
         && !is_chosen

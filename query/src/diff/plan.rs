@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use tracedb_model::{Depth, Error, Result, SignalId, Symbols, kinds, near_names};
+use tracedb_model::{Depth, Error, Recipe, Result, SignalId, Symbols, kinds, near_names};
 use tracedb_store::{Catalog, Run};
 
 use super::leniency::Leniency;
@@ -12,7 +12,7 @@ use super::{Align, Both, Compared, LEFT, Options, RIGHT, SIDES, try_both};
 
 const NEVER_COMPARED: [&str; 3] = [kinds::STDERR, kinds::SAMPLE, kinds::PREAMBLE];
 /// The families whose sources choose what they report.
-const PROCESS: &str = "process";
+pub const PROCESS: &str = "process";
 const IMPORT: &str = "import";
 pub const MEMORY: &str = "memory";
 /// Rules may call the `output` events so.
@@ -49,7 +49,13 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(runs: Both<&'a Run>, options: &'a Options) -> Result<Self> {
         options.rules.check()?;
-        let symbols = try_both(|side| runs[side].symbols())?;
+        let mut symbols = try_both(|side| runs[side].symbols())?;
+        let program = |run: &'a Run| run.files().remove(Recipe::PROGRAM);
+        if let Some(bare) = symbols.iter().position(|symbols| symbols.is_empty())
+            && program(runs[bare]).is_some_and(|own| Some(own) == program(runs[1 - bare]))
+        {
+            symbols[bare] = symbols[1 - bare];
+        }
         let mut aliases = Aliases::default();
         symbols.into_iter().for_each(|symbols| aliases.add(symbols));
         let mut plan = Self {

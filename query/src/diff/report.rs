@@ -272,9 +272,11 @@ impl Report<'_> {
         let groups = counted(verdict.groups.len() as u64, "group");
         self.line(0, &format!("{} in {groups}.", counted(count, "difference")))?;
         if apart.moments > 0 {
-            let fate = match apart.ranges.last().filter(|_| !apart.lasts_to_end) {
-                Some(last) => format!("they rejoin for good after {}", self.tick(last, 1)),
-                None => "they still differ at the end".to_owned(),
+            let fate = match apart.ranges.last() {
+                Some(last) if !apart.lasts_to_end => {
+                    format!("they rejoin for good after {}", self.tick(last, 1))
+                }
+                _ => "they still differ at the end".to_owned(),
             };
             self.line(0, &format!("They differ at {}; {fate}.", self.extent(apart)))?;
         }
@@ -283,7 +285,8 @@ impl Report<'_> {
         }
         let is_news = |parting: &&Parting| parting.unrelated_replies > 0 || apart.stretches > 1;
         if let Some(parting) = verdict.parting.as_ref().filter(is_news) {
-            self.heading(&format!("They part for good at {}.", self.position(&parting.first)))?;
+            let who = if parting.unrelated_replies > 0 { "Their replies" } else { "Their states" };
+            self.heading(&format!("{who} part for good at {}.", self.position(&parting.first)))?;
             self.input(2, &parting.first)?;
             self.difference(2, &parting.first)?;
             let rest = counted(parting.moments, &verdict.align.to_string());

@@ -51,7 +51,7 @@ impl<'a> Walk<'a> {
             others.push(Box::new(EventSource::new(plan, names, &mut aligner)?));
         }
         if plan.compares_writes {
-            others.push(Box::new(Writes::new(plan, &aligner)?));
+            others.push(Box::new(Writes::new(plan, &mut aligner)?));
         }
         Ok(Self {
             plan,

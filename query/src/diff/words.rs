@@ -10,6 +10,10 @@ use super::{Both, LEFT, RIGHT, SIDES};
 
 /// The search for common words takes up to the square of this. Longer texts go in parts.
 const WORDS_AT_ONCE: usize = 2000;
+/// Once this many words have differed, the rest of two texts is one passage.
+const CHANGED_WORDS_MAX: usize = 100_000;
+/// Text with no white space in it is split into words of this size.
+const WORD_BYTES_MAX: usize = 256;
 /// So few equal words between two changes are taken for chance, if both changes are longer.
 const CHANCE_WORDS_MAX: usize = 3;
 
@@ -53,6 +57,10 @@ fn is_space(byte: u8) -> bool {
     byte.is_ascii_whitespace() || byte == 0x0B
 }
 
+fn is_inside_character(byte: u8) -> bool {
+    byte & 0xC0 == 0x80
+}
+
 /// With `exact`, each stretch of white space is a word too.
 pub fn words(text: &[u8], exact: bool) -> impl Iterator<Item = Word<'_>> {
     let mut at = 0;
@@ -71,6 +79,8 @@ pub fn words(text: &[u8], exact: bool) -> impl Iterator<Item = Word<'_>> {
         while let Some(&byte) = text.get(at)
             && is_space(byte) == is_space(first)
             && (exact || text[at - 1] != b'-' || byte == b'-')
+            && (at - offset < WORD_BYTES_MAX
+                || is_inside_character(byte) && at - offset < WORD_BYTES_MAX + 3)
         {
             at += 1;
         }
@@ -87,13 +97,41 @@ pub fn have_same_words([left, right]: Both<&[u8]>, exact: bool) -> bool {
         && right.next().is_none()
 }
 
+/// The words of two texts from `lead` words before the first that differs. After `most` of them,
+/// all the rest is one word.
+pub fn words_from_difference(
+    texts: Both<&[u8]>,
+    exact: bool,
+    lead: usize,
+    most: usize,
+) -> Both<Vec<Word<'_>>> {
+    let pairs = words(texts[LEFT], exact).zip(words(texts[RIGHT], exact));
+    let passed = pairs.take_while(|(left, right)| left.equals(right)).count().saturating_sub(lead);
+    texts.map(|text| {
+        let mut words: Vec<_> = words(text, exact).skip(passed).take(most + 1).collect();
+        if let Some(rest) = words.get_mut(most) {
+            rest.bytes = &text[rest.offset..];
+        }
+        words
+    })
+}
+
 /// Words of each side that stand in place of each other.
 pub type Change = Both<Range<usize>>;
+
+/// All from the first word that differs to the last.
+pub fn whole_change(words: Both<&[Word]>) -> Change {
+    let are_equal = |(left, right): &(&Word, &Word)| left.equals(right);
+    let start = words[LEFT].iter().zip(words[RIGHT]).take_while(are_equal).count();
+    let [left, right] = words.map(|words| words[start..].iter().rev());
+    let equal_end = left.zip(right).take_while(are_equal).count();
+    words.map(|words| start..words.len() - equal_end)
+}
 
 /// The passages that differ, in order. The first starts at the first word that differs.
 pub fn changes(words: Both<&[Word]>) -> Vec<Change> {
     let mut changes: Vec<Change> = Vec::new();
-    let mut at = [0; 2];
+    let (mut at, mut changed) = ([0; 2], 0);
     loop {
         let pairs = words[LEFT][at[LEFT]..].iter().zip(&words[RIGHT][at[RIGHT]..]);
         let equal = pairs.take_while(|(left, right)| left.equals(right)).count();
@@ -101,6 +139,10 @@ pub fn changes(words: Both<&[Word]>) -> Vec<Change> {
         let parts = SIDES
             .map(|side| &words[side][at[side]..words[side].len().min(at[side] + WORDS_AT_ONCE)]);
         if parts.iter().all(|part| part.is_empty()) {
+            return changes;
+        }
+        if changed > CHANGED_WORDS_MAX {
+            add(&mut changes, SIDES.map(|side| at[side]..words[side].len()));
             return changes;
         }
         let is_last =
@@ -112,6 +154,7 @@ pub fn changes(words: Both<&[Word]>) -> Vec<Change> {
             _ => parts.map(<[Word]>::len),
         };
         for change in found {
+            changed += change[LEFT].len() + change[RIGHT].len();
             add(
                 &mut changes,
                 SIDES.map(|side| at[side] + change[side].start..at[side] + change[side].end),
@@ -159,7 +202,7 @@ pub fn join(words: &[Word], after_others: bool) -> String {
         if word.gap == Gap::Space && (after_others || index > 0) {
             bytes.push(b' ');
         }
-        bytes.extend_from_slice(word.bytes);
+        bytes.extend_from_slice(&word.bytes[..word.bytes.len().min(2 * WORD_BYTES_MAX)]);
     }
     spell(&bytes)
 }

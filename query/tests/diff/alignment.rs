@@ -179,3 +179,27 @@ fn an_extra_turn_is_passed() {
         [(Category::Missing, 1, 1), (Category::Input, 6, 5), (Category::Text, 6, 5)]
     );
 }
+
+#[test]
+fn a_skipped_first_command_is_not_set_against_the_other_opening() {
+    let play = |draft: Draft| {
+        ["a", "b", "c", "d"]
+            .iter()
+            .fold(draft, |draft, input| draft.input(input).say(input).draw("f", 1))
+    };
+    let runs = pair(
+        play(Draft::talk(["Hi"]).input("#random 5").say("Ok").draw("seed", 0)),
+        play(Draft::talk(["Hi"])),
+    );
+    for options in [
+        Options { skip_left: 1, ..Options::default() },
+        Options { find_offset: true, ..Options::default() },
+    ] {
+        let verdict = runs.diff(&options);
+        assert!(verdict.equal, "{verdict}");
+        assert_eq!(
+            (verdict.compared.turns, verdict.compared.outputs, verdict.compared.draws),
+            (4, 4, 4)
+        );
+    }
+}

@@ -35,6 +35,7 @@ fn outcomes_differ_by_failure_or_within_a_family() {
     let cases = [
         (("toy", normal("end-of-input", "")), ("process", normal("exit", "")), true),
         (("toy", Some(Outcome::failure("fault", ""))), ("process", crash()), true),
+        (("process", normal("end-of-input", "")), ("process", normal("exit", "at last")), true),
         (("toy", normal("end-of-input", "")), ("process", crash()), false),
         (("toy", normal("end-of-input", "")), ("toy", normal("quit", "")), false),
         (("toy", normal("exit", "code 0")), ("toy", normal("exit", "code 1")), false),

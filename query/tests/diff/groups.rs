@@ -22,7 +22,7 @@ fn a_cosmetic_difference_does_not_hide_the_fatal_one() {
         [(r#"text:output punctuation "." for """#, 24), ("text:output unrelated", 42)]
     );
     assert_eq!(once.1, 1);
-    assert!(verdict.to_string().contains("They part for good at turn 198."), "{verdict}");
+    assert!(verdict.to_string().contains("Their replies part for good at turn 198."), "{verdict}");
 }
 
 #[test]

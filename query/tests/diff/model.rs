@@ -258,9 +258,12 @@ impl Case {
                     .flat_map(|step| step.draws.clone())
                     .collect::<Vec<_>>()
             };
+            // An opening is set against no other turn.
+            let is_astride = self.align == Align::Turn && self.skips[0] != self.skips[1];
             let odd_tick = ticks[0]
                 .iter()
                 .zip(&ticks[1])
+                .skip(is_astride.into())
                 .find(|(left, right)| draws(0, left) != draws(1, right));
             let options = Options { ignore: vec!["input".into()], ..options };
             let found = differences(&left, &right, &options).unwrap();

@@ -166,3 +166,21 @@ fn a_report_cannot_drive_a_terminal() {
     }
     assert!(format!("{:#}", runs.verdict()).contains("\x1b[31m"));
 }
+
+#[test]
+fn a_long_reply_gives_short_differences_and_loses_none() {
+    let text = |odd: &[u32]| {
+        (0..600_000).map(|at| if odd.contains(&at) { "odd " } else { "word\n" }).collect::<String>()
+    };
+    let runs = pair(Draft::talk([text(&[])]), Draft::talk([text(&[1000, 590_000])]));
+    let found = runs.differences(&Options::default());
+    assert!(
+        found.len() >= 2 && found.iter().all(|it| it.left.to_string().len() < 1000),
+        "{found:?}"
+    );
+    assert!(found[0].right.to_string().contains("word odd word"));
+
+    let solid = |last: &str| Draft::talk(["é".repeat(100_000) + last]);
+    let first = pair(solid("a"), solid("b")).first();
+    assert!(first.right.to_string().ends_with("éb") && first.right.to_string().len() < 20_000);
+}

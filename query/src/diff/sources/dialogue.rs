@@ -98,6 +98,9 @@ impl<'a> Dialogue<'a> {
             }
             let turns = self.next_turns;
             self.next_turns = turns.map(|turn| turn + 1);
+            if aligner.starts_astride() && turns.contains(&0) {
+                continue;
+            }
             self.count += 1;
             let inputs = try_both(|side| aligner.clocks[side].input(turns[side]))?;
             if self.plan.compares_inputs {
@@ -276,9 +279,11 @@ impl<'a> Source<'a> for Dialogue<'a> {
         let mut count = self.count;
         if let Some(stop) = stop.filter(|stop| stop.place < aligner.next.place) {
             let turn = aligner.clocks[LEFT].turn(stop.ticks[LEFT])?;
-            count = count.min((turn + 1).saturating_sub(self.first_turns[LEFT]));
+            let first_turn = self.first_turns[LEFT] + u64::from(aligner.starts_astride());
+            count = count.min((turn + 1).saturating_sub(first_turn));
         }
-        to.turns = count.saturating_sub(u64::from(self.first_turns.contains(&0)));
+        let has_opening = self.first_turns.contains(&0) && !aligner.starts_astride();
+        to.turns = count.saturating_sub(u64::from(has_opening));
         if self.plan.compares_text {
             to.outputs = count;
         }

@@ -4,7 +4,7 @@ use tracedb_model::{Result, Value};
 use tracedb_store::Run;
 
 use crate::diff::align::Aligner;
-use crate::diff::plan::Plan;
+use crate::diff::plan::{PROCESS, Plan};
 use crate::diff::report::counted;
 use crate::diff::{Align, Both, Category, Difference, LEFT, RIGHT, SIDES, try_both};
 
@@ -80,9 +80,15 @@ pub fn outcomes(plan: &Plan, aligner: &Aligner) -> Option<Difference> {
                 && aligner.left_over() == [0; 2]
                 && (infos[LEFT].steps, infos[LEFT].turns)
                     == (infos[RIGHT].steps, infos[RIGHT].turns);
+            // Whether an outside program was stopped at its last prompt is the recorder's choice.
+            let is_process = infos[LEFT].profile.family == PROCESS;
+            let was_stopped =
+                is_process && [left, right].iter().any(|it| it.status == "end-of-input");
             let is_equal = left.failed == right.failed
-                && (!plan.is_one_family() || left.status == right.status)
-                && (!is_worded_alike || left.message == right.message);
+                && (!plan.is_one_family() || was_stopped || left.status == right.status)
+                && (!is_worded_alike
+                    || is_process && !left.failed
+                    || left.message == right.message);
             is_equal || is_waived(plan, OUTCOME)
         }
         _ => false,

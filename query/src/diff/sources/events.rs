@@ -69,7 +69,8 @@ impl<'a> EventSource<'a> {
         let kind = Kind::new(plan, names);
         let mut queues = try_both(|side| {
             let mut events = plan.runs[side].events(&names[side]);
-            let unread = aligner.clocks[side].count_before(&mut events, aligner.start[side])?;
+            let start = aligner.start[side] + u64::from(aligner.starts_astride());
+            let unread = aligner.clocks[side].count_before(&mut events, start)?;
             let has_preamble = !plan.runs[side].events(kinds::PREAMBLE).is_empty();
             Ok(Queue { events, ahead: VecDeque::new(), unread, passed_over: unread, has_preamble })
         })?;

@@ -235,7 +235,7 @@ impl<'a> Kind<'a> {
 
     /// An event in a few words.
     fn show_event(&self, side: usize, seen: &Seen) -> Result<String> {
-        let fields = seen.fields()?.iter();
+        let fields = seen.fields()?.iter().filter(|(name, _)| name != CALLER);
         let fields: Vec<_> = fields
             .map(|(name, value)| format!("{name} {}", self.show_field(side, name, value)))
             .collect();
@@ -264,7 +264,7 @@ impl<'a> Kind<'a> {
             self.caller(side, seen)?.map(|caller| format!(" in {caller}")).unwrap_or_default();
         let summary = match self.category {
             Category::Draw => format!("{run} drew once more{place} ({event})"),
-            _ => format!("only {run} has {kind} {} ({event})", seen.index + 1),
+            _ => format!("only {run} has {kind} {}{place} ({event})", seen.index + 1),
         };
         let cause = format!("only {}{place}", ["left", "right"][side]);
         Ok(Difference::new(self.category, kind, values).because(&cause).saying(summary))
@@ -295,13 +295,16 @@ impl<'a> Kind<'a> {
             Mismatch::Field(field, values) => {
                 let shown = SIDES.map(|side| self.show_field(side, &field, &values[side]));
                 let difference = Difference::new(self.category, &format!("{kind}.{field}"), values);
-                let difference = match (field.as_str(), self.caller(LEFT, both[LEFT])?) {
-                    (CALLER, _) => difference.because(&shown.join(" or ")),
-                    (VALUE, _) | (_, None) => difference,
-                    (_, Some(caller)) => difference.because(&format!("in {caller}")),
+                let caller = self.caller(LEFT, both[LEFT])?.filter(|_| field != CALLER);
+                let place = caller.map(|caller| format!(" in {caller}")).unwrap_or_default();
+                let difference = match field.as_str() {
+                    CALLER => difference.because(&shown.join(" or ")),
+                    _ if field == VALUE || place.is_empty() => difference,
+                    _ => difference.because(place.trim_start()),
                 };
                 let event = self.show_event(LEFT, both[LEFT])?;
-                difference.saying(format!("{kind} {number} ({event}): {field} {}", in_each(shown)))
+                difference
+                    .saying(format!("{kind} {number}{place} ({event}): {field} {}", in_each(shown)))
             }
             Mismatch::Payload => {
                 let values = both.map(|seen| Value::from(spell(&seen.event.payload)));

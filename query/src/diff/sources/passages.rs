@@ -6,11 +6,16 @@ use rustc_hash::FxHashSet;
 
 use super::brief;
 use crate::diff::difference::Passage;
-use crate::diff::words::{Change, Word, changes, join, pieces, words};
+use crate::diff::words::{
+    Change, Word, changes, join, pieces, whole_change, words, words_from_difference,
+};
 use crate::diff::{Both, Category, Difference, LEFT, RIGHT, SIDES};
 
-/// A difference holds this many words of its reply on either side of the passage, and of it.
+/// A difference holds this many words of its passage, and all of a reply that has no more.
 const KEPT_WORDS: usize = 400;
+/// Of a longer reply it holds this many on either side of the passage.
+const KEPT_WORDS_AROUND: usize = 40;
+const SPLIT_WORDS_MAX: usize = 500_000;
 const CONTEXT_WORDS: usize = 6;
 /// Replies with a smaller share of their words in common tell of different things.
 const RELATED_SHARE_MIN: f64 = 0.34;
@@ -38,16 +43,16 @@ pub fn status_row(replies: Both<&[u8]>, side: usize, row: Range<usize>) -> Diffe
 
 /// Each difference, with the offset of its first word in each reply that has one.
 pub fn differences(replies: Both<&[u8]>, exact: bool) -> Vec<(Difference, Both<Option<usize>>)> {
-    let words = replies.map(|reply| words(reply, exact).collect::<Vec<_>>());
+    let words = words_from_difference(replies, exact, KEPT_WORDS, SPLIT_WORDS_MAX);
     let words = words.each_ref().map(Vec::as_slice);
-    let mut changes = changes(words);
-    let is_unrelated = common_share(words) < RELATED_SHARE_MIN;
-    let is_reordered = changes.len() > 1 && sorted(words[LEFT]) == sorted(words[RIGHT]);
-    if let (true, Some(first), Some(last)) =
-        (is_unrelated || is_reordered, changes.first(), changes.last())
-    {
-        changes = vec![SIDES.map(|side| first[side].start..last[side].end)];
+    let whole = whole_change(words);
+    if whole.iter().all(Range::is_empty) {
+        return Vec::new();
     }
+    let is_unrelated = whole[LEFT].start < KEPT_WORDS && common_share(words) < RELATED_SHARE_MIN;
+    let is_reordered =
+        || words[LEFT].len() <= KEPT_WORDS && sorted(words[LEFT]) == sorted(words[RIGHT]);
+    let changes = if is_unrelated || is_reordered() { vec![whole] } else { changes(words) };
     let difference = |index: usize| {
         let change = &changes[index];
         let from = index.checked_sub(1).map_or(0, |earlier| changes[earlier][LEFT].end);
@@ -96,10 +101,11 @@ fn describe(
     let mut ranges = [0..0, 0..0];
     let values = SIDES.map(|side| {
         let (words, Range { start, end }) = (words[side], kept[side].clone());
-        let from = start.saturating_sub(KEPT_WORDS);
+        let around = if words.len() <= KEPT_WORDS { KEPT_WORDS } else { KEPT_WORDS_AROUND };
+        let from = start.saturating_sub(around);
         let passage_end = join(&words[from..end], false).len();
         ranges[side] = passage_end - join(&words[start..end], false).len()..passage_end;
-        join(&words[from..words.len().min(end + KEPT_WORDS)], false).into()
+        join(&words[from..words.len().min(end + around)], false).into()
     });
     let passages = SIDES.map(|side| join(&words[side][kept[side].clone()], false));
     let (cause, label, change_text) =

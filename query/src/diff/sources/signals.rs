@@ -163,6 +163,10 @@ pub fn describe(plan: &Plan, pair: usize, values: &Both<Value>) -> Difference {
         let mut others: Vec<&str> = names.iter().copied().chain(note.map(String::as_str)).collect();
         others.dedup();
         others.retain(|name| !name.is_empty());
+        // An object's name adds nothing to a symbol that starts with it.
+        others.dedup_by(|note, alias| {
+            alias.strip_prefix(*note).is_some_and(|rest| rest.starts_with('.'))
+        });
         others.get(1..).unwrap_or_default().join(", ")
     });
     let name = plan.pair_name(pair);

@@ -44,14 +44,20 @@ pub struct Writes<'a> {
 }
 
 impl<'a> Writes<'a> {
-    pub fn new(plan: &'a Plan<'a>, aligner: &Aligner) -> Result<Self> {
+    pub fn new(plan: &'a Plan<'a>, aligner: &mut Aligner) -> Result<Self> {
         let digests = plan.runs.map(|run| run.info().digest.as_ref());
         let are_one = digests[LEFT].is_some()
             && digests[LEFT] == digests[RIGHT]
             && aligner.start == [0; 2]
             && !aligner.clocks.iter().any(Clock::has_drops);
         let queues = try_both(|side| {
-            let chunks = plan.runs[side].writes(0..=u64::MAX)?;
+            let start = aligner.start[side] + u64::from(aligner.starts_astride());
+            let first_step = if start == 0 || matches!(plan.align, Align::Event(_)) {
+                0
+            } else {
+                aligner.clocks[side].step(start - 1)? + 1
+            };
+            let chunks = plan.runs[side].writes(first_step..=u64::MAX)?;
             let chunks = Box::new(chunks.take(if are_one { 0 } else { usize::MAX }));
             Ok(Queue { chunks, writes: Vec::new(), next: 0 })
         })?;
