@@ -124,6 +124,7 @@ pub struct Code {
     routines: Vec<Routine>,
     /// For each packed address, its place in `routines` from 1, or 0.
     routine_by_packed: Vec<u16>,
+    last_stop: SlotId,
     version: u8,
     cached_from: usize,
 }
@@ -136,14 +137,27 @@ impl Code {
             slot_by_address: FxHashMap::default(),
             routines: Vec::new(),
             routine_by_packed: vec![0; story.bytes.len().div_ceil(story.alignment())],
+            last_stop: UNLINKED,
             version: story.version,
             cached_from,
         }
     }
 
     /// The slot of the instruction at `address`.
-    #[inline(never)]
+    #[inline]
     pub fn locate(&mut self, memory: &[u8], address: usize) -> SlotId {
+        let is_here = self.last_stop >= FIRST_CACHED
+            && self.slots[self.last_stop as usize].address as usize == address;
+        if is_here { self.last_stop } else { self.search(memory, address) }
+    }
+
+    /// Notes where the inner loop has stopped, which saves a search if it goes on there.
+    pub fn stop_at(&mut self, slot: SlotId) {
+        self.last_stop = if self.slots[slot as usize].op == Op::Link { UNLINKED } else { slot };
+    }
+
+    #[inline(never)]
+    fn search(&mut self, memory: &[u8], address: usize) -> SlotId {
         if address < self.cached_from {
             let instruction = Instruction::decode(memory, self.version, address);
             self.slots[SCRATCH as usize] = Slot::new(&instruction, address);

@@ -47,7 +47,10 @@ impl Cpu {
                 Exit::Unlinked => code.link(&self.memory, at),
                 Exit::To(address) => code.locate(&self.memory, address as usize),
                 Exit::Entered(packed) => code.add_routine(&self.story, &self.memory, packed),
-                Exit::Stop => return Ok(()),
+                Exit::Stop => {
+                    code.stop_at(at);
+                    return Ok(());
+                }
                 Exit::Fault(fault) => return Err(fault),
             };
         }
@@ -276,7 +279,8 @@ impl Cpu {
         if self.observer.depth >= Depth::Signals {
             let caller = self.frame().routine;
             self.trace.event(self.step, kinds::RANDOM, &[], |fields| {
-                fields.put("range", range).put("value", value).put("caller", caller);
+                fields.put_int("range", range.get().into()).put_int("value", value.into());
+                fields.put_int("caller", caller.into());
             });
         }
         value

@@ -263,7 +263,7 @@ impl Cpu {
         Ok(Place::Field(field))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn register(&self, register: Register) -> Option<i64> {
         Some(match register {
             Register::Pc => self.pc as i64,

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use tracedb_model::{
-    Coverage, Depth, Error, Explanation, Input, Machine, Outcome, Page, Profile, Recipe, Result,
-    Snapshot, Stop, Symbols, Trace, Value, Watch,
+    ByteOrder, Coverage, Depth, Error, Explanation, Input, Machine, Outcome, Page, Profile, Recipe,
+    Result, Snapshot, Stop, Symbols, Trace, Value, Watch,
 };
 
 use crate::code::Code;
@@ -178,9 +178,14 @@ impl Cpu {
         let instruction = Instruction::decode(&self.memory, self.story.version, pc);
         let message = format!("@{} called with object 0", instruction.opcode.name);
         self.warn(&message);
-        if self.settings.strict {
-            self.end(Outcome::failure("strict", format!("{message} at {pc:#06x}")));
-        } else if let Err(fault) = self.finish(&instruction.tail, 0, condition) {
+        let printed = match instruction.opcode.action {
+            Action::Common(Op::PrintObject) => self.print_object_zero(),
+            _ if self.settings.strict => {
+                return self.end(Outcome::failure("strict", format!("{message} at {pc:#06x}")));
+            }
+            _ => Ok(()),
+        };
+        if let Err(fault) = printed.and_then(|()| self.finish(&instruction.tail, 0, condition)) {
             self.handle_fault(fault);
         }
     }
@@ -280,8 +285,8 @@ impl Machine for ZMachine {
         symbols::read(&self.cpu, file)
     }
 
-    fn byte_order(&self) -> tracedb_model::ByteOrder {
-        tracedb_model::ByteOrder::Big
+    fn byte_order(&self) -> ByteOrder {
+        ByteOrder::Big
     }
 
     fn memory(&self) -> &[u8] {

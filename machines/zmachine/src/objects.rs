@@ -54,6 +54,10 @@ fn byte_or_word_at(memory: &[u8], address: usize, bytes: usize) -> Faulty<u16> {
     }
 }
 
+fn name_in(memory: &[u8], property_table: usize) -> Faulty<Option<usize>> {
+    Ok((byte_at(memory, property_table)? != 0).then_some(property_table + 1))
+}
+
 impl ObjectTable {
     pub fn new(story: &Story) -> Self {
         let (property_max, attribute_bytes, link_bytes, number_max) =
@@ -121,13 +125,14 @@ impl ObjectTable {
         byte_or_word_at(memory, self.entry(object)? + self.entry_bytes - 2, 2).map(usize::from)
     }
 
-    /// The address of the object's short name, unless it is empty.
+    /// The address of the object's short name, unless it has none.
     pub fn name_address(&self, memory: &[u8], object: u16) -> Faulty<Option<usize>> {
-        const ONLY_PADDING: u16 = 0x94A5;
-        let table = self.property_table(memory, object)?;
-        let is_empty =
-            byte_at(memory, table)? == 0 || word_at(memory, table + 1) == Some(ONLY_PADDING);
-        Ok((!is_empty).then_some(table + 1))
+        name_in(memory, self.property_table(memory, object)?)
+    }
+
+    /// What the bytes before the first entry give, if they are read as the entry of object 0.
+    pub fn stray_name_address(&self, memory: &[u8]) -> Faulty<Option<usize>> {
+        name_in(memory, byte_or_word_at(memory, self.first_entry - 2, 2)?.into())
     }
 
     /// The object's short name as the story file has it.
@@ -135,7 +140,7 @@ impl ObjectTable {
         const NAME_CHARACTERS_MAX: usize = 200;
         let address = self.name_address(&story.bytes, object).ok()??;
         let name = story.charset.string_at(&story.bytes, address);
-        Some(name.chars().take(NAME_CHARACTERS_MAX).collect())
+        (!name.is_empty()).then(|| name.chars().take(NAME_CHARACTERS_MAX).collect())
     }
 
     #[inline(always)]

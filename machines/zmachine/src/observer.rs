@@ -20,11 +20,19 @@ struct Dependent {
     next: u32,
 }
 
-/// A signal that is looked at after each step.
+/// The values of [`Register::NAMED`], and the locals.
+#[derive(Default)]
+struct Registers {
+    named: [Option<i64>; Register::NAMED.len()],
+    locals: [u16; LOCALS_MAX],
+}
+
+/// The signals that are looked at after each step, arranged like [`Registers`].
+#[derive(Default)]
 struct Polled {
-    register: Register,
-    signal: SignalId,
-    last: Option<i64>,
+    named: [Vec<SignalId>; Register::NAMED.len()],
+    locals: [Vec<SignalId>; LOCALS_MAX],
+    last: Registers,
 }
 
 pub struct Observer {
@@ -32,7 +40,7 @@ pub struct Observer {
     /// For each byte of dynamic memory, its first dependent's place from 1, or 0 for none.
     first_dependent: Vec<u32>,
     dependents: Vec<Dependent>,
-    polled: Vec<Polled>,
+    polled: Option<Box<Polled>>,
     /// What this step has printed, at depth `full`.
     pub printed: Option<String>,
 }
@@ -43,7 +51,7 @@ impl Default for Observer {
             depth: Depth::Inputs,
             first_dependent: Vec::new(),
             dependents: Vec::new(),
-            polled: Vec::new(),
+            polled: None,
             printed: None,
         }
     }
@@ -52,7 +60,7 @@ impl Default for Observer {
 impl Observer {
     /// Whether the machine must stop after each step for [`Cpu::report_step`].
     pub fn polls(&self) -> bool {
-        !self.polled.is_empty()
+        self.polled.is_some()
     }
 
     /// Records the signals that the byte at `address` is part of.
@@ -68,11 +76,17 @@ impl Observer {
         }
     }
 
-    fn add(&mut self, place: Place, signal: SignalId, value: &Value) {
+    fn add(&mut self, place: Place, signal: SignalId) {
         match place {
+            Place::Register(Register::Local(index)) => {
+                self.polled.get_or_insert_default().locals[usize::from(index)].push(signal);
+            }
             Place::Register(register) => {
-                let last = value.as_int().map(|int| int as i64);
-                self.polled.push(Polled { register, signal, last });
+                let named =
+                    Register::NAMED.iter().zip(&mut self.polled.get_or_insert_default().named);
+                named
+                    .filter(|((_, it), _)| *it == register)
+                    .for_each(|(_, signals)| signals.push(signal));
             }
             Place::Field(field) => {
                 let dynamic = self.first_dependent.iter_mut().skip(field.address).take(field.bytes);
@@ -139,9 +153,13 @@ impl Cpu {
             if let Place::Field(Field { owner: Some(object), .. }) = place {
                 signal.note = names.get(&object.into()).cloned();
             }
-            let (signal, value) = (trace.declare(signal), self.value_at(place));
-            self.observer.add(place, signal, &value);
-            trace.set(self.step, signal, value);
+            let signal = trace.declare(signal);
+            self.observer.add(place, signal);
+            trace.set(self.step, signal, self.value_at(place));
+        }
+        let registers = self.registers();
+        if let Some(polled) = &mut self.observer.polled {
+            polled.last = registers;
         }
         trace.labels.insert(OBJECT_LABELS.to_owned(), names);
         Ok(())
@@ -152,15 +170,32 @@ impl Cpu {
         if let Some(text) = self.observer.printed.take() {
             self.trace.event(self.step, PRINT_EVENT, text.as_bytes(), |_| {});
         }
-        let mut polled = std::mem::take(&mut self.observer.polled);
-        for Polled { register, signal, last } in &mut polled {
-            let now = self.register(*register);
-            match std::mem::replace(last, now) == now {
-                true => {}
-                false if now.is_none() => self.trace.set(self.step, *signal, Value::Unknown),
-                false => self.trace.set_int(self.step, *signal, now.unwrap_or(0)),
+        let (now, step) = (self.registers(), self.step);
+        let Some(polled) = &mut self.observer.polled else { return };
+        let mut report = |signals: &[SignalId], value: Option<i64>| {
+            for &signal in signals {
+                match value {
+                    Some(number) => self.trace.set_int(step, signal, number),
+                    None => self.trace.set(step, signal, Value::Unknown),
+                }
+            }
+        };
+        for at in (0..now.named.len()).filter(|&at| now.named[at] != polled.last.named[at]) {
+            report(&polled.named[at], now.named[at]);
+        }
+        if now.locals != polled.last.locals {
+            for at in (0..LOCALS_MAX).filter(|&at| now.locals[at] != polled.last.locals[at]) {
+                report(&polled.locals[at], Some(now.locals[at].into()));
             }
         }
-        self.observer.polled = polled;
+        polled.last = now;
+    }
+
+    #[inline(always)]
+    fn registers(&self) -> Registers {
+        Registers {
+            named: std::array::from_fn(|at| self.register(Register::NAMED[at].1)),
+            locals: std::array::from_fn(|at| self.variables[at + 1]),
+        }
     }
 }

@@ -94,13 +94,22 @@ impl Cpu {
         self.print(number.to_string().as_bytes())
     }
 
-    /// An object without a name prints as it does in Frotz.
+    /// As in Frotz, the name that Inform makes of `""` prints as the object's number.
     #[inline(never)]
     pub fn print_object(&mut self, object: u16) -> Faulty {
+        const ONLY_PADDING: u16 = 0x94A5;
         match self.objects.name_address(&self.memory, object)? {
-            Some(address) => self.print_string(address),
-            None => self.print(format!("object#{object}").as_bytes()),
+            None => Ok(()),
+            Some(address) if self.word(address)? != ONLY_PADDING => self.print_string(address),
+            Some(_) => self.print(format!("object#{object}").as_bytes()),
         }
+    }
+
+    /// Zork II prints the name of object 0 for `swim`. Frotz lets it, even when it is strict.
+    pub fn print_object_zero(&mut self) -> Faulty {
+        self.objects
+            .stray_name_address(&self.memory)?
+            .map_or(Ok(()), |name| self.print_string(name))
     }
 
     pub fn print_table(&mut self, table: u16, width: u16, height: u16, skip: u16) -> Faulty {
@@ -129,6 +138,7 @@ impl Cpu {
     }
 
     /// Sends a reply that has grown long, and ends a run whose reply does not end.
+    #[inline]
     pub fn limit_output(&mut self) {
         if self.state.screen.unsent_bytes() >= UNSENT_BYTES_MAX {
             self.send_output(Question::None);

@@ -65,10 +65,62 @@ fn object_0_warns_or_in_a_strict_run_stops() {
     assert_eq!((strict.outcome.status.as_str(), strict.turns()), ("strict", 9));
 }
 
+#[test]
+#[ignore = "needs corpus/zmachine, dfrotz"]
+fn an_object_without_a_name_prints_as_nothing() {
+    let played = Story::from_corpus("zork2.z3").play_beside_dfrotz(&["feel zzmgck"]);
+    assert!(played.text().contains(" the  "), "{}", played.text());
+}
+
+#[test]
+#[ignore = "needs corpus/zmachine, dfrotz"]
+fn the_name_of_object_0_is_dfrotzs_stray_bytes_and_a_warning() {
+    let story =
+        Story::from_corpus("zork2.z3").with(Settings { strict: true, ..Settings::default() });
+    let played = story.play_beside_dfrotz(&["take lamp", "s", "s", "s", "sw", "swim", "look"]);
+    assert!(played.fields(kinds::WARNING)[0].contains("@print_obj called with object 0"));
+    assert_eq!(played.turns(), 7);
+}
+
+/// What the generator leaves out: pronouns with nothing behind them, files, restarts and quitting.
+#[test]
+#[ignore = "needs corpus/zmachine, dfrotz"]
+fn commands_that_the_generator_avoids_print_what_dfrotz_prints() {
+    let extras = [
+        "take it",
+        "examine it",
+        "save",
+        "restore",
+        "",
+        "y",
+        "restart",
+        "again",
+        "oops lamp",
+        "take all",
+        "n. s, e",
+    ];
+    for name in ["zork1.z3", "zork2.z3", "zork3.z3", "advent.z3", "curses.z3"] {
+        let story = Story::from_corpus(name);
+        let mut generator = CaseGenerator::new(&story.recipe(), &[], 1).unwrap();
+        for seed in seeds() {
+            let (mut rng, mut lines) =
+                (fastrand::Rng::with_seed(seed.into()), generator.generate(300).lines);
+            for _ in 0..100 {
+                lines
+                    .insert(rng.usize(..lines.len()), extras[rng.usize(..extras.len())].to_owned());
+            }
+            story.play_beside_dfrotz(&lines);
+        }
+    }
+}
+
+fn seeds() -> std::ops::RangeInclusive<u32> {
+    1..=if std::env::var_os("TRACEDB_LONG").is_some() { 40 } else { 3 }
+}
+
 /// Generated commands, in cases that reach new code, with a different seed for each few.
 fn play_generated_commands_beside_dfrotz(name: &str, turns: usize, hide_styled: bool) {
-    let seeds = if std::env::var_os("TRACEDB_LONG").is_some() { 40 } else { 3 };
-    for seed in 1..=seeds {
+    for seed in seeds() {
         let settings = Settings { seed, hide_styled, ..Settings::default() };
         let story = Story::from_corpus(name).with(settings);
         let mut generator = CaseGenerator::new(&story.recipe(), &[], seed.into()).unwrap();
