@@ -88,6 +88,14 @@ impl Database {
         }
     }
 
+    /// Stores what a live DOS session has done so far, as a run that replays.
+    pub fn keep(&self, name: &str, session: &crate::dos::Session) -> Result<RunInfo> {
+        let ((recipe, inputs), symbols) = (session.recording(), session.symbols().clone());
+        let new = NewRun { watches: symbols.watches(), symbols, ..NewRun::named(name) };
+        let playback = Playback::new(crate::load_machine(&recipe)?, inputs.into_iter().map(Ok))?;
+        Ok(Recording::start(&self.store, new, playback, Monitor::default())?.finish()?.0)
+    }
+
     /// Stores another tool's log, of any format that is recognised by its contents.
     pub fn import(&self, name: &str, log: impl AsRef<Path>) -> Result<RunInfo> {
         let never = AtomicBool::new(false);

@@ -37,3 +37,8 @@ pub use tracedb_model::{Depth, Error, ErrorKind, Outcome, Position, Result, Valu
 pub use tracedb_query::diff::{Compared, Difference, Verdict};
 pub use tracedb_replayer::{Bisection, Cause};
 pub use tracedb_store::{RunInfo, RunStatus};
+
+/// Drives a DOS program live, from a test. [`Database::keep`] stores what was done.
+pub mod dos {
+    pub use tracedb_dos::{Access, Call, Far, LiveEvent, Reach, Saved, Session, Setup};
+}

@@ -7,6 +7,7 @@ mod export;
 mod faults;
 mod import;
 mod littleman;
+mod manual;
 mod mcp;
 mod narrowing;
 mod process;
