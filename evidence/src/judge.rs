@@ -13,6 +13,7 @@ use crate::words::counted;
 
 pub const ORIGINAL: &str = "original";
 pub const REMAKE: &str = "remake";
+const IGNORE_OUTCOME: &str = "ignore outcome";
 
 /// One run that a case needs.
 pub struct Wanted<'a> {
@@ -123,6 +124,28 @@ impl Attempt {
     fn becomes(&mut self, status: Status, reason: String) {
         (self.status, self.reason) = (status, Some(reason));
     }
+
+    /// Takes in that a side went wrong, which fails the case unless a rule excuses it.
+    fn meets(&mut self, crash: String, only_one_failed: bool) {
+        let equal = self.comparison.as_mut().filter(|comparison| comparison.equal);
+        let is_excused = equal.is_some_and(|comparison| {
+            let rule = comparison.rules.iter_mut().find(|it| it.rule == IGNORE_OUTCOME);
+            // Unequal outcomes are a difference, so equal runs show that some rule excused them.
+            rule.map(|rule| rule.matches = rule.matches.max(1)).is_some() || only_one_failed
+        });
+        if is_excused {
+            return self.becomes(Status::Excepted, format!("{crash}, which a rule excuses"));
+        }
+        let first = self.comparison.as_ref().and_then(|comparison| comparison.first.as_ref());
+        let more = match first.filter(|first| first.category != Category::Ending) {
+            Some(first) => format!("; first difference {}", describe(first)),
+            None if crash.contains("after the end of input") => {
+                "; --keep-input-open stops it at its last prompt".to_owned()
+            }
+            None => String::new(),
+        };
+        self.becomes(Status::Crashed, crash + &more);
+    }
 }
 
 struct Judge<'a> {
@@ -199,10 +222,8 @@ impl Judge<'_> {
             Some(attempt) => attempt?,
         };
         if let Some(crash) = crash {
-            let first = attempt.comparison.as_ref().and_then(|it| it.first.as_ref());
-            let first = first.filter(|first| first.category != Category::Ending);
-            let first = first.map(|first| format!("; first difference {}", describe(first)));
-            attempt.becomes(Status::Crashed, crash + &first.unwrap_or_default());
+            let one_failed = original.and_then(failure).is_some() != failure(remake).is_some();
+            attempt.meets(crash, one_failed);
         }
         for (cases, expectation) in &self.suite.expectations {
             if cases.has(&self.case.set, &self.case.name) {

@@ -220,8 +220,7 @@ impl<'a> Session<'a> {
                 self.reused.fetch_add(1, Relaxed);
                 return Ok(run);
             }
-            // With its name free, a recording that is cut short leaves no stand-in behind.
-            self.store.remove(&[name])?;
+            self.remove_unfinished(name)?;
         }
 
         let scratch = (side.kind == SourceKind::Program).then(tempfile::tempdir).transpose();
@@ -244,6 +243,16 @@ impl<'a> Session<'a> {
         stored.map_err(|error| without_host_paths(&error, self.plan.folder(), job.scratch))?;
         locked(&self.recorded).push(name.to_owned());
         self.store.run(name)
+    }
+
+    /// Removes what an interrupted recording left, under the run's name or the store's stand-in.
+    fn remove_unfinished(&self, name: &str) -> Result<()> {
+        for name in [name.to_owned(), format!("{name}~1")] {
+            if self.store.find_run(&name)?.is_some_and(|run| run.require_complete().is_err()) {
+                self.store.remove(&[name])?;
+            }
+        }
+        Ok(())
     }
 
     fn is_reusable(&self, side: &Prepared, run: &Run, key: &str) -> bool {

@@ -19,7 +19,7 @@ use super::{Listing, REPORT, SIGNATURE, STORE, SUMS, TrustedKeys, bag, payload};
 use crate::TOOL_VERSION;
 use crate::coverage::Reach;
 use crate::judge::ORIGINAL;
-use crate::ledger::{self, Entry};
+use crate::ledger::{self, Entry, Findings};
 use crate::parallel::{self, locked, unlocked};
 use crate::verdict::{Status, Verdict};
 use crate::words::{counted, sha256, some_of};
@@ -128,8 +128,10 @@ impl Auditor<'_> {
         }
         let before = audit.flaws.len();
         let supplied = self.supplied();
+        let is_of_other_version = header.tool_version != TOOL_VERSION;
         for entry in &mut entries {
-            self.check_suite(&store, entry, unpacked, &supplied, audit)?;
+            let findings = recount(&store, entry, is_of_other_version, self.interrupt)?;
+            self.check_suite(&store, (entry, findings), unpacked, &supplied, audit)?;
         }
         let suites = entries.iter().map(|entry| Ok((entry, entry.verdict()?)));
         let suites = suites.collect::<Result<Vec<_>>>().map_err(Error::damaged)?;
@@ -139,10 +141,11 @@ impl Auditor<'_> {
         let mut derived: Listing = bag::listed(&derived).collect();
         let mut found = unpacked.listing.clone();
         found.retain(|path, _| path.starts_with("data/") && path != STORE);
-        if header.tool_version != TOOL_VERSION && found.remove(REPORT).is_some() {
+        if is_of_other_version && found.remove(REPORT).is_some() {
             derived.remove(REPORT);
             audit.not_established.push(format!(
-                "that {REPORT} is true: tracedb {} worded it, and this is {TOOL_VERSION}",
+                "that {REPORT} and the reasons of cases are true: tracedb {} worded them, and \
+                 this is {TOOL_VERSION}",
                 header.tool_version
             ));
         }
@@ -162,13 +165,12 @@ impl Auditor<'_> {
     fn check_suite(
         &self,
         store: &Store,
-        entry: &mut Entry,
+        (entry, mut findings): (&mut Entry, Findings),
         unpacked: &Unpacked,
         supplied: &Supplied,
         audit: &mut Audit,
     ) -> Result<()> {
         let name = entry.sources.basis.name.clone();
-        let mut findings = recount(store, entry, self.interrupt)?;
         let mut flaws = wrong_claims(&entry.findings.cases, &findings.cases);
         let published = unpacked.kept.get(&payload::verdict_path(&name));
         if let Some(cases) = published.and_then(|file| claimed_cases(file)) {
@@ -210,7 +212,7 @@ impl Auditor<'_> {
     fn reach(
         &self,
         store: &Store,
-        findings: &ledger::Findings,
+        findings: &Findings,
         supplied: &Supplied,
     ) -> Result<Option<Reach>> {
         let all = Mutex::new(Reach::default());

@@ -16,7 +16,13 @@ use crate::parallel::{self, locked, unlocked};
 use crate::verdict::{CaseVerdict, Status};
 
 /// The findings that the runs give. Coverage is not among them: it needs the program.
-pub fn recount(store: &Store, entry: &Entry, interrupt: &AtomicBool) -> Result<Findings> {
+/// `keeps_wording` is for findings that another version of tracedb has put into words.
+pub fn recount(
+    store: &Store,
+    entry: &Entry,
+    keeps_wording: bool,
+    interrupt: &AtomicBool,
+) -> Result<Findings> {
     let Entry { sources, findings: claimed } = entry;
     let claims = by_id(&claimed.cases);
     let counter = Mutex::new(UsageCounter::default());
@@ -31,7 +37,8 @@ pub fn recount(store: &Store, entry: &Entry, interrupt: &AtomicBool) -> Result<F
         }
         // Why a side could not be recorded is not in the runs, and claims nothing for the remake.
         if let Some(claim) = claims.get(&case.id())
-            && [claim.status, verdict.status] == [Status::Trouble; 2]
+            && claim.status == verdict.status
+            && (keeps_wording || claim.status == Status::Trouble)
         {
             verdict.reason.clone_from(&claim.reason);
         }
@@ -62,15 +69,11 @@ fn fitting_run(store: &Store, sources: &Sources, wanted: &Wanted) -> Result<Run>
     let mut case = Vec::new();
     let text = sources.text(&wanted.case.sha256)?;
     text_reader(&text[..]).read_to_end(&mut case).map_err(Error::damaged)?;
-    // A machine may cut its input into lines as it likes, and may end before it has read all.
-    let is_significant = |byte: &u8| !byte.is_ascii_whitespace();
-    let mut rest = case.into_iter().filter(is_significant);
+    let mut rest = Unread(&case);
     for logged in run.inputs(0) {
         let fits = match logged?.input {
-            Input::Line(line) => {
-                line.into_iter().filter(is_significant).all(|byte| rest.next() == Some(byte))
-            }
-            Input::End => rest.next().is_none(),
+            Input::Line(line) => rest.take(&line),
+            Input::End => rest.is_empty(),
             Input::Preamble(_) => true,
             // A poke, say, makes it a run of something else.
             _ => false,
@@ -80,6 +83,34 @@ fn fitting_run(store: &Store, sources: &Sources, wanted: &Wanted) -> Result<Run>
         }
     }
     Ok(run)
+}
+
+/// The rest of a case. A machine may cut it into lines as it likes, may pass over `#` comments, and
+/// may end before it has read all.
+struct Unread<'a>(&'a [u8]);
+
+impl Unread<'_> {
+    /// Whether these are its next words.
+    fn take(&mut self, line: &[u8]) -> bool {
+        if line.trim_ascii_start().first().is_some_and(|&first| first != b'#') {
+            self.skip_comments();
+        }
+        line.split(u8::is_ascii_whitespace).all(|word| {
+            self.0.trim_ascii_start().strip_prefix(word).map(|rest| self.0 = rest).is_some()
+        })
+    }
+
+    fn is_empty(&mut self) -> bool {
+        self.skip_comments();
+        self.0.trim_ascii_start().is_empty()
+    }
+
+    fn skip_comments(&mut self) {
+        while let Some(comment) = self.0.trim_ascii_start().strip_prefix(b"#") {
+            let length = comment.iter().take_while(|byte| !b"\r\n".contains(byte)).count();
+            self.0 = &comment[length..];
+        }
+    }
 }
 
 fn by_id(cases: &[CaseVerdict]) -> BTreeMap<String, &CaseVerdict> {

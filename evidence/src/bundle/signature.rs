@@ -71,9 +71,11 @@ pub(super) fn signer_of(message: &[u8], file: &[u8]) -> Result<Fingerprint> {
     let key = PublicKey::from(signature.public_key().clone());
     match key.verify(NAMESPACE, message, &signature) {
         Ok(()) => Ok(key.fingerprint(HashAlg::Sha256)),
-        Err(cause) => Err(Error::invalid(format!(
-            "the signature is wrong: it is not of this bundle, or not in the namespace \
-             `{NAMESPACE}`, or its key is of a kind that cannot be checked here ({cause})"
+        Err(ssh_key::Error::AlgorithmUnsupported { algorithm }) => Err(Error::invalid(format!(
+            "a signature by {algorithm} cannot be checked: use Ed25519, ECDSA P-256 or RSA"
+        ))),
+        Err(_) => Err(Error::invalid(format!(
+            "the signature is wrong: it is not of this bundle, or not in the namespace `{NAMESPACE}`"
         ))),
     }
 }

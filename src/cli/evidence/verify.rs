@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tracedb_evidence::{Conclusion, Plan, Shard, Status, Verdict, Verified, Verifier};
+use tracedb_store::Store;
 
 use super::recorder::SuiteRecorder;
 use crate::cli::output::{counted, note, write_file};
@@ -88,7 +89,8 @@ impl Verify {
             },
         };
         verifier.check(&plan)?;
-        let store = cx.store_to_write()?;
+        // Its name must hold in the suite's folder too, where the machines open their files.
+        let store = &Store::open(std::path::absolute(cx.store_to_write()?.path())?)?;
         std::env::set_current_dir(plan.folder()).context(self.suite.display().to_string())?;
         let verified = verifier.verify(&plan, store);
         bar.finish_and_clear();
