@@ -273,7 +273,9 @@ fn list<'a>(
     item: &DataType,
     items_of: impl Fn(usize) -> ArrayRef + 'a,
 ) -> Result<Reader<'a>, DataType> {
-    if item.is_nested() || *item == DataType::Null {
+    let is_list =
+        matches!(item, DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..));
+    if item.is_nested() && !is_list {
         return Err(item.clone());
     }
     drop(reader(&arrow_array::new_empty_array(item))?);
@@ -282,6 +284,7 @@ fn list<'a>(
         let Ok(item) = reader(&items) else { return Value::Unknown };
         let json = |index| match item(index) {
             Value::Int(int) => int.to_string(),
+            Value::Text(inner_list) if is_list => inner_list,
             value => serde_json::json!(value).to_string(),
         };
         format!("[{}]", (0..items.len()).map(json).collect::<Vec<_>>().join(",")).into()

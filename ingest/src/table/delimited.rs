@@ -64,16 +64,18 @@ impl Shape {
                 && 2 * filled_cells(row).filter(|text| is_number(text)).count() >= row.len()
         });
         let above_data = || self.rows[..first_data.unwrap_or(self.rows.len())].iter();
-        let has_step =
-            |row: &ByteRecord| filled_cells(row).any(|text| text.eq_ignore_ascii_case(b"step"));
+        let heads_steps = |pair: &[ByteRecord]| {
+            pair[0].iter().zip(&pair[1]).any(|(name, below)| {
+                name.trim_ascii().eq_ignore_ascii_case(b"step") && is_number(below.trim_ascii())
+            })
+        };
         let fullest = above_data().map(|row| filled_cells(row).count()).max().unwrap_or(0);
         // The first column of a data frame has no name.
         let is_full = |row: &ByteRecord| {
             let count = filled_cells(row).count();
             count >= fullest || count + 1 == fullest && row[0].is_empty()
         };
-        let with_step =
-            above_data().position(|row| has_step(row) && row.len() >= self.width.min(2));
+        let with_step = self.rows.windows(2).take(above_data().len()).position(heads_steps);
         with_step.or_else(|| above_data().position(is_full)).unwrap_or(0)
     }
 }

@@ -10,7 +10,7 @@ use crate::{Options, limits};
 /// A game's prompt, on its own or after a question, and the two questions of dfrotz itself.
 /// Input is not echoed, so a reply goes on right after its prompt, and `^` matches there too.
 const DFROTZ_PROMPTS: &str =
-    r"^>|[:?] ?>|Please enter a filename \[[^\]]*\]: |Overwrite existing file\? ";
+    r"^ *>|[:?)] ?>|Please enter a filename \[[^\]]*\]: |Overwrite existing file\? ";
 
 pub(crate) struct Transcript {
     pub echoes_input: bool,
@@ -88,7 +88,7 @@ impl Transcript {
         match inputs.filter(|line| !line.trim_ascii().is_empty()).count() {
             0 => {}
             left => writer.warn(format!(
-                "lines of input that no prompt asks for: {left}; the game ended early, or --prompt is needed"
+                "lines of input that no prompt asks for: {left}; the game ended early, or else turns are out of step and --prompt is needed"
             )),
         }
         Ok(())

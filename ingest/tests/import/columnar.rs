@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::types::{Int8Type, Int32Type};
 use arrow_array::{
     ArrayRef, BooleanArray, DictionaryArray, Float32Array, Int64Array, ListArray, NullArray,
@@ -52,6 +53,17 @@ fn columns_give_what_the_same_json_gives() {
     for bytes in encodings(&sample()) {
         assert_eq!(import(&bytes).changes, json.changes);
         assert_refused("t", &bytes[..bytes.len() - 20], "no readable");
+    }
+}
+
+#[test]
+fn lists_may_hold_lists() {
+    let mut grids = ListBuilder::new(ListBuilder::new(StringBuilder::new()));
+    grids.append_value([Some([Some("a"), None]), None]);
+    grids.append_null();
+    let batch = RecordBatch::try_from_iter([("grid", column(grids.finish()))]).unwrap();
+    for bytes in encodings(&batch) {
+        assert_eq!(content(&import(bytes)), "grid 0=[[\"a\",null],null] 1=unknown\nend 1");
     }
 }
 

@@ -38,6 +38,10 @@ fn tables_as_people_save_them_are_the_same() {
         assert!(imported.is_ok(), "{variant}: {imported:?}");
         assert_eq!(content(&table), content(&import(plain)), "{variant}");
     }
+    assert_eq!(
+        content(&import("verb,noun\nstep,up\ngo,up\n")),
+        "noun 0=up\nverb 0=step 1=go\nend 1"
+    );
     let two_lines = "a,b\n\"x\ny\",1\n\nz,2\n";
     let table = import(two_lines.replace('\n', "\r\n"));
     assert_eq!((table.value_at("a", 0), table.source_lines), ("x\ny".into(), vec![(0, 2), (1, 5)]));

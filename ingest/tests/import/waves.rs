@@ -100,11 +100,11 @@ fn values_agree_with_the_vcd_crate() {
         "counter-value",
         "counter-short",
     ];
+    let bits = regex::bytes::Regex::new(r"(?m)^(U|b[01UX]+ )").unwrap();
     for name in names {
         let mut bytes = corpus_file(&format!("vcd-{name}.vcd"));
         if name == "ghdl-pcpu" {
             // That crate knows only four of VHDL's nine bits.
-            let bits = regex::bytes::Regex::new(r"(?m)^(U|b[01UX]+ )").unwrap();
             let without_u = |found: &regex::bytes::Captures<'_>| {
                 String::from_utf8_lossy(&found[0]).replace('U', "X")
             };

@@ -38,7 +38,7 @@ pub fn record(
     sink: &mut dyn Sink,
     stop: &AtomicBool,
 ) -> Result<Ending> {
-    if options.max_reply_bytes > Options::MOST_REPLY_BYTES {
+    if options.max_reply_bytes > Some(Options::MOST_REPLY_BYTES) {
         let most = Options::MOST_REPLY_BYTES >> 20;
         return Err(Error::limit(format!("the cap on a reply can be {most} MiB at most")));
     }
@@ -81,7 +81,8 @@ impl Dialogue<'_> {
         if lines.is_none() && options.preamble.is_empty() {
             self.speaker.give(&Input::End)?;
             let end = self.listen(options.timeout, Part::Reply)?;
-            return Ok(self.outcome(end, false, ""));
+            self.warn_if_endless(&end);
+            return Ok(outcome_of(end, false, ""));
         }
         let has_lines = lines.is_some();
         let preamble = options.preamble.iter().map(|line| Ok(Input::Preamble(line.clone())));
@@ -101,7 +102,7 @@ impl Dialogue<'_> {
                 // That is how a person says that they have played enough.
                 let is_done = options.interactive && input.is_none();
                 return is_done
-                    .then(|| self.outcome(End::Asked, false, ""))
+                    .then(|| outcome_of(End::Asked, false, ""))
                     .ok_or(Error::interrupted());
             }
             let Some(input) = input else {
@@ -116,19 +117,25 @@ impl Dialogue<'_> {
         let is_blank = |input: &Result<Input>| matches!(input, Ok(Input::Line(line)) if line.trim_ascii().is_empty());
         // Asking a person for one more line would keep them waiting.
         let has_input_left = !options.interactive && inputs.any(|input| !is_blank(&input));
+        self.warn_if_endless(&end);
         if end == End::TimedOut && !self.speaker.shows_waiting {
-            self.warn("the program was never seen to wait for input; if it polls for it, name its prompt with --prompt, or end replies by silence with --quiet");
+            self.warn("the program was never seen to wait for input; if it polls for it, name its prompt with --prompt, or end replies by silence with --quiet; if it needs a terminal, give --pty");
         }
-        Ok(self.outcome(end, has_input_left, &format!(" in turn {}", self.journal.turn())))
+        Ok(outcome_of(end, has_input_left, &format!(" in turn {}", self.journal.turn())))
     }
 
     /// The program asks for more than there is.
     fn end_input(&mut self, timeout: Option<Duration>) -> Result<Outcome> {
         if self.options.keep_input_open {
+            self.speaker.child.kill();
             self.journal.finish_emitted(true)?;
-            return Ok(self.outcome(End::Asked, false, ""));
+            return Ok(outcome_of(End::Asked, false, ""));
         }
         let was_at_prompt = self.speaker.ends_in_prompt();
+        if was_at_prompt {
+            // Many a game prints its prompt for ever from here on, and none has much left to say.
+            self.speaker.max_bytes = self.options.max_reply_bytes.unwrap_or(ENDLESS_KEPT_BYTES);
+        }
         self.speaker.give(&Input::End)?;
         self.journal.give(Input::End);
         let end = self.listen(timeout, Part::Farewell)?;
@@ -136,7 +143,7 @@ impl Dialogue<'_> {
             self.warn("the program wrote nothing until its input ended; if it buffers its output, make it flush, or give it a terminal with --pty");
         }
         let misses_the_end = matches!(end, End::TimedOut | End::Endless);
-        let mut outcome = self.outcome(end, false, " after the end of input");
+        let mut outcome = outcome_of(end, false, " after the end of input");
         if was_at_prompt && (misses_the_end || outcome.failed) {
             self.warn("the program answered every line, but not the end of its input; --keep-input-open stops it at its last prompt");
             outcome.failed &= !misses_the_end;
@@ -149,7 +156,7 @@ impl Dialogue<'_> {
         let end = self.speaker.wait(timeout, &mut self.journal);
         let end = end.and_then(|end| self.take_emitted(&end).map(|()| end));
         if let Ok(End::Endless) = end {
-            let kept_bytes = ENDLESS_KEPT_BYTES.min(self.options.max_reply_bytes);
+            let kept_bytes = ENDLESS_KEPT_BYTES.min(self.speaker.max_bytes);
             self.speaker.output.stdout.truncate(kept_bytes);
             self.speaker.output.stderr.truncate(kept_bytes);
             if part == Part::Farewell && self.has_answered {
@@ -177,28 +184,31 @@ impl Dialogue<'_> {
         }
     }
 
-    fn outcome(&mut self, end: End, has_input_left: bool, when: &str) -> Outcome {
-        match end {
-            End::Asked => Outcome::normal("end-of-input", ""),
-            End::Exited(Exit::Code(0)) if has_input_left => {
-                Outcome::normal("early-exit", format!("exit code 0{when}, with input left"))
-            }
-            End::Exited(Exit::Code(0)) => Outcome::normal("exit", format!("exit code 0{when}")),
-            End::Exited(Exit::Code(code)) => {
-                Outcome::failure("crash", format!("exit code {code}{when}"))
-            }
-            End::Exited(Exit::Signal(name)) => {
-                Outcome::failure("crash", format!("killed by {name}{when}"))
-            }
-            End::TimedOut => Outcome::failure("timeout", format!("out of time{when}")),
-            End::Endless => {
-                self.warn("the program was stopped while it still printed; --max-output and --timeout allow more");
-                Outcome::failure("endless-output", format!("it kept printing{when}"))
-            }
+    fn warn_if_endless(&mut self, end: &End) {
+        if *end == End::Endless {
+            self.warn("the program was stopped while it still printed; --max-output and --timeout allow more");
         }
     }
 
     fn warn(&mut self, warning: &str) {
         self.journal.warnings.push(warning.to_owned());
+    }
+}
+
+fn outcome_of(end: End, has_input_left: bool, when: &str) -> Outcome {
+    match end {
+        End::Asked => Outcome::normal("end-of-input", ""),
+        End::Exited(Exit::Code(0)) if has_input_left => {
+            Outcome::normal("early-exit", format!("exit code 0{when}, with input left"))
+        }
+        End::Exited(Exit::Code(0)) => Outcome::normal("exit", format!("exit code 0{when}")),
+        End::Exited(Exit::Code(code)) => {
+            Outcome::failure("crash", format!("exit code {code}{when}"))
+        }
+        End::Exited(Exit::Signal(name)) => {
+            Outcome::failure("crash", format!("killed by {name}{when}"))
+        }
+        End::TimedOut => Outcome::failure("timeout", format!("out of time{when}")),
+        End::Endless => Outcome::failure("endless-output", format!("it kept printing{when}")),
     }
 }

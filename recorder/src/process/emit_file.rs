@@ -80,6 +80,17 @@ impl EmitFile {
         Some(rest[..length].trim_ascii())
     }
 
+    /// Once the program is gone: fails if it has put another file in this one's place.
+    pub(super) fn check_not_replaced(&self) -> Result<()> {
+        let lengths = (self.file.as_file().metadata(), self.path().metadata());
+        if matches!(lengths, (Ok(followed), Ok(named)) if followed.len() != named.len()) {
+            return Err(Error::invalid(format!(
+                "the program replaced ${VARIABLE}; it must open the file to append"
+            )));
+        }
+        Ok(())
+    }
+
     /// What follows the last line end, once the program is gone.
     pub(super) fn unfinished_line(&mut self) -> &[u8] {
         self.line_number += 1;

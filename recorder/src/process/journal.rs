@@ -100,6 +100,7 @@ impl<'a> Journal<'a> {
 
     /// Takes a last line that has no line end. A program that was cut short may leave half of one.
     pub(super) fn finish_emitted(&mut self, was_cut_short: bool) -> Result<()> {
+        self.emit_file.check_not_replaced()?;
         let added = match self.emit_file.unfinished_line() {
             [] => Ok(()),
             line => match EmitLine::parse(line) {

@@ -30,7 +30,7 @@ pub struct Options {
     /// The longest wait for a reply. A run without input has no limit unless this sets one.
     pub timeout: Option<Duration>,
     /// The most that one reply may have on standard output, and the most on standard error.
-    pub max_reply_bytes: usize,
+    pub max_reply_bytes: Option<usize>,
     /// Gives the program a terminal for its input and output.
     pub pty: bool,
     /// Whether the program prints each input back, so that `diff` should pass over that.
@@ -58,7 +58,7 @@ impl Options {
             prompt: None,
             quiet: None,
             timeout: None,
-            max_reply_bytes: Self::DEFAULT_REPLY_BYTES,
+            max_reply_bytes: None,
             pty: false,
             echoes_input: false,
             keep_input_open: false,

@@ -60,6 +60,8 @@ pub(super) struct Speaker<'a> {
     pub output: Output,
     /// Whether the program has been seen to wait for its input.
     pub shows_waiting: bool,
+    /// The cap on each stream of a reply.
+    pub max_bytes: usize,
     options: &'a Options,
     stop: &'a AtomicBool,
     is_opening: bool,
@@ -73,6 +75,7 @@ impl<'a> Speaker<'a> {
             child,
             output,
             shows_waiting: false,
+            max_bytes: options.max_reply_bytes.unwrap_or(Options::DEFAULT_REPLY_BYTES),
             options,
             stop,
             is_opening: true,
@@ -95,7 +98,7 @@ impl<'a> Speaker<'a> {
     }
 
     fn is_past_cap(&self) -> bool {
-        self.output.stdout.len().max(self.output.stderr.len()) > self.options.max_reply_bytes
+        self.output.stdout.len().max(self.output.stderr.len()) > self.max_bytes
     }
 
     /// Fills `output` with all that the program writes until it wants input or comes to an end.

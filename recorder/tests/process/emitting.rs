@@ -58,10 +58,13 @@ fn a_wrong_line_is_named_and_what_came_before_is_kept() {
 
 #[test]
 fn writing_the_file_afresh_is_noticed() {
-    let options =
-        shell(r#"while printf '>'; read -r line; do echo "$line" >"$TRACEDB_EMIT"; done"#);
-    let error = try_run(&options, &[r#"{"x": 1}"#, r#"{"x": 2}"#]).1.unwrap_err();
-    assert!(error.to_string().contains("must open the file to append"), "{error}");
+    for first in ["", r#"rm "$TRACEDB_EMIT";"#] {
+        let options = shell(&format!(
+            r#"while printf '>'; read -r line; do {first} echo "$line" >"$TRACEDB_EMIT"; done"#
+        ));
+        let error = try_run(&options, &[r#"{"x": 1}"#, r#"{"x": 2}"#]).1.unwrap_err();
+        assert!(error.to_string().contains("must open the file to append"), "{error}");
+    }
 }
 
 #[test]

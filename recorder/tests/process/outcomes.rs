@@ -12,7 +12,7 @@ use crate::{PARROT, events, replies, run, shell, try_run};
 /// Answers one line, and does `then` on the second.
 fn on_second_line(then: &str) -> Options {
     let mut options = shell(&format!("printf '>'; read -r a; printf 'ok>'; read -r b; {then}"));
-    options.max_reply_bytes = 1000;
+    options.max_reply_bytes = Some(1000);
     options
 }
 
@@ -48,11 +48,12 @@ fn a_program_that_sleeps_or_spins_runs_out_of_time() {
 
 #[test]
 fn endless_output_after_the_end_of_input_spoils_no_reply() {
-    let mut options = shell("while :; do printf '> '; read -r line; echo 'Pardon?'; done");
-    options.max_reply_bytes = 1000;
+    let mut options = shell(
+        "while :; do printf '> '; read -r line; echo 'Pardon?'; [ -n \"$line\" ] || yes; done",
+    );
     let (collected, ending) = run(&options, &["a"]);
     assert_eq!(replies(&collected), ["> ", "Pardon?\n> "]);
-    assert_eq!(collected.events_of("overflow").next().unwrap().payload.len(), 1000);
+    assert_eq!(collected.events_of("overflow").next().unwrap().payload.len(), 1 << 20);
     assert_eq!((ending.outcome.status.as_str(), ending.outcome.failed), ("endless-output", false));
 
     options.keep_input_open = true;

@@ -80,7 +80,7 @@ impl Args {
         options.prompt = self.prompt;
         options.quiet = self.quiet;
         options.timeout = self.timeout;
-        options.max_reply_bytes = self.max_output.unwrap_or(options.max_reply_bytes);
+        options.max_reply_bytes = self.max_output;
         options.pty = self.pty;
         options.echoes_input = self.echoes;
         options.keep_input_open = self.keep_input_open;

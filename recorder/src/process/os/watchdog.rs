@@ -61,7 +61,7 @@ impl Watchdog {
         Ok(watchdog)
     }
 
-    /// A private folder that goes away with the recorder.
+    /// A folder that goes away with the recorder.
     pub(crate) fn folder(&self) -> &Path {
         self.folder.path()
     }
