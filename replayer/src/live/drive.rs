@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tracedb_model::{Input, Result, SignalId, Stop, Trace, Value, Watch};
+use tracedb_model::{Error, Input, Result, SignalId, Stop, Trace, Value, Watch};
 use tracedb_query::diff::Condition;
 use tracedb_recorder::Monitor;
 
@@ -25,7 +25,7 @@ pub enum Until {
 #[derive(Clone, Debug)]
 pub struct Drive {
     /// Each is given when the machine asks. They take the place of any input that it still holds.
-    pub lines: Vec<String>,
+    pub lines: Vec<Vec<u8>>,
     pub until: Option<Until>,
     /// Whether a machine that runs only under its lines is to go on after the last.
     pub idles: bool,
@@ -49,8 +49,8 @@ pub enum Halt {
 pub struct Driven {
     pub halt: Halt,
     pub steps: u64,
-    /// How many of the lines the machine took.
-    pub lines_given: usize,
+    /// The lines that the machine had not asked for yet.
+    pub unsent: Vec<Vec<u8>>,
     /// The end of what it wrote, which was `output_bytes` in all.
     pub output: Vec<u8>,
     pub output_bytes: u64,
@@ -108,6 +108,7 @@ impl Live {
     /// Runs the machine. After an error it stands as it did before.
     pub fn drive(&mut self, drive: &Drive, monitor: Monitor) -> Result<Driven> {
         self.require_running()?;
+        let drive = &Drive { lines: self.prepare(drive.lines.clone())?, ..drive.clone() };
         let (mark, start) = (self.mark(), self.machine.step());
         let limit = start.saturating_add(drive.budget);
         let driven = self.lookout(drive).and_then(|lookout| {
@@ -119,7 +120,12 @@ impl Live {
                     Ok(Driven { halt: Halt::Reached, ..driven })
                 }
                 (driven, Some(_)) => Ok(Driven { halt: Halt::Reached, ..driven }),
-                (driven, None) => Ok(driven),
+                (driven, None) => match self.ending() {
+                    Some(ending) if Some(&*ending.status) == self.manner.failed_wait => {
+                        Err(Error::invalid(&ending.message))
+                    }
+                    _ => Ok(driven),
+                },
             }
         });
         match driven {
@@ -195,7 +201,7 @@ impl Live {
             self.note(&stop);
             let next = match (drive.lines.get(lines_given), self.manner.idle_line) {
                 _ if stop != Stop::NeedsInput => None,
-                (Some(line), _) => Some(Input::Line(line.clone().into())),
+                (Some(line), _) => Some(Input::Line(line.clone())),
                 _ if self.manner.needs_whole_input => Some(Input::End),
                 (_, Some(idle)) if drive.idles => Some(Input::Line(idle(limit - step).into())),
                 _ => None,
@@ -207,7 +213,7 @@ impl Live {
                 _ if monitor.check().is_err() => break Halt::Interrupted,
                 (_, Some(input)) if step < limit || self.manner.needs_whole_input => {
                     self.give(input).map_err(|error| match drive.lines.get(lines_given) {
-                        Some(line) => error.at(format_args!("`{line}`")),
+                        Some(_) => error.at(format_args!("line {}", lines_given + 1)),
                         None => error,
                     })?;
                     lines_given = drive.lines.len().min(lines_given + 1);
@@ -223,6 +229,7 @@ impl Live {
         });
         let (steps, output_bytes) =
             (self.machine.step() - start, self.past.output_bytes - output_before);
-        Ok((Driven { halt, steps, lines_given, output, output_bytes, events }, found))
+        let unsent = drive.lines[lines_given..].to_vec();
+        Ok((Driven { halt, steps, unsent, output, output_bytes, events }, found))
     }
 }

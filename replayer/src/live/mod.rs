@@ -9,8 +9,8 @@ mod past;
 use std::collections::BTreeMap;
 
 use tracedb_model::{
-    Asked, Depth, Error, ErrorKind, Event, Input, LoggedInput, Machine, Outcome, Playback, Result,
-    Snapshot, Symbols, Trace, Value, Watch, near_names,
+    Asked, Depth, Error, ErrorKind, Event, Hook, Input, LoggedInput, Machine, Outcome, Playback,
+    Recipe, Result, Snapshot, Symbols, Trace, Value, Watch, near_names,
 };
 use tracedb_recorder::{Monitor, Recording};
 use tracedb_store::{ForkPoint, NewRun, Run, RunInfo, Store};
@@ -25,6 +25,16 @@ const SAVES_MAX: usize = 256;
 const CLUES_MAX: usize = 32;
 const WATCHES_MAX: usize = 10_000;
 
+/// Lines of input, without their ends.
+type Lines = Vec<Vec<u8>>;
+
+/// Loads a session's machine, again whenever its settings change.
+pub type Load = Box<dyn Fn(&Recipe) -> Result<Box<dyn Machine>> + Send>;
+
+/// Checks lines and gives those that act. It puts into the recipe what the machine must know of the
+/// symbols: their hooks, and the names that the lines use.
+pub type Prepare = fn(&mut Recipe, Lines, &Symbols) -> Result<Lines>;
+
 /// How a kind of machine takes its lines.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Manner {
@@ -32,11 +42,23 @@ pub struct Manner {
     pub needs_whole_input: bool,
     /// It runs only while a line tells it to, and this line lets so many steps pass.
     pub idle_line: Option<fn(u64) -> String>,
+    /// The status of the ending that a line brings about by waiting in vain.
+    pub failed_wait: Option<&'static str>,
+    pub takes_hooks: bool,
+    pub prepare: Option<Prepare>,
+}
+
+impl Manner {
+    /// Whether it runs from step 0 before it has had a line.
+    pub fn runs_by_itself(&self) -> bool {
+        !self.needs_whole_input && self.idle_line.is_none()
+    }
 }
 
 /// A machine that lasts between requests.
 pub struct Live {
     machine: Box<dyn Machine>,
+    load: Load,
     trace: Trace,
     manner: Manner,
     origin: Option<Origin>,
@@ -63,11 +85,12 @@ struct Mark {
 
 impl Replayer {
     /// A session that goes on from a step of a run, without the rest of its input log.
-    pub fn go_live(&self, run: &Run, step: u64, manner: Manner) -> Result<Live> {
-        let Playback { machine, inputs_given, .. } = self.seek(run, step)?;
-        let mut live = Live::new(machine, manner, run.symbols()?.clone())?;
+    pub fn go_live(&self, run: &Run, step: u64, load: Load, manner: Manner) -> Result<Live> {
+        let Playback { mut machine, inputs_given, .. } = self.seek(run, step)?;
+        let mut live = Live::new(&run.recipe()?, load, manner)?;
+        live.machine.restore(&machine.snapshot())?;
         live.origin = Some(Origin { run: run.clone(), step, inputs_given });
-        live.watches = run.watches().to_vec();
+        (live.symbols, live.watches) = (run.symbols()?.clone(), run.watches().to_vec());
         live.past.turn = run.turn_at(step)?;
         live.observe(&[])?;
         live.note_standing()?;
@@ -106,34 +129,29 @@ impl Replayer {
 impl Origin {
     /// Whether the run has stored its past just as `new` would.
     fn can_be_shared_by(&self, new: &NewRun, machine: &dyn Machine) -> Result<bool> {
-        let Self { run, .. } = self;
+        let (run, recipe) = (&self.run, machine.recipe());
         let stored = run.store().find_run(run.name())?;
         Ok(run.info().digest.is_some()
             && stored.is_some_and(|stored| stored.info() == run.info())
-            && (run.info().depth, run.watches(), run.symbols()?)
-                == (new.depth, &new.watches, &new.symbols)
-            && run.files().len() == machine.recipe().files.len())
+            && (run.info().depth, run.watches()) == (new.depth, &new.watches)
+            && *run.symbols()? == new.symbols
+            && (run.files().len(), run.settings()?) == (recipe.files.len(), recipe.settings))
     }
 }
 
 impl Live {
-    /// A session with a machine that stands at step 0.
-    pub fn new(machine: Box<dyn Machine>, manner: Manner, symbols: Symbols) -> Result<Self> {
-        let mut watches = symbols.watches();
-        watches.sort_by(|left, right| left.name.cmp(&right.name));
-        let (trace, origin, past, saves, search) = Default::default();
+    /// A session at step 0.
+    pub fn new(recipe: &Recipe, load: Load, manner: Manner) -> Result<Self> {
+        let (trace, origin, symbols, watches, past, saves, search) = Default::default();
+        let machine = load(recipe)?;
         let mut live =
-            Self { machine, trace, manner, origin, symbols, watches, past, saves, search };
+            Self { machine, load, trace, manner, origin, symbols, watches, past, saves, search };
         live.observe(&[])?;
         Ok(live)
     }
 
     pub fn machine(&self) -> &dyn Machine {
         &*self.machine
-    }
-
-    pub fn manner(&self) -> Manner {
-        self.manner
     }
 
     pub fn symbols(&self) -> &Symbols {
@@ -163,8 +181,8 @@ impl Live {
         self.past.events.iter().map(|(kind, heard)| (kind.as_str(), heard.count)).collect()
     }
 
-    /// The latest events of a kind, each with its index among all that the session has seen.
-    pub fn events(&self, kind: &str) -> impl Iterator<Item = (u64, &Event)> {
+    /// The latest events of a kind.
+    pub fn events(&self, kind: &str) -> impl Iterator<Item = &Event> {
         self.past.events.get(kind).into_iter().flat_map(past::Heard::latest)
     }
 
@@ -197,8 +215,26 @@ impl Live {
         self.add_watches(watches)
     }
 
-    /// Adds what the machine is to observe, each in place of any of its name.
-    pub fn add_watches(&mut self, newer: Vec<Watch>) -> Result<()> {
+    /// Adds names, with the watches and hooks among them.
+    pub fn add_symbols(&mut self, newer: Symbols) -> Result<()> {
+        let (watches, before) = (newer.watches(), self.symbols.clone());
+        self.symbols.extend(newer);
+        let added = self.prepare(Vec::new()).and_then(|_| self.add_watches(watches));
+        added.inspect_err(|_| self.symbols = before)
+    }
+
+    /// Has each call of a routine from now on made an event.
+    pub fn hook(&mut self, hook: Hook) -> Result<()> {
+        if !self.manner.takes_hooks {
+            return Err(Error::invalid("this machine takes no hook: run it until `pc` is there"));
+        }
+        let mut symbols = Symbols::default();
+        symbols.insert_hook(hook);
+        self.add_symbols(symbols)
+    }
+
+    /// Each takes the place of any of its name.
+    fn add_watches(&mut self, newer: Vec<Watch>) -> Result<()> {
         if self.watches.len() + newer.len() > WATCHES_MAX {
             return Err(Error::limit(format!("a session may have {WATCHES_MAX} watches")));
         }
@@ -214,7 +250,12 @@ impl Live {
 
     /// Keeps the places of the search so far that fit the memory as it is now. A search that is
     /// begun tries `types`, or else those that suit the relation.
-    pub fn search(&mut self, relation: &Relation, types: &[String], anew: bool) -> Result<&Search> {
+    pub fn search(
+        &mut self,
+        relation: &Relation,
+        types: &[String],
+        anew: bool,
+    ) -> Result<(&Search, &Symbols)> {
         if self.machine.memory().is_empty() {
             return Err(Error::invalid("this machine has no memory to search"));
         }
@@ -228,12 +269,7 @@ impl Live {
         }
         *clues += 1;
         search.narrow(self.machine.memory(), relation);
-        Ok(search)
-    }
-
-    /// The search so far.
-    pub fn last_search(&self) -> Option<&Search> {
-        self.search.as_ref().map(|(search, _)| search)
+        Ok((search, &self.symbols))
     }
 
     pub fn save(&mut self, name: &str) -> Result<()> {
@@ -248,30 +284,47 @@ impl Live {
 
     /// Goes back to a save, and forgets the input since. Watches and the search stay.
     pub fn restore(&mut self, name: &str) -> Result<()> {
-        let names: Vec<&str> = self.saves().map(|(name, _)| name).collect();
+        let names: Vec<&str> = self.saves().collect();
         let unknown = || Error::not_found(format!("there is no save `{name}` among {names:?}"));
         let mark = self.saves.get(name).ok_or_else(unknown)?.clone();
         self.go_back(mark)
     }
 
-    /// The name of each save, and its turn.
-    pub fn saves(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.saves.iter().map(|(name, mark)| (name.as_str(), mark.past.turn))
+    /// The name of each save.
+    pub fn saves(&self) -> impl Iterator<Item = &str> {
+        self.saves.keys().map(String::as_str)
     }
 
     /// Records a session that has not begun, from step 0 to the program's ending.
     pub fn record(
-        self,
+        mut self,
         store: &Store,
         new: NewRun,
-        input: Asked,
+        lines: Lines,
         monitor: Monitor,
     ) -> Result<RunInfo> {
         assert!(self.origin.is_none() && self.past.inputs.is_empty(), "the session has begun");
+        let inputs = Box::new(self.prepare(lines)?.into_iter().map(|line| Ok(Input::Line(line))));
         let new = self.new_run(new);
         let mut playback = Playback::new(self.machine, std::iter::empty())?;
-        playback.asked = Some(input);
+        playback.asked = Some(Asked { inputs, interactive: false });
         Ok(Recording::start(store, new, playback, monitor)?.finish()?.0)
+    }
+
+    /// Gives the lines as the machine takes them. Where that needs other settings, the state moves
+    /// into a new machine that has them.
+    fn prepare(&mut self, lines: Lines) -> Result<Lines> {
+        let Some(prepare) = self.manner.prepare else { return Ok(lines) };
+        let mut recipe = self.machine.recipe();
+        let before = recipe.settings.clone();
+        let lines = prepare(&mut recipe, lines, &self.symbols)?;
+        if recipe.settings != before {
+            let mut machine = (self.load)(&recipe)?;
+            machine.restore(&self.machine.snapshot())?;
+            self.machine = machine;
+            self.observe(&[])?;
+        }
+        Ok(lines)
     }
 
     fn new_run(&self, new: NewRun) -> NewRun {

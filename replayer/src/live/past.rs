@@ -35,8 +35,8 @@ fn weight(event: &Event) -> usize {
 }
 
 impl Heard {
-    pub fn latest(&self) -> impl Iterator<Item = (u64, &Event)> {
-        (self.count - self.latest.len() as u64..).zip(self.latest.iter().map(Arc::as_ref))
+    pub fn latest(&self) -> impl Iterator<Item = &Event> {
+        self.latest.iter().map(Arc::as_ref)
     }
 
     fn push(&mut self, event: Event) {
