@@ -350,6 +350,9 @@ mod official {
                 sandbox.exits(0, &words("diff native official --json")).json()["equal"],
                 true
             );
+            if name == "memory" {
+                sandbox.refuses(&words("get official man[5].a --at 9"), "ask for room[R].man[K].a");
+            }
         }
     }
 }

@@ -75,11 +75,13 @@ impl Tick<'_> {
         };
         let (men_before, men_after) = (self.before.men(), self.after.men());
         let Some(man) = who.find(&men_after) else {
-            let gone = instruction_of(self.before, who.find(&men_before)?);
-            return Some(Explanation {
-                instruction: "the man leaves this name".to_owned(),
-                ..gone
-            });
+            let last = who.find(&men_before)?;
+            let instruction = match last.halted {
+                true => "he halted in the tick before, and is gone",
+                false => "an older man is gone, and he moves up from this place",
+            };
+            let instruction = instruction.to_owned();
+            return Some(Explanation { instruction, ..instruction_of(self.before, last) });
         };
         let (number, now) = (man.number?, self.before.tick());
         let is_register = matches!(field, Field::A | Field::B | Field::Backpack);

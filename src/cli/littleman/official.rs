@@ -1,6 +1,8 @@
 //! A build of the official engine, from a file or from the web.
 
+use std::fs::Permissions;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,7 +39,8 @@ impl Build {
         let build = fetch(url).and_then(|wasm| Self::new(path, wasm)).context(url.to_owned())?;
         let save = || -> Result<()> {
             let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            let readable = Permissions::from_mode(0o644);
+            let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
             file.write_all(&build.wasm)?;
             file.persist(path)?;
             Ok(())

@@ -17,8 +17,7 @@ const SPARE_IDS_MAX: u32 = 1 << 20;
 #[derive(Serialize, Deserialize)]
 struct SavedParcel {
     value: i64,
-    /// Ticks since it was sent.
-    age: u64,
+    sent_at: u64,
     sender: Option<(u64, Point)>,
 }
 
@@ -48,8 +47,8 @@ impl World {
     pub fn save(&self) -> State {
         let pipes = (0..).zip(&self.pipes).map(|(index, pipe)| {
             let parcels = pipe.slots(self.tick).map(|(_, parcel)| {
-                let (sent, sender) = self.postmark(index, parcel);
-                SavedParcel { value: parcel.value, age: self.tick - sent, sender }
+                let (sent_at, sender) = self.postmark(index, parcel);
+                SavedParcel { value: parcel.value, sent_at, sender }
             });
             let was_just_taken_from = pipe.was_taken_from(self.tick);
             SavedPipe { parcels: parcels.collect(), was_just_taken_from }
@@ -131,14 +130,18 @@ impl World {
         {
             let SavedPipe { parcels, was_just_taken_from } = saved;
             let fits = parcels.len() + usize::from(was_just_taken_from) <= path.cells.len();
-            require(fits && parcels.is_sorted_by(|older, newer| older.age > newer.age), "pipes")?;
+            require(
+                fits && parcels.is_sorted_by(|older, newer| older.sent_at < newer.sent_at),
+                "pipes",
+            )?;
             let room = self.program.layout.rooms[path.from as usize].rect;
-            for SavedParcel { value, age, sender } in parcels {
-                require(age < self.tick && sender.is_none_or(|(_, at)| room.holds(at)), "pipes")?;
+            for SavedParcel { value, sent_at, sender } in parcels {
+                let is_past = (1..=self.tick).contains(&sent_at);
+                require(is_past && sender.is_none_or(|(_, at)| room.holds(at)), "pipes")?;
                 let sender = sender.map(|(number, cell)| {
                     (number, self.paths.node_at(&self.program, path.from, cell, Heading::East))
                 });
-                pipe.send(self.tick - age, value, sender);
+                pipe.send(sent_at, value, sender);
             }
             if was_just_taken_from {
                 pipe.set_taken_from(self.tick);

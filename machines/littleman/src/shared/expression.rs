@@ -148,7 +148,7 @@ impl Expression {
                 } else if !view.follows_man(numbers[0]) {
                     let cause = "this engine cannot follow a man through a room with a `Y`";
                     let advice = format!("ask for room[R].man[K].{name}");
-                    return Err(Error::not_found(format!("no `{text}`: {cause}; {advice}")));
+                    return Err(Error::invalid(format!("`{text}`: {cause}; {advice}")));
                 }
                 Self::Man(Who::Number(numbers[0]), field)
             }
