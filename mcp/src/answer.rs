@@ -1,7 +1,7 @@
 //! Answers that fit an agent's context, and say what they left out.
 
 use serde_json::{Value as Json, json};
-use tracedb_model::{Error, Frame, Pixels, Result};
+use tracedb_model::{Error, Frame, Pixels, Result, Value};
 use tracedb_query::png_bytes;
 
 /// About 8,000 tokens of JSON.
@@ -30,7 +30,7 @@ impl From<Json> for Answer {
 
 impl Answer {
     /// Adds a screen: its picture, its size and any text on it.
-    pub fn with_screen(mut self, frame: &Frame) -> Result<Self> {
+    pub fn with_screen(mut self, frame: &Frame, text: Option<Value>) -> Result<Self> {
         let scale = (LEGIBLE_PIXELS / frame.width.max(frame.height).max(1)).max(1);
         let png = png_bytes(&enlarged(frame, scale))?;
         if png.len() > PNG_BYTES_MAX {
@@ -41,15 +41,10 @@ impl Answer {
         if scale > 1 {
             screen["enlarged_times"] = scale.into();
         }
-        if let Some(text) = frame.text.as_ref().filter(|text| text.columns > 0) {
-            let glyph = |cell: &[u8]| match cell[0] {
-                0 => ' ',
-                ascii @ b' '..=b'~' => char::from(ascii),
-                _ => '·',
-            };
-            let row = |cells: &[u8]| cells.chunks(2).map(glyph).collect::<String>();
-            let rows = text.cells.chunks(2 * text.columns as usize).map(row);
-            screen["text"] = rows.map(|row| row.trim_end().to_owned()).collect();
+        if let Some(Value::Text(text)) = text
+            && text.contains(char::is_alphanumeric)
+        {
+            screen["text"] = text.trim_end().into();
         }
         self.json["screen"] = screen;
         Ok(Self { png: Some(png), ..self })
@@ -130,8 +125,9 @@ impl Page {
     pub fn by(self, mut answer: Json, noun: &str, argument: &str, next: Json) -> Json {
         answer[noun] = self.items.into();
         if self.has_more {
-            answer["left_out"] =
-                format!("More {noun} follow: call again with {argument}={next}.").into();
+            let before = answer["left_out"].as_str().unwrap_or_default();
+            let note = format!("{before} More {noun} follow: call again with {argument}={next}.");
+            answer["left_out"] = note.trim_start().into();
             answer[format!("next_{argument}")] = next;
         }
         answer

@@ -43,13 +43,16 @@ impl Folders {
         real.ok_or_else(|| Error::invalid(format!("`{}` is a file, not a folder", path.display())))
     }
 
+    pub(crate) fn file(&self, path: &Path) -> Result<PathBuf> {
+        let real = Some(self.resolve(path)?).filter(|real| real.is_file());
+        let name = path.display();
+        real.ok_or_else(|| Error::invalid(format!("`{name}` is no file: `files` lists a folder")))
+    }
+
     /// The contents of a file in one of the folders.
     pub fn read(&self, path: &Path) -> Result<Vec<u8>> {
-        let (real, name) = (self.resolve(path)?, path.display());
+        let (real, name) = (self.file(path)?, path.display());
         let metadata = real.metadata().map_err(|cause| Error::io(&name, cause))?;
-        if !metadata.is_file() {
-            return Err(Error::invalid(format!("`{name}` is no plain file: `files` lists them")));
-        }
         if metadata.len() > FILE_BYTES_MAX {
             return Err(Error::limit(format!("{name}: the limit is {} MB", FILE_BYTES_MAX >> 20)));
         }

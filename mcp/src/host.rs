@@ -41,6 +41,8 @@ pub struct MachineKind {
     pub has_root: bool,
     pub recipe: fn(&Program<'_>) -> Result<Recipe>,
     pub load: LoadIn,
+    /// The expression whose value is the text on its screen, if there is one.
+    pub screen_text: Option<&'static str>,
     /// The line that clicks, if the machine has a mouse.
     pub click: Option<fn(Click<'_>) -> String>,
 }

@@ -110,7 +110,7 @@ impl Reads for Why {
     }
 }
 
-/// The screen at one position of a run, as an image. A text screen comes as rows of text too.
+/// The screen at one position of a run, as an image. Any text on it comes as text too.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Frame {
@@ -126,7 +126,9 @@ impl Reads for Frame {
         let step = Value::from(run.step_of(&at)?);
         let frame = (call.host.query.frame(&run, &at))
             .map_err(advise(ErrorKind::NotFound, "`transcript` has what it printed."))?;
-        Answer::from(json!({ "step": step })).with_screen(&frame)
+        let kind = call.host.machines.iter().find(|kind| kind.name == run.info().machine);
+        let text = kind.and_then(|kind| call.host.query.value(&run, kind.screen_text?, &at).ok());
+        Answer::from(json!({ "step": step })).with_screen(&frame, text)
     }
 }
 

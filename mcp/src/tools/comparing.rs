@@ -114,7 +114,9 @@ impl Reads for Diff {
         let (left, right) = (read(&runs[0], pair.left_index)?, read(&runs[1], pair.right_index)?);
         let picture = diff::diff_frames(&left, &right, &options).picture(&left, &right);
         // The verdict matters more than its picture.
-        Answer::from(answer.clone()).with_screen(&picture).or_else(|_: Error| Ok(answer.into()))
+        Answer::from(answer.clone())
+            .with_screen(&picture, None)
+            .or_else(|_: Error| Ok(answer.into()))
     }
 }
 

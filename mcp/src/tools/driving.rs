@@ -7,7 +7,7 @@ use tracedb_model::{Error, ErrorKind, Result, kinds};
 use tracedb_replayer::{Drive, Halt, Until};
 
 use super::Drives;
-use super::probing::{screen, values};
+use super::probing::{labels, screen, values};
 use super::sessions::{Session, Sessions};
 use crate::answer::{Answer, terse};
 use crate::server::{Call, advise};
@@ -69,7 +69,7 @@ pub fn go(call: &Call, session: &mut Session, going: Going) -> Result<Answer> {
     if drive.until.is_some() {
         answer["until_met"] = (driven.halt == Halt::Reached).into();
     }
-    if driven.halt == Halt::Reached {
+    if matches!(driven.halt, Halt::Reached | Halt::Budget) {
         let next = session.live.machine().explain("", session.live.symbols());
         answer["next_instruction"] = tracedb_replayer::Instruction::from(next).to_string().into();
     }
@@ -93,6 +93,7 @@ pub fn go(call: &Call, session: &mut Session, going: Going) -> Result<Answer> {
     answer["new_events"] = json!(events);
     answer["values"] =
         values(&session.live, &read).unwrap_or_else(|error| error.to_string().into());
+    answer["labels"] = labels(&session.live, &read);
     let mut answer = terse(answer);
     if !shows_screen {
         return Ok(answer.into());

@@ -21,9 +21,17 @@ pub fn values(live: &Live, names: &[String]) -> Result<Json> {
     names.iter().map(|name| Ok((name.as_str(), json!(live.value(name)?)))).collect()
 }
 
+/// The names of those values that have one, such as an object's.
+pub fn labels(live: &Live, names: &[String]) -> Json {
+    let named = names.iter().filter_map(|name| Some((name.as_str(), live.label(name)?)));
+    named.filter(|(_, label)| !label.is_empty()).collect()
+}
+
 pub fn screen(session: &Session, answer: Json) -> Result<Answer> {
     let none = || Error::not_found("this machine shows no screen: `live_events` has its output");
-    Answer::from(answer).with_screen(&session.live.machine().frame().ok_or_else(none)?)
+    let machine = session.live.machine();
+    let text = session.kind.screen_text.and_then(|text| machine.value(text).ok());
+    Answer::from(answer).with_screen(&machine.frame().ok_or_else(none)?, text)
 }
 
 /// Read values from a live machine as it stands. With no `signals`, describe it: its next
@@ -33,8 +41,8 @@ pub fn screen(session: &Session, answer: Json) -> Result<Answer> {
 pub struct Read {
     /// Symbols, watches or expressions, such as ["pc", "u8[0x23AE]"].
     signals: Option<Vec<String>>,
-    /// Add the machine's own picture of its state: a story's objects, a PC's registers, a grid's men
-    /// and pipes. It can be long.
+    /// Add the machine's own picture of its state: a story's objects, a PC's registers and next
+    /// instructions, a grid's men and pipes. It can be long.
     scene: Option<bool>,
     /// The live machine. Default: the one used last.
     live: Option<String>,
@@ -48,7 +56,10 @@ impl Drives for Read {
         let (live, mut answer) = (&session.live, session.standing());
         let (machine, symbols) = (live.machine(), live.symbols());
         match self.signals.filter(|names| !names.is_empty()) {
-            Some(names) => answer["values"] = values(live, &names)?,
+            Some(names) => {
+                (answer["values"], answer["labels"]) =
+                    (values(live, &names)?, labels(live, &names));
+            }
             None => {
                 let watched: Vec<_> = live.watches().iter().map(|it| it.name.clone()).collect();
                 let next = Instruction::from(machine.explain("", symbols));
@@ -68,7 +79,7 @@ impl Drives for Read {
     }
 }
 
-/// The screen of a live machine, as an image. A text screen comes as rows of text too.
+/// The screen of a live machine, as an image. Any text on it comes as text too.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Screen {
@@ -170,7 +181,7 @@ impl Drives for Watch {
 #[serde(deny_unknown_fields)]
 pub struct Hook {
     /// The routine's first instruction: an address such as "01DD:0345" or "0x2115", or its name in
-    /// the symbols.
+    /// the symbols. The target of a near call is an offset, so put the caller's segment before it.
     address: Typed,
     /// What to call it. Default: its address.
     name: Option<String>,
@@ -256,7 +267,7 @@ impl Drives for Events {
                 if kind == kinds::CALL { " Only routines of `live_hook` make calls." } else { "" };
             head["hint"] = format!("The kinds so far are {}.{hooks}", json!(counts)).into();
         } else if first > self.offset.unwrap_or(0) {
-            head["earlier"] = match held {
+            head["left_out"] = match held {
                 0 => format!("The first {first} are left out: call again with offset=0."),
                 _ => format!("Offsets from {held} are held. For all, `live_keep` and use `sql`."),
             }

@@ -78,8 +78,8 @@ struct Start<'a> {
 impl Start<'_> {
     fn live(self, call: &Call) -> Result<Live> {
         let (kind, is_live, folders) = (self.kind, self.is_live, &call.host.folders);
-        let path = &folders.resolve(self.program)?;
-        let root = root(call, kind, self.root, path.parent().filter(|_| path.is_file()))?;
+        let path = &folders.file(self.program)?;
+        let root = root(call, kind, self.root, path.parent())?;
         let settings = &self.settings.unwrap_or_default();
         let program = Program { path, root: root.as_deref(), settings, is_live, folders };
         let recipe = (kind.recipe)(&program)?;

@@ -9,8 +9,8 @@ mod past;
 use std::collections::BTreeMap;
 
 use tracedb_model::{
-    Asked, Depth, Error, ErrorKind, Event, Hook, Input, LoggedInput, Machine, Outcome, Playback,
-    Recipe, Result, Snapshot, Symbols, Trace, Value, Watch, near_names,
+    Asked, Depth, Error, ErrorKind, Event, Hook, Input, Labels, LoggedInput, Machine, Outcome,
+    Playback, Recipe, Result, Snapshot, Symbols, Trace, Value, Watch, near_names,
 };
 use tracedb_recorder::{Monitor, Recording};
 use tracedb_store::{ForkPoint, NewRun, Run, RunInfo, Store};
@@ -64,6 +64,8 @@ pub struct Live {
     origin: Option<Origin>,
     symbols: Symbols,
     watches: Vec<Watch>,
+    /// The set of labels of each signal that has one, and those sets.
+    labels: (BTreeMap<String, String>, Labels),
     past: Past,
     saves: BTreeMap<String, Mark>,
     search: Option<(Search, usize)>,
@@ -142,10 +144,21 @@ impl Origin {
 impl Live {
     /// A session at step 0.
     pub fn new(recipe: &Recipe, load: Load, manner: Manner) -> Result<Self> {
-        let (trace, origin, symbols, watches, past, saves, search) = Default::default();
+        let (trace, origin, symbols, watches, labels, past, saves, search) = Default::default();
         let machine = load(recipe)?;
-        let mut live =
-            Self { machine, load, trace, manner, origin, symbols, watches, past, saves, search };
+        let mut live = Self {
+            machine,
+            load,
+            trace,
+            manner,
+            origin,
+            symbols,
+            watches,
+            labels,
+            past,
+            saves,
+            search,
+        };
         live.observe(&[])?;
         Ok(live)
     }
@@ -189,6 +202,13 @@ impl Live {
     /// The present value of a watch, a symbol or an expression.
     pub fn value(&self, name: &str) -> Result<Value> {
         self.machine.value(&self.expression(name)).map_err(|error| self.explain(name, error))
+    }
+
+    /// The name of a signal's present value, such as an object's.
+    pub fn label(&self, name: &str) -> Option<&str> {
+        let (sets, labels) = &self.labels;
+        let value = self.value(name).ok()?.as_int()?.try_into().ok()?;
+        labels.get(sets.get(&self.expression(name))?)?.get(&value).map(String::as_str)
     }
 
     pub fn poke(&mut self, name: &str, value: Value) -> Result<()> {
@@ -366,7 +386,11 @@ impl Live {
         let is_sampled = !extra.is_empty() && self.machine.profile().sampled;
         let depth = if is_sampled { Depth::Full } else { Depth::Signals };
         self.trace = Trace::default();
-        self.machine.observe(depth, &[&self.watches, extra].concat(), &mut self.trace)
+        self.machine.observe(depth, &[&self.watches, extra].concat(), &mut self.trace)?;
+        let sets =
+            self.trace.signals.iter().filter_map(|it| Some((it.name.clone(), it.labels.clone()?)));
+        self.labels = (sets.collect(), std::mem::take(&mut self.trace.labels));
+        Ok(())
     }
 
     fn mark(&mut self) -> Mark {

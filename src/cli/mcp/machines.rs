@@ -24,6 +24,7 @@ pub fn all() -> Vec<MachineKind> {
         has_root: false,
         recipe: story_recipe,
         load: |recipe, _, _| tracedb::load_machine(recipe),
+        screen_text: None,
         click: None,
     };
     let littleman = MachineKind {
@@ -64,6 +65,7 @@ pub fn all() -> Vec<MachineKind> {
         has_root: true,
         recipe: dos_recipe,
         load: load_dos,
+        screen_text: Some("screen"),
         click: Some(|Click { x, y, button }| format!("click {button} {x} {y}")),
     };
     vec![zmachine, littleman, dos]
