@@ -6,7 +6,7 @@ use tracedb_model::{Error, Machine, Outcome, Playback, Result, Sink, Trace};
 use tracedb_store::{NewRun, RunInfo, RunWriter, Store};
 
 /// The steps between snapshots double from a machine's least until they are this many times that.
-const EARLY_GROWTH_MAX: u64 = 4;
+const EARLY_GROWTH_MAX: u64 = 2;
 /// Early on, a doubling of the run has this many snapshots: a short run costs few.
 const EARLY_SNAPSHOTS: u64 = 16;
 /// In a long run it has this many, so a seek takes under a thousandth of the recording's time.
@@ -132,11 +132,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_billion_steps_have_a_few_thousand_snapshots_and_no_long_gap() {
-        let steps = std::iter::successors(Some(0), |&step| Some(next_snapshot_step(step, 1 << 16)));
+    fn a_billion_steps_have_under_two_thousand_snapshots_and_no_long_gap() {
+        let steps = std::iter::successors(Some(0), |&step| Some(next_snapshot_step(step, 1 << 18)));
         let steps: Vec<u64> = steps.take_while(|&step| step < 1_000_000_000).collect();
-        assert_eq!(steps[..3], [0, 1 << 16, 2 << 16]);
-        assert!(steps.len() < 4000, "{}", steps.len());
-        assert!(steps.windows(2).all(|pair| pair[1] - pair[0] <= 1 << 18));
+        assert_eq!(steps[..3], [0, 1 << 18, 2 << 18]);
+        assert!(steps.len() < 2000, "{}", steps.len());
+        assert!(steps.windows(2).all(|pair| pair[1] - pair[0] <= 1 << 19));
     }
 }

@@ -119,13 +119,11 @@ impl Replayer {
                     (step, old.unwrap_or_default(), run.value_at(id, step)?)
                 }
                 None => {
-                    let new = query.value(run, name, &at.into())?;
-                    let step = self.last_replayed_change(run, &subject, at)?;
-                    let old = step
-                        .checked_sub(1)
-                        .map(|before| query.value(run, name, &before.into()))
-                        .transpose()?;
-                    (step, old.unwrap_or_default(), new)
+                    // A snapshot's step takes no replay, and refuses a name that nothing knows.
+                    let (near, _) = interval(run, interval_of(run, at)?)?;
+                    let unchanged = query.value(run, name, &near.into())?;
+                    let change = self.last_replayed_change(run, &subject, at)?;
+                    change.unwrap_or((0, Value::Unknown, unchanged))
                 }
             };
         let turn = run.turn_at(step)?;
@@ -168,23 +166,31 @@ impl Replayer {
     }
 
     /// Goes back an interval at a time, and replays only those that wrote to the expression.
-    fn last_replayed_change(&self, run: &Run, subject: &Subject, at: u64) -> Result<u64> {
+    /// Gives the step, and the old and the new value.
+    fn last_replayed_change(
+        &self,
+        run: &Run,
+        subject: &Subject,
+        at: u64,
+    ) -> Result<Option<(u64, Value, Value)>> {
         let extent = self.extent(run, &subject.expression, at)?;
         for number in (0..=interval_of(run, at)?).rev() {
             if !may_have_changed(run, number, &extent)? {
                 continue;
             }
             let ((after, through), mut last) = (interval(run, number)?, None);
-            let keep = &mut |step, _| {
-                last = Some(step);
+            let mut held =
+                self.inspect(run, after, |machine| machine.value(&subject.expression))?;
+            let keep = &mut |step, new: Value| {
+                last = Some((step, std::mem::replace(&mut held, new.clone()), new));
                 Ok(ControlFlow::Continue(()))
             };
             let _ = self.watch(run, &subject.expression, after + 1..=through.min(at), keep)?;
-            if let Some(step) = last {
-                return Ok(step);
+            if last.is_some() {
+                return Ok(last);
             }
         }
-        Ok(0)
+        Ok(None)
     }
 
     /// Whether the value at the cause's step is another than the machine alone would have made.

@@ -1,10 +1,13 @@
 //! The SQL that reads and writes rows, each checked against its hash.
 
+use std::sync::Arc;
+
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use tracedb_model::{Error, Result, near_names, state_bytes};
 
 use crate::blob::{self, Blob};
+use crate::cache::Cache;
 use crate::database::Trouble;
 use crate::manifest::Manifest;
 use crate::{Hash, RunInfo, Store};
@@ -158,8 +161,9 @@ fn read_summary(row: &Row) -> Result<RunInfo, Trouble> {
 
 pub(crate) fn select_run(
     connection: &Connection,
+    cache: &Cache,
     name: &str,
-) -> Result<Option<(i64, RunInfo, Manifest)>, Trouble> {
+) -> Result<Option<(i64, RunInfo, Arc<Manifest>)>, Trouble> {
     let select =
         "SELECT name, summary, manifest_hash, checksum, manifest, id FROM runs WHERE name = ?";
     let mut select = connection.prepare_cached(select)?;
@@ -174,10 +178,15 @@ pub(crate) fn select_run(
     };
     let info = read_summary(row)?;
     let manifest = bytes(row, 4)?;
-    if info.name != name || blake3::hash(manifest).as_bytes() != bytes(row, 2)? {
+    let hash = Hash::from(blake3::hash(manifest));
+    if info.name != name || hash.0 != bytes(row, 2)? {
         return Err(damaged_run(name, "its manifest does not match its hash").into());
     }
-    Ok(Some((row.get(5)?, info, state_bytes::decode(&blob::unpack(manifest)?)?)))
+    let decode = || {
+        let manifest = blob::unpack(manifest)?;
+        Ok((state_bytes::decode(&manifest)?, manifest.len()))
+    };
+    Ok(Some((row.get(5)?, info, cache.get(hash, decode)?)))
 }
 
 impl Store {

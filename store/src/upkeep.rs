@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use tracedb_model::{Error, ErrorKind, Result, Symbols, state_bytes};
 
 use crate::blob::{self, Blob};
+use crate::cache::Cache;
 use crate::database::Trouble;
 use crate::manifest::Manifest;
 use crate::rows::{self, PackedBlob, PackedRun};
@@ -151,7 +152,7 @@ impl Store {
     /// damaged run in the store it deletes nothing, since it cannot know what that run needs.
     pub fn collect_garbage(&self) -> Result<Collected> {
         let collected = self.transact(|connection| {
-            let needed = needed_blobs(connection)?;
+            let needed = needed_blobs(connection, self.cache())?;
             let (mut collected, mut unneeded) = (Collected::default(), Vec::new());
             let mut select =
                 connection.prepare("SELECT id, hash, length(links) + length(data) FROM blobs")?;
@@ -181,11 +182,11 @@ impl Store {
             ..run.info().clone()
         };
         self.transact(|connection| {
-            match rows::select_run(connection, run.name())? {
+            match rows::select_run(connection, self.cache(), run.name())? {
                 Some((_, ours, _)) if ours.digest.is_some() && ours.digest == info.digest => {
                     return Ok(Copied::AlreadyThere);
                 }
-                Some((_, ours, manifest)) if ours == info && manifest == *run.manifest() => {
+                Some((_, ours, manifest)) if ours == info && *manifest == *run.manifest() => {
                     return Ok(Copied::AlreadyThere);
                 }
                 Some(_) => return Ok(Copied::NameTaken),
@@ -226,7 +227,7 @@ impl Store {
     }
 }
 
-fn needed_blobs(connection: &Connection) -> Result<FxHashSet<Hash>, Trouble> {
+fn needed_blobs(connection: &Connection, cache: &Cache) -> Result<FxHashSet<Hash>, Trouble> {
     let mut needed = FxHashSet::default();
     let mut select = connection.prepare("SELECT links FROM blobs WHERE hash = ?")?;
     for name in rows::select_names(connection)? {
@@ -235,7 +236,8 @@ fn needed_blobs(connection: &Connection) -> Result<FxHashSet<Hash>, Trouble> {
                 "run `{name}` is damaged: see `tracedb check`, and remove it first"
             ))
         };
-        let (_, info, manifest) = rows::select_run(connection, &name)?.ok_or_else(damaged)?;
+        let (_, info, manifest) =
+            rows::select_run(connection, cache, &name)?.ok_or_else(damaged)?;
         walk(&manifest, info.withheld, &mut needed, |hash| {
             let links: Option<Vec<u8>> = select.query_row([hash.0], |row| row.get(0)).optional()?;
             Ok::<_, Trouble>(blob::split_links(&links.ok_or_else(damaged)?)?)

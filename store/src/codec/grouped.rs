@@ -63,7 +63,8 @@ impl Key {
         out
     }
 
-    pub fn decode(bytes: &[u8], steps: usize) -> Result<Self> {
+    /// The values, and each step's id as a difference.
+    fn split(bytes: &[u8], steps: usize) -> Result<(Vec<u64>, &[[u8; 2]])> {
         let mut reader = Reader(bytes);
         let mut values = vec![0_u64; reader.count()?];
         let mut previous = 0_u64;
@@ -71,12 +72,17 @@ impl Key {
             previous = previous.wrapping_add(unzigzag(reader.number()?));
             *bits = previous;
         }
+        Ok((values, reader.bytes(steps * 2)?.as_chunks().0))
+    }
+
+    pub fn decode(bytes: &[u8], steps: usize) -> Result<Self> {
+        let (values, differences) = Self::split(bytes, steps)?;
         let mut id = 0_u16;
         let next_id = |&difference: &[u8; 2]| {
             id = id.wrapping_add(u16::from_le_bytes(difference));
             id
         };
-        let ids: Vec<u16> = reader.bytes(steps * 2)?.as_chunks().0.iter().map(next_id).collect();
+        let ids: Vec<u16> = differences.iter().map(next_id).collect();
         let greatest = ids.iter().fold(0, |greatest, &id| id.max(greatest));
         if usize::from(greatest) < values.len() {
             Ok(Self { values, ids })
@@ -85,8 +91,15 @@ impl Key {
         }
     }
 
-    pub fn value(&self, place: usize) -> u64 {
-        self.values[usize::from(self.ids[place])]
+    /// The value at one place, from the key's own bytes.
+    pub fn value_at(bytes: &[u8], steps: usize, place: usize) -> Result<u64> {
+        let (values, differences) = Self::split(bytes, steps)?;
+        let id = differences[..=place]
+            .iter()
+            .copied()
+            .map(u16::from_le_bytes)
+            .fold(0, u16::wrapping_add);
+        values.get(usize::from(id)).copied().ok_or_else(malformed)
     }
 
     /// `before` is the value ahead of the chunk, if that is an integer.
@@ -94,7 +107,7 @@ impl Key {
         let (mut steps, mut bits) =
             (Vec::with_capacity(self.ids.len()), Vec::with_capacity(self.ids.len()));
         for place in 0..self.ids.len() {
-            let value = self.value(place);
+            let value = self.values[usize::from(self.ids[place])];
             if before.replace(value) != Some(value) {
                 steps.push(first_step + place as u64);
                 bits.push(value);
@@ -108,15 +121,10 @@ impl Key {
         &self.ids[..self.ids.len() - 1]
     }
 
-    fn tally(&self, groups: &[u16]) -> Vec<u32> {
-        let mut counts = vec![0; self.values.len()];
-        groups.iter().for_each(|&group| counts[usize::from(group)] += 1);
-        counts
-    }
-
     /// Each step's place once the steps are sorted, stably, by group.
     pub fn ranks(&self) -> Vec<u32> {
-        let mut next = self.tally(self.groups());
+        let mut next = vec![0_u32; self.values.len()];
+        self.groups().iter().for_each(|&group| next[usize::from(group)] += 1);
         next.iter_mut().fold(1, |start, count| start + std::mem::replace(count, start));
         let rank = |&group: &u16| {
             let next = &mut next[usize::from(group)];
@@ -172,20 +180,38 @@ pub fn decode(marked: &Marked, first_step: u64, count: usize, places: &[u32]) ->
     Column::of_integers(steps, bits)
 }
 
-/// The value of the last change at or before `place`, found without sorting the steps.
-pub fn value_through(marked: &Marked, key: &Key, place: usize) -> Option<u64> {
-    let (before, after) = key.groups().split_at(place);
-    let mut next = key.tally(before);
-    next.iter_mut().zip(key.tally(after)).fold(1, |start, (next, later)| {
+/// The value of the last change at or before `place`, found in one pass over the key's own bytes,
+/// without sorting the steps.
+pub fn value_through(
+    marked: &Marked,
+    key: &[u8],
+    steps: usize,
+    place: usize,
+) -> Result<Option<u64>> {
+    let (values, differences) = Key::split(key, steps)?;
+    let (before, after) = differences[..steps - 1].split_at(place);
+    let tally = |mut id: u16, differences: &[[u8; 2]]| {
+        let mut counts = vec![0_u32; values.len()];
+        for &difference in differences {
+            id = id.wrapping_add(u16::from_le_bytes(difference));
+            *counts.get_mut(usize::from(id))? += 1;
+        }
+        Some((id, counts))
+    };
+    let (mut group, mut next) = tally(0, before).ok_or_else(malformed)?;
+    let (_, later) = tally(group, after).ok_or_else(malformed)?;
+    next.iter_mut().zip(later).fold(1, |start, (next, later)| {
         *next += start;
         *next + later
     });
-    let rank_going_back = |&group: &u16| {
-        next[usize::from(group)] -= 1;
-        next[usize::from(group)] as usize
+    let rank_going_back = |&difference: &[u8; 2]| {
+        let rank = &mut next[usize::from(group)];
+        group = group.wrapping_sub(u16::from_le_bytes(difference));
+        *rank -= 1;
+        *rank as usize
     };
     let rank =
-        before.iter().rev().map(rank_going_back).chain([0]).find(|&rank| marked.is_marked(rank))?;
-    let sum = marked.fold(0..marked.count_before(rank + 1), 0, u64::wrapping_add);
-    Some(marked.scale.wrap(sum).wrapping_add(marked.scale.least))
+        before.iter().rev().map(rank_going_back).chain([0]).find(|&rank| marked.is_marked(rank));
+    let sum = rank.map(|rank| marked.fold(0..marked.count_before(rank + 1), 0, u64::wrapping_add));
+    Ok(sum.map(|sum| marked.scale.wrap(sum).wrapping_add(marked.scale.least)))
 }

@@ -106,10 +106,15 @@ impl Chunk {
         let place = place as usize;
         let integer = |bits: u64| Value::from(bits as i64);
         let changed = match head.encoding {
-            Encoding::Key => Some(integer(self.key()?.value(place))),
+            Encoding::Key => {
+                let bits = Key::value_at(self.key_bytes()?, self.head().steps(), place);
+                Some(integer(bits.map_err(|error| self.run.blame(error))?))
+            }
             Encoding::Dense => dense::value_through(&self.marked(head)?, place).map(integer),
             Encoding::Grouped => {
-                grouped::value_through(&self.marked(head)?, self.key()?, place).map(integer)
+                let (marked, key) = (self.marked(head)?, self.key_bytes()?);
+                let bits = grouped::value_through(&marked, key, self.head().steps(), place);
+                bits.map_err(|error| self.run.blame(error))?.map(integer)
             }
             Encoding::Sparse(_) => {
                 let column = self.decode(head)?;
@@ -163,11 +168,15 @@ impl Chunk {
             .map_err(|error| self.run.blame(error))
     }
 
+    fn key_bytes(&self) -> Result<&[u8]> {
+        let head = self.head().columns.iter().find(|column| column.encoding == Encoding::Key);
+        self.part(head.ok_or_else(|| self.run.blame(malformed()))?.part)
+    }
+
     fn key(&self) -> Result<&Key> {
         get_or_try(&self.key, || {
-            let head = self.head().columns.iter().find(|column| column.encoding == Encoding::Key);
-            let bytes = self.part(head.ok_or_else(|| self.run.blame(malformed()))?.part)?;
-            Key::decode(bytes, self.head().steps()).map_err(|error| self.run.blame(error))
+            Key::decode(self.key_bytes()?, self.head().steps())
+                .map_err(|error| self.run.blame(error))
         })
     }
 

@@ -34,7 +34,7 @@ struct Opened {
     store: Store,
     id: i64,
     info: RunInfo,
-    manifest: Manifest,
+    manifest: Arc<Manifest>,
     catalog: OnceLock<Arc<Catalog>>,
     symbols: OnceLock<Arc<Symbols>>,
 }
@@ -46,7 +46,7 @@ impl Store {
     }
 
     pub fn find_run(&self, name: &str) -> Result<Option<Run>> {
-        let row = self.with(|connection| rows::select_run(connection, name))?;
+        let row = self.with(|connection| rows::select_run(connection, self.cache(), name))?;
         Ok(row.map(|(id, info, manifest)| {
             let (catalog, symbols) = Default::default();
             Run(Arc::new(Opened { store: self.clone(), id, info, manifest, catalog, symbols }))
@@ -73,7 +73,7 @@ impl Run {
         let (store, id, manifest) = (self.store().clone(), self.id(), self.manifest().clone());
         let (info, (catalog, symbols)) =
             (RunInfo { notes, ..self.info().clone() }, Default::default());
-        Self(Arc::new(Opened { store, id, info, manifest, catalog, symbols }))
+        Self(Arc::new(Opened { store, id, info, manifest: manifest.into(), catalog, symbols }))
     }
 
     pub(crate) fn id(&self) -> i64 {
