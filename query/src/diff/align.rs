@@ -115,6 +115,11 @@ impl<'a> Aligner<'a> {
         try_both(|side| self.clocks[side].step(ticks[side]))
     }
 
+    /// How many ticks that are not dropped each run has between two moments.
+    pub fn distances(&mut self, from: Both<u64>, to: Both<u64>) -> Result<Both<u64>> {
+        try_both(|side| self.clocks[side].count_kept(from[side]..to[side]))
+    }
+
     pub fn turns(&mut self, ticks: Both<u64>) -> Result<Both<u64>> {
         try_both(|side| self.clocks[side].turn(ticks[side]))
     }
@@ -155,7 +160,7 @@ impl<'a> Aligner<'a> {
     /// Passes what is dropped or not sampled, and says how many ticks from there on are compared.
     fn go_to_compared(&mut self) -> Result<Option<u64>> {
         loop {
-            let kept = try_both(|side| self.clocks[side].kept_from(self.next.ticks[side], true))?;
+            let kept = try_both(|side| self.clocks[side].kept_from(self.next.ticks[side]))?;
             self.next.ticks = SIDES.map(|side| kept[side].start);
             let lengths = kept.map(|kept| kept.end.saturating_sub(kept.start));
             let length = lengths[LEFT].min(lengths[RIGHT]);

@@ -22,6 +22,8 @@ pub struct Clock<'a> {
     inputs: Events,
     samples: Option<Events>,
     drops: Vec<Dropper<'a>>,
+    /// Dropped ticks before this one have been counted for their rules.
+    counted_to: u64,
 }
 
 /// A condition under which ticks are passed over.
@@ -56,6 +58,7 @@ impl<'a> Clock<'a> {
             chunks: Chunks::new(run),
             ticks,
             marks,
+            counted_to: 0,
             turn_ends: run.turn_ends(),
             inputs: run.events(kinds::INPUT),
             samples: run.info().profile.sampled.then(|| run.events(kinds::SAMPLE)),
@@ -178,7 +181,7 @@ impl<'a> Clock<'a> {
     }
 
     /// The first ticks from `tick` on that no condition drops: at least one, unless the run ends.
-    pub fn kept_from(&mut self, mut tick: u64, counts: bool) -> Result<Range<u64>> {
+    pub fn kept_from(&mut self, mut tick: u64) -> Result<Range<u64>> {
         'search: while self.has_drops() && tick < self.ticks.end {
             let (step, mut end) = (self.step(tick)?, self.ticks.end);
             for dropper in &mut self.drops {
@@ -186,7 +189,10 @@ impl<'a> Clock<'a> {
                 let until = if self.plan.align == Align::Step { until } else { tick + 1 };
                 if holds {
                     let until = until.min(self.ticks.end);
-                    self.plan.matches.add(dropper.rule, if counts { until - tick } else { 0 });
+                    self.plan
+                        .matches
+                        .add(dropper.rule, until.saturating_sub(tick.max(self.counted_to)));
+                    self.counted_to = self.counted_to.max(until);
                     tick = until;
                     continue 'search;
                 }
@@ -195,6 +201,17 @@ impl<'a> Clock<'a> {
             return Ok(tick..end);
         }
         Ok(tick..self.ticks.end)
+    }
+
+    /// How many of some ticks are not dropped.
+    pub fn count_kept(&mut self, mut ticks: Range<u64>) -> Result<u64> {
+        let mut count = 0;
+        while ticks.start < ticks.end.min(self.ticks.end) {
+            let kept = self.kept_from(ticks.start)?;
+            count += kept.end.min(ticks.end).saturating_sub(kept.start);
+            ticks.start = kept.end;
+        }
+        Ok(count)
     }
 }
 

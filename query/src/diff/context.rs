@@ -85,8 +85,7 @@ pub fn suggest_alignment(
     if plan.is_sampled() || !differences.iter().any(|difference| difference.category == telling) {
         return Ok(());
     }
-    let Some(to) = resync::slip_nearby(plan, aligner, at)? else { return Ok(()) };
-    let counts = SIDES.map(|side| to[side] - at.ticks[side]);
+    let Some(counts) = resync::slip_nearby(plan, aligner, at)? else { return Ok(()) };
     let longer = if counts[LEFT] > counts[RIGHT] { LEFT } else { RIGHT };
     let surplus = counts[longer] - counts[1 - longer];
     let remedy = match at.place {
@@ -100,7 +99,7 @@ pub fn suggest_alignment(
         }
         _ => "--all lines them up again and goes on".to_owned(),
     };
-    let (name, surplus) = (plan.name(longer), counted(surplus, &plan.align.to_string()));
+    let (name, surplus) = (plan.name(longer), counted(surplus, &plan.align.noun()));
     plan.note(format!("{name} seems to have {surplus} too many here; {remedy}."));
     Ok(())
 }

@@ -25,7 +25,17 @@ struct Start {
 }
 
 impl Start {
-    fn add(&mut self, found: &Found, walk: &mut Walk) -> Result<()> {
+    fn add(&mut self, found: &Found, plan: &Plan, walk: &mut Walk) -> Result<()> {
+        // A watched symbol may stand for a signal that is listed already.
+        let repeats = |pair: usize| {
+            plan.with_names(plan.pairs[pair].ids, |names| {
+                self.pairs.iter().any(|&listed| names.contains(&plan.pair_name(listed)))
+            })
+        };
+        if matches!(found.body, Body::Signal { pair, .. } if self.at == Some(found.at) && repeats(pair))
+        {
+            return Ok(());
+        }
         if self.at.get_or_insert(found.at).place == found.at.place
             && self.differences.len() <= ALSO_MAX
         {
@@ -55,7 +65,7 @@ pub fn judge(plan: &Plan) -> Result<Verdict> {
             accepted += u64::from(found.is_new);
             continue;
         }
-        start.add(&found, &mut walk)?;
+        start.add(&found, plan, &mut walk)?;
         if goes_on && !first_of_each.iter().any(|first| first.category == found.category()) {
             first_of_each.push(walk.describe(&found)?);
         }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Meaning, Symbols};
+use tracedb_model::{Meaning, Symbols, Watch};
 use wildmatch::WildMatch;
 
 use super::Options;
@@ -118,6 +118,13 @@ impl<'a> Aliases<'a> {
             if let Meaning::Expression(expression) = &symbol.meaning {
                 self.0.entry(expression).or_insert(&symbol.name);
             }
+        }
+    }
+
+    /// A watched symbol also goes by what it stands for.
+    pub fn add_watches(&mut self, watches: &'a [Watch]) {
+        for watch in watches.iter().filter(|watch| watch.name != watch.expression) {
+            self.0.entry(&watch.name).or_insert(&watch.expression);
         }
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Result, Symbols};
+use tracedb_model::{Error, Result, Symbols, kinds};
 
 use super::names::Filter;
 use super::{Condition, FrameMode, Rules};
@@ -18,6 +18,16 @@ pub enum Align {
     Turn,
     /// Each event of this kind, such as `frame`.
     Event(String),
+}
+
+impl Align {
+    /// What one of its moments is called where they are counted.
+    pub(super) fn noun(&self) -> String {
+        match self {
+            Self::Event(kind) if kind != kinds::FRAME => format!("{kind} event"),
+            other => other.to_string(),
+        }
+    }
 }
 
 impl FromStr for Align {
@@ -90,7 +100,7 @@ pub struct Options {
 impl Options {
     /// Whether a signal or a kind of event is left out, under its own name or a symbol's.
     pub fn ignores(&self, name: &str, symbols: &Symbols) -> bool {
-        let alias = symbols.name_of(name);
+        let alias = symbols.name_of(name).or_else(|| symbols.expression(name));
         let names: Vec<&str> = [name].into_iter().chain(alias.as_deref()).collect();
         let filter = Filter::new(self);
         filter.ignoring(&names).next().is_some() || !filter.admits_part_of(&names)

@@ -58,6 +58,7 @@ impl<'a> Plan<'a> {
         }
         let mut aliases = Aliases::default();
         symbols.into_iter().for_each(|symbols| aliases.add(symbols));
+        aliases.add_watches(runs[LEFT].watches());
         let mut plan = Self {
             runs,
             options,

@@ -4,6 +4,8 @@ use std::fmt::{self, Write};
 
 use tracedb_model::printable;
 
+use super::sources::brief;
+use super::sources::ending::END;
 use super::{Align, Category, Difference, Extent, Group, Parting, Piece, Side, StepRange, Verdict};
 
 const NAMES_MAX: usize = 6;
@@ -160,8 +162,7 @@ impl Report<'_> {
             .flatten()
             .map(|(noun, number)| format!("{noun} {}", counted(number, "")))
             .collect();
-        let input =
-            difference.input.as_ref().map(|input| format!("  > {}", super::sources::brief(input)));
+        let input = difference.input.as_ref().map(|input| format!("  > {}", brief(input)));
         parts.join(", ") + &input.unwrap_or_default()
     }
 
@@ -186,9 +187,7 @@ impl Report<'_> {
             .input
             .as_ref()
             .filter(|_| ![Category::Input, Category::Ending].contains(&difference.category));
-        input.map_or(Ok(()), |input| {
-            self.line(indent, &format!("> {}", super::sources::brief(input)))
-        })
+        input.map_or(Ok(()), |input| self.line(indent, &format!("> {}", brief(input))))
     }
 
     fn legend(&mut self, indent: usize) -> fmt::Result {
@@ -274,7 +273,11 @@ impl Report<'_> {
         if apart.moments > 0 {
             let fate = match apart.ranges.last() {
                 Some(last) if !apart.lasts_to_end => {
-                    format!("they rejoin for good after {}", self.tick(last, 1))
+                    let is_cut_short = verdict.groups.iter().any(|group| {
+                        group.first.what == END && group.first.category == Category::Missing
+                    });
+                    let how = if is_cut_short { "last rejoin" } else { "rejoin for good" };
+                    format!("they {how} after {}", self.tick(last, 1))
                 }
                 _ => "they still differ at the end".to_owned(),
             };
@@ -289,7 +292,7 @@ impl Report<'_> {
             self.heading(&format!("{who} part for good at {}.", self.position(&parting.first)))?;
             self.input(2, &parting.first)?;
             self.difference(2, &parting.first)?;
-            let rest = counted(parting.moments, &verdict.align.to_string());
+            let rest = counted(parting.moments, &verdict.align.noun());
             match parting.unrelated_replies {
                 0 => self.line(
                     2,
@@ -300,7 +303,7 @@ impl Report<'_> {
                     self.line(
                         2,
                         &format!(
-                            "In the {rest} from there on, {replies} have next to nothing in common."
+                            "The {rest} from there on had {replies} with next to nothing in common."
                         ),
                     )?;
                 }
@@ -378,7 +381,7 @@ impl Report<'_> {
         let unit = if matches!(self.verdict.align, Align::Event(_)) { "steps " } else { "" };
         format!(
             "{} ({unit}{}{rest})",
-            counted(extent.moments, &self.verdict.align.to_string()),
+            counted(extent.moments, &self.verdict.align.noun()),
             shown.join("; ")
         )
     }
@@ -386,7 +389,7 @@ impl Report<'_> {
     /// What the verdict rests on.
     fn grounds(&mut self) -> fmt::Result {
         let verdict = self.verdict;
-        let (compared, unit) = (verdict.compared, verdict.align.to_string());
+        let (compared, unit) = (verdict.compared, verdict.align.noun());
         let signals = format!(
             "{} at {}",
             counted(compared.signals, "signal"),

@@ -137,7 +137,8 @@ impl Resync {
         let mut budget = self.credit.min(REACH);
         let before = budget;
         let to = agreement(plan, aligner, from.ticks, &pairs, &mut budget)?;
-        match to.map(|to| (to, SIDES.map(|side| to[side] - from.ticks[side]))) {
+        let distances = to.map(|to| aligner.distances(from.ticks, to)).transpose()?;
+        match to.zip(distances) {
             Some((to, [left, right])) if left != right => {
                 self.settled_to = from.place + 1;
                 return Ok(Some(Slip { from, to }));
@@ -150,11 +151,12 @@ impl Resync {
     }
 }
 
-/// Where the runs agree again, if a short search from `at` shows that they slipped there.
+/// How far each run goes until they agree again, if a short search shows that they slipped at `at`.
 pub fn slip_nearby(plan: &Plan, aligner: &mut Aligner, at: Moment) -> Result<Option<Both<u64>>> {
     let pairs: Vec<usize> = (0..plan.pairs.len()).collect();
     let to = agreement(plan, aligner, at.ticks, &pairs, &mut { REACH_OF_A_HINT })?;
-    Ok(to.filter(|to| to[LEFT] - at.ticks[LEFT] != to[RIGHT] - at.ticks[RIGHT]))
+    let distances = to.map(|to| aligner.distances(at.ticks, to)).transpose()?;
+    Ok(distances.filter(|[left, right]| left != right))
 }
 
 /// The ticks from which two runs that start at different points are in step.

@@ -113,7 +113,7 @@ impl<'a> Walk<'a> {
         let Some(window) = self.aligner.next_window(self.window_length)? else {
             self.has_ended = true;
             // With nothing in common, a difference in length would pass for a verdict.
-            if self.plan.has_subject() {
+            if self.plan.has_subject() || self.plan.runs.into_iter().any(ending::gave_up) {
                 let missing = ending::missing(self.plan, &mut self.aligner)?;
                 self.after_window
                     .extend(missing.map(|missing| Found::new(self.aligner.next, false, missing)));

@@ -11,7 +11,7 @@ use super::{Both, LEFT, RIGHT, SIDES};
 /// The search for common words takes up to the square of this. Longer texts go in parts.
 const WORDS_AT_ONCE: usize = 2000;
 /// Once this many words have differed, the rest of two texts is one passage.
-const CHANGED_WORDS_MAX: usize = 100_000;
+const CHANGED_WORDS_MAX: usize = 50_000;
 /// Text with no white space in it is split into words of this size.
 const WORD_BYTES_MAX: usize = 256;
 /// So few equal words between two changes are taken for chance, if both changes are longer.

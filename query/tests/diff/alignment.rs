@@ -1,7 +1,7 @@
 //! Which moment is compared with which, and lining runs up again.
 
 use serde_json::json;
-use tracedb_model::{Meaning, Signal, SignalType, Symbol, Value};
+use tracedb_model::{Meaning, Signal, SignalType, Symbol, Value, Watch};
 use tracedb_query::diff::{Category, Options};
 
 use crate::support::{Draft, aligned, all, counts, ignoring, pair};
@@ -202,4 +202,26 @@ fn a_skipped_first_command_is_not_set_against_the_other_opening() {
             (4, 4, 4)
         );
     }
+}
+
+#[test]
+fn dropped_steps_inside_a_difference_that_heals_are_no_slip() {
+    let left = states((0..50).chain([-1, -2]).chain(50..200));
+    let right = states((0..47).chain(1047..1053).chain(53..200));
+    let options = Options { drop_left: vec!["pc < 0".parse().unwrap()], ..all() };
+    let verdict = pair(left, right).diff(&options);
+    assert_eq!((counts(&verdict)[0], verdict.rules[0].matches), (("signal:pc", 6), 2), "{verdict}");
+    assert!(verdict.groups.iter().all(|group| group.first.category == Category::Signal));
+}
+
+#[test]
+fn a_watched_symbol_and_what_it_stands_for_are_one_thing() {
+    let run = |fuel: i64| {
+        let mut draft = Draft::of("toy").set("global[3]", fuel).set("fuel", fuel).set("x", 0);
+        draft.new.watches.push(Watch { name: "fuel".into(), expression: "global[3]".into() });
+        draft
+    };
+    let runs = pair(run(1), run(2));
+    assert_eq!(runs.verdict().also, []);
+    assert!(runs.diff(&ignoring(&["global[3]"])).equal);
 }

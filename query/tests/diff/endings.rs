@@ -110,3 +110,12 @@ fn each_category_has_a_verdict_of_its_own() {
         Agreement { text: Some(false), state: Some(false), draws: Some(true) }
     );
 }
+
+#[test]
+fn a_program_that_gives_up_at_once_differs_at_its_first_turn() {
+    for outcome in [Outcome::failure("crash", "exit code 3"), Outcome::normal("early-exit", "")] {
+        let mute = Draft::of("process").with(|draft| draft.outcome = Some(outcome));
+        let first = pair(Draft::of("toy").say("Hi").input("a").input("b"), mute).first();
+        assert_eq!((first.category, first.turn), (Category::Missing, 1));
+    }
+}

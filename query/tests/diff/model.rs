@@ -210,7 +210,11 @@ impl Case {
     /// Returns whether the runs differ.
     fn check(&self, bench: &Bench, label: &str) -> bool {
         let left = bench.store(draft(&self.runs[0], false, false));
-        let right = bench.store(draft(&self.runs[1], self.is_sampled, self.runs[0].len() % 2 == 0));
+        let right = bench.store(draft(
+            &self.runs[1],
+            self.is_sampled,
+            self.runs[0].len().is_multiple_of(2),
+        ));
         let (expected, differing, compared) = self.compare_slowly();
         let ticks = [0, 1].map(|side| self.ticks(side));
         let (options, is_cut) = (self.options(), ticks[0].len() != ticks[1].len());
@@ -339,8 +343,14 @@ fn runs_whose_chunks_are_shifted_against_each_other() {
     let random = &mut Rng::with_seed(2);
     let left = make_up(random, CHUNK_STEPS + 500);
     let mut right = left[3..].to_vec();
-    right[CHUNK_STEPS - 5..CHUNK_STEPS + 2].iter_mut().for_each(|step| step.values[2] = 7.into());
+    right[CHUNK_STEPS - 30..CHUNK_STEPS + 30].iter_mut().for_each(|step| step.values[2] = 7.into());
+    let bench = Bench::new();
+    let shifted =
+        || Case { skips: [3, 0], masks: true, ..Case::plain([left.clone(), right.clone()]) };
+    assert!(shifted().check(&bench, "by step"));
+    let whole = [left.clone(), [&left[..3], &right[..]].concat()];
     assert!(
-        Case { skips: [3, 0], masks: true, ..Case::plain([left, right]) }.check(&Bench::new(), "")
+        Case { align: Align::Turn, drops_below: [2; 2], ..Case::plain(whole) }
+            .check(&bench, "by turn")
     );
 }

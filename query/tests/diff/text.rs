@@ -170,9 +170,9 @@ fn a_report_cannot_drive_a_terminal() {
 #[test]
 fn a_long_reply_gives_short_differences_and_loses_none() {
     let text = |odd: &[u32]| {
-        (0..600_000).map(|at| if odd.contains(&at) { "odd " } else { "word\n" }).collect::<String>()
+        (0..220_000).map(|at| if odd.contains(&at) { "odd " } else { "word\n" }).collect::<String>()
     };
-    let runs = pair(Draft::talk([text(&[])]), Draft::talk([text(&[1000, 590_000])]));
+    let runs = pair(Draft::talk([text(&[])]), Draft::talk([text(&[1000, 215_000])]));
     let found = runs.differences(&Options::default());
     assert!(
         found.len() >= 2 && found.iter().all(|it| it.left.to_string().len() < 1000),

@@ -18,6 +18,12 @@ pub fn is_waived(plan: &Plan, what: &str) -> bool {
     plan.filter.naming(what).inspect(|&rule| plan.matches.add(rule, 1)).is_some()
 }
 
+/// Whether a run broke off, which may be why it has nothing to compare.
+pub fn gave_up(run: &Run) -> bool {
+    let outcome = run.info().outcome.as_ref();
+    outcome.is_some_and(|outcome| outcome.failed || outcome.status == "early-exit")
+}
+
 /// The ticks that one run has after the other's last.
 pub fn missing(plan: &Plan, aligner: &mut Aligner) -> Result<Option<Difference>> {
     let left_over = aligner.left_over();
@@ -28,7 +34,7 @@ pub fn missing(plan: &Plan, aligner: &mut Aligner) -> Result<Option<Difference>>
     let (ticks, shorter) = (aligner.next.ticks, 1 - longer);
     let lasts = SIDES.map(|side| aligner.clocks[side].ticks.end - 1);
     let steps = try_both(|side| aligner.clocks[side].first_step(ticks[side]))?;
-    let (unit, last) = (plan.align.to_string(), counted(lasts[shorter], ""));
+    let (unit, last) = (plan.align.noun(), counted(lasts[shorter], ""));
     let mut summary = format!(
         "{} ends after {unit} {last}; {} goes on for {}, to {}",
         plan.name(shorter),
@@ -53,10 +59,9 @@ pub fn extra(
     from: Both<u64>,
     to: Both<u64>,
 ) -> Result<Difference> {
-    let counts = SIDES.map(|side| to[side] - from[side]);
+    let counts = aligner.distances(from, to)?;
     let longer = if counts[LEFT] > counts[RIGHT] { LEFT } else { RIGHT };
-    let [more, fewer] =
-        [longer, 1 - longer].map(|side| counted(counts[side], &plan.align.to_string()));
+    let [more, fewer] = [longer, 1 - longer].map(|side| counted(counts[side], &plan.align.noun()));
     let summary = match counts[1 - longer] {
         0 => format!("{} has {more} that {} lacks", plan.name(longer), plan.name(1 - longer)),
         _ => {

@@ -233,15 +233,16 @@ impl<'a> Kind<'a> {
         Ok(seen.field(CALLER)?.map(|caller| self.show_field(side, CALLER, caller)))
     }
 
-    /// An event in a few words.
-    fn show_event(&self, side: usize, seen: &Seen) -> Result<String> {
-        let fields = seen.fields()?.iter().filter(|(name, _)| name != CALLER);
+    /// An event in a few words, in brackets after a space.
+    fn show_event(&self, side: usize, seen: &Seen, apart_from: &str) -> Result<String> {
+        let fields = seen.fields()?.iter().filter(|(name, _)| name != CALLER && name != apart_from);
         let fields: Vec<_> = fields
             .map(|(name, value)| format!("{name} {}", self.show_field(side, name, value)))
             .collect();
-        Ok(match fields.is_empty() {
-            true => show(&spell(&seen.event.payload).into()),
-            false => brief(&fields.join(", ")),
+        Ok(match (&fields[..], &seen.event.payload[..]) {
+            ([], []) => String::new(),
+            ([], payload) => format!(" ({})", show(&spell(payload).into())),
+            _ => format!(" ({})", brief(&fields.join(", "))),
         })
     }
 
@@ -259,12 +260,12 @@ impl<'a> Kind<'a> {
         let mut values = Both::default();
         values[side] = self.bare(seen)?;
         let (run, kind, event) =
-            (self.plan.name(side), &self.names[LEFT], self.show_event(side, seen)?);
+            (self.plan.name(side), &self.names[LEFT], self.show_event(side, seen, "")?);
         let place =
             self.caller(side, seen)?.map(|caller| format!(" in {caller}")).unwrap_or_default();
         let summary = match self.category {
-            Category::Draw => format!("{run} drew once more{place} ({event})"),
-            _ => format!("only {run} has {kind} {}{place} ({event})", seen.index + 1),
+            Category::Draw => format!("{run} drew once more{place}{event}"),
+            _ => format!("only {run} has {kind} {}{place}{event}", seen.index + 1),
         };
         let cause = format!("only {}{place}", ["left", "right"][side]);
         Ok(Difference::new(self.category, kind, values).because(&cause).saying(summary))
@@ -273,11 +274,11 @@ impl<'a> Kind<'a> {
     /// Two events that are equal but for their steps.
     pub fn describe_timing(&self, both: Both<&Seen>) -> Result<Difference> {
         let ([left, right], kind) = (both.map(|seen| seen.event.step), &self.names[LEFT]);
-        let (number, event) = (both[LEFT].index + 1, self.show_event(LEFT, both[LEFT])?);
+        let (number, event) = (both[LEFT].index + 1, self.show_event(LEFT, both[LEFT], "")?);
         let runs = SIDES.map(|side| self.plan.name(side));
         Ok(Difference::new(self.category, &format!("{kind}.step"), [left.into(), right.into()])
             .saying(format!(
-                "{kind} {number} ({event}): at step {left} in {}, at step {right} in {}",
+                "{kind} {number}{event}: at step {left} in {}, at step {right} in {}",
                 runs[LEFT], runs[RIGHT]
             )))
     }
@@ -302,9 +303,9 @@ impl<'a> Kind<'a> {
                     _ if field == VALUE || place.is_empty() => difference,
                     _ => difference.because(place.trim_start()),
                 };
-                let event = self.show_event(LEFT, both[LEFT])?;
+                let event = self.show_event(LEFT, both[LEFT], &field)?;
                 difference
-                    .saying(format!("{kind} {number}{place} ({event}): {field} {}", in_each(shown)))
+                    .saying(format!("{kind} {number}{place}{event}: {field} {}", in_each(shown)))
             }
             Mismatch::Payload => {
                 let values = both.map(|seen| Value::from(spell(&seen.event.payload)));

@@ -15,7 +15,7 @@ use crate::diff::{Both, Category, Difference, LEFT, RIGHT, SIDES};
 const KEPT_WORDS: usize = 400;
 /// Of a longer reply it holds this many on either side of the passage.
 const KEPT_WORDS_AROUND: usize = 40;
-const SPLIT_WORDS_MAX: usize = 500_000;
+const SPLIT_WORDS_MAX: usize = 200_000;
 const CONTEXT_WORDS: usize = 6;
 /// Replies with a smaller share of their words in common tell of different things.
 const RELATED_SHARE_MIN: f64 = 0.34;
