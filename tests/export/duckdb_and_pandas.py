@@ -59,11 +59,10 @@ for (signal, step), value in expected.items():
 
 field = pyarrow.dataset.field
 [long] = pyarrow.dataset.dataset("set/changes/run=original%2Flong").get_fragments()
-assert long.num_row_groups > 1
-for signal, step in [("x", 5), ("x", 200_000), ("z", 299_999)]:
+assert long.num_row_groups > 3
+for signal, step in [("x", 5), ("x", 280_000), ("y", 5), ("z", 299_999)]:
     holds = (field("signal") == signal) & (field("step") <= step) & (field("last_step") >= step)
-    groups = long.split_by_row_group(holds)
-    assert sum(group.count_rows(filter=holds) for group in groups) == 1
-    assert len(groups) < long.num_row_groups or step == 200_000, (signal, step)
+    [group] = long.split_by_row_group(holds)
+    assert group.count_rows(filter=holds) == 1
 
 print(json.dumps({"checked": len(queries) + len(expected)}))

@@ -17,8 +17,10 @@ async def main() -> None:
         await call("live_search", value=0, types=["u16"])
         await call("live_save", name="before the coin")
         await call("live_send", lines=["tap right right"])
-        [place] = (await call("live_search", value=100))["places"]
-        assert place == {"expression": "u16[0x1ee0]", "values": [0, 100]}
+        await call("live_search", value=100)
+        await call("live_click", x=186, y=186)
+        [place] = (await call("live_search", value=200))["places"]
+        assert place == {"expression": "u16le[0x1ee0]", "values": [0, 100, 200]}
 
         await call("live_restore", name="before the coin")
         await call("live_watch", signal=place["expression"], name="score")
@@ -33,7 +35,7 @@ async def main() -> None:
         assert whites == [[21, 12], [20, 12]] and len({box["caller"] for box in calls}) == 1
 
         assert (await call("diff", left="rich", right="poor"))["first"]["what"] == "input"
-        first = (await call("diff", left="rich", right="poor", ignore=["input"]))["first"]
+        first = (await call("diff", left="rich", right="poor", only=["score"]))["first"]
         assert (first["what"], first["left"], first["right"]) == ("score", 100, 0), first
         why = await call("why", run="rich", signal="score")
         assert why["step"] == first["left_step"] and why["instruction"].startswith("add"), why

@@ -27,6 +27,7 @@ async def main() -> None:
         await call("live_open", machine="dos", program="kroz-kingdom2/KINGDOM.EXE")
         for text, key in MENUS:
             await call("live_send", lines=[f'wait text "{text}"', "wait 300ms", f"tap {key}"])
+        await call("live_send", lines=["wait 1s"])
         rows = (await call("live_screen"))["screen"]["text"].split("\n")
         assert rows[9].endswith("Whips") and rows[10].endswith(" 10")
         [(x, y)] = [(row.index("☻") + 1, y) for y, row in enumerate(rows, 1) if "☻" in row]
@@ -61,7 +62,7 @@ async def main() -> None:
             await call("live_keep", name=name)
             if name == "whip":
                 calls = (await call("live_events", kind="call", offset=0, limit=200))["events"]
-        assert (calls[0]["name"], calls[0]["arguments"]) == ("Sound", [70])
+        assert (calls[0]["name"], calls[0]["arguments"]) == ("Sound", [70]), calls[:3]
         hits = [each for each in calls if each["name"] == "Hit"]
         assert [each["arguments"][:2] for each in hits] == [[x + dx, y + dy] for dx, dy in AROUND]
         assert len({each["caller"] for each in hits}) == 8

@@ -273,9 +273,15 @@ impl Drives for Events {
             }
             .into();
         }
+        if kind == kinds::CALL && held == 0 {
+            let calls = live.events(kind).filter_map(|call| call.fields().ok()?.remove("name"));
+            let fired: Vec<Json> = calls.collect();
+            let hooks = live.symbols().hooks().map(|hook| json!(hook.name));
+            head["hooks_not_fired"] = hooks.filter(|name| !fired.contains(name)).collect();
+        }
         let events = live.events(kind).skip((first - held) as usize);
         let page = Page::new(None, self.limit).fill(events, |it| describe(it, live.symbols()))?;
         let next = first + page.len() as u64;
-        Ok(page.by(head, "events", "offset", next.into()).into())
+        Ok(page.by(terse(head), "events", "offset", next.into()).into())
     }
 }

@@ -205,6 +205,11 @@ impl Drives for Open {
             false => session.standing(),
         };
         session.live.save("start")?;
+        if kind.has_root && session.live.depth().is_some() && given_root.is_none() {
+            answer["hint"] =
+                "The program sees only the files that this run read: give `root` for the rest."
+                    .into();
+        }
         answer["expressions"] = json!(session.live.machine().expression_forms());
         Ok(answer.into())
     }

@@ -7,11 +7,15 @@ use tracedb_store::{Column, Run};
 use super::table::{Cell, Columns, Kind, Table, Target, Written};
 use crate::SignalSummary;
 
-/// The store keeps all signals of some steps together, so it is read once for each group of
-/// signals. A group has this many changes in memory; a busier signal goes alone, and is not held.
+/// The store keeps all signals of some steps together, so it is read once for each batch of
+/// signals. A batch has this many changes in memory; a busier signal goes alone, and is not held.
 const HELD_CHANGES_MAX: u64 = 1 << 21;
-/// Texts have any length, so a group gives up this much room for each.
+/// Texts have any length, so a batch gives up this much room for each.
 const TEXT_WEIGHT: u64 = 256;
+
+/// A signal with this many changes shares no row group, so each of its groups has a narrow range of
+/// steps.
+const OWN_GROUP_CHANGES: u64 = 1 << 15;
 
 const COLUMNS: &Columns = &[
     ("signal", Kind::Name),
@@ -42,18 +46,22 @@ pub fn write(run: &Run, signals: &[SignalSummary], target: &Target<'_>) -> Resul
             held = held.saturating_add(weight(id));
             held <= HELD_CHANGES_MAX
         };
-        let (group, later) = others.split_at(others.iter().take_while(fits).count());
-        write_group(run, *first, group, &mut table)?;
+        let (batch, later) = others.split_at(others.iter().take_while(fits).count());
+        write_together(run, signals, *first, batch, &mut table)?;
         rest = later;
     }
     table.finish()
 }
 
 /// Writes `first` as it is read, and holds the others until it is done.
-fn write_group(run: &Run, first: SignalId, others: &[SignalId], table: &mut Table) -> Result<()> {
-    let catalog = run.catalog()?;
-    let rows_of = |id: SignalId| Rows { name: &catalog.signal(id).name, waiting: None };
-    let mut streamed = rows_of(first);
+fn write_together(
+    run: &Run,
+    signals: &[SignalSummary],
+    first: SignalId,
+    others: &[SignalId],
+    table: &mut Table,
+) -> Result<()> {
+    let mut streamed = Rows::begin(&signals[first.index()], table)?;
     let mut held = vec![Vec::new(); others.len()];
     for index in 0..run.chunk_count() {
         let chunk = run.chunk(index)?;
@@ -63,8 +71,8 @@ fn write_group(run: &Run, first: SignalId, others: &[SignalId], table: &mut Tabl
         }
     }
     streamed.end(run.info().steps, table)?;
-    for (columns, &id) in held.into_iter().zip(others) {
-        let mut rows = rows_of(id);
+    for (columns, id) in held.into_iter().zip(others) {
+        let mut rows = Rows::begin(&signals[id.index()], table)?;
         columns.into_iter().try_for_each(|column| rows.add(column, table))?;
         rows.end(run.info().steps, table)?;
     }
@@ -73,25 +81,39 @@ fn write_group(run: &Run, first: SignalId, others: &[SignalId], table: &mut Tabl
 
 /// The rows of one signal.
 struct Rows<'a> {
-    name: &'a str,
+    signal: &'a SignalSummary,
     /// Its last value lasts until a change that is still to come.
     waiting: Option<Column>,
 }
 
-impl Rows<'_> {
+impl<'a> Rows<'a> {
+    fn begin(signal: &'a SignalSummary, table: &mut Table) -> Result<Self> {
+        let rows = Self { signal, waiting: None };
+        rows.set_apart(table).map(|()| rows)
+    }
+
+    fn end(mut self, last_step: u64, table: &mut Table) -> Result<()> {
+        self.write_waiting(last_step, table)?;
+        self.set_apart(table)
+    }
+
+    fn set_apart(&self, table: &mut Table) -> Result<()> {
+        if self.signal.changes < OWN_GROUP_CHANGES { Ok(()) } else { table.end_group() }
+    }
+
     fn add(&mut self, column: Column, table: &mut Table) -> Result<()> {
         if let Some(&next_step) = column.steps.first() {
-            self.end(next_step.saturating_sub(1), table)?;
+            self.write_waiting(next_step.saturating_sub(1), table)?;
             self.waiting = Some(column);
         }
         Ok(())
     }
 
-    fn end(&mut self, last_step: u64, table: &mut Table) -> Result<()> {
+    fn write_waiting(&mut self, last_step: u64, table: &mut Table) -> Result<()> {
         let Some(Column { steps, tags, bits, texts }) = self.waiting.take() else { return Ok(()) };
         for (at, (tag, bits)) in tags.into_iter().zip(bits).enumerate() {
             let mut row = [Cell::Null; COLUMNS.len()];
-            row[0] = Cell::Text(self.name);
+            row[0] = Cell::Text(&self.signal.name);
             row[1] = Cell::Integer(steps[at]);
             row[2] = Cell::Integer(steps.get(at + 1).map_or(last_step, |next| next - 1));
             match tag {

@@ -208,6 +208,12 @@ impl Table<'_> {
         if is_full { self.write_batch() } else { Ok(()) }
     }
 
+    /// Has the next row begin a new row group.
+    pub fn end_group(&mut self) -> Result<()> {
+        self.write_batch()?;
+        self.writer.flush().map_err(|cause| self.target.failed(cause))
+    }
+
     /// Adds an entry to the file's footer.
     pub fn annotate(&mut self, key: &str, value: String) {
         self.writer.append_key_value_metadata(KeyValue::new(key.to_owned(), value));

@@ -115,7 +115,7 @@ impl Replayer {
             Some(origin) if origin.can_be_shared_by(&new, &*live.machine)? => {
                 let mut recording = self.record_up_to(&origin.run, origin.step, new, monitor)?;
                 recording.playback.follow(own)?;
-                return Ok(recording.finish()?.0);
+                return live.finish_kept(recording);
             }
             Some(Origin { run, step, inputs_given }) => {
                 new.fork_of = Some(ForkPoint { run: run.name().to_owned(), step: *step });
@@ -124,7 +124,7 @@ impl Replayer {
             None => Box::new(own),
         };
         let playback = Playback::new(self.load_recipe(&live.machine.recipe())?, log)?;
-        Ok(Recording::start(store, new, playback, monitor)?.finish()?.0)
+        live.finish_kept(Recording::start(store, new, playback, monitor)?)
     }
 }
 
@@ -345,6 +345,19 @@ impl Live {
             self.observe(&[])?;
         }
         Ok(lines)
+    }
+
+    /// Completes a recording of the session, unless it has come out another way.
+    fn finish_kept(&self, mut recording: Recording) -> Result<RunInfo> {
+        let ending = recording.run_to(u64::MAX)?;
+        let (kept, live) = (&recording.playback.machine, &self.machine);
+        match ending.filter(|_| (kept.step(), kept.memory()) == (live.step(), live.memory())) {
+            Some(outcome) => Ok(recording.finish_as(outcome)?.0),
+            None => Err(Error::invalid(
+                "the session does not replay to where it stands, so the run stays incomplete: \
+                 the program may now see other files than it did",
+            )),
+        }
     }
 
     fn new_run(&self, new: NewRun) -> NewRun {

@@ -121,7 +121,8 @@ fn every_command_takes_a_run_that_was_stopped() {
 
     client.ok("live_open", json!({ "run": "much" }));
     client.ok("live_watch", json!({ "signal": "u8[0x10]", "name": "flags" }));
-    client.ok("live_send", json!({ "lines": ["up"] }));
+    let up = client.ok("live_send", json!({ "lines": ["up"], "read": ["location"] }));
+    assert_eq!(up["labels"]["location"], "Cottage");
     assert_eq!(keep(&sandbox, &mut client, "further", &["flags", "fuel"])["turns"], 10);
     assert_eq!(client.ok("live_close", json!({}))["open"][0]["live"], "m1");
     client.refuses("live_read", json!({ "live": "m2" }), "use m1 (zmachine");
@@ -163,7 +164,10 @@ fn a_dos_game_is_clicked_hooked_poked_and_kept() {
         (&clicked["values"]["score"], &clicked["new_events"]["call"]),
         (&json!(100), &json!(2))
     );
-    let calls = client.ok("live_events", json!({ "kind": "call" }))["events"].take();
+    client.ok("live_hook", json!({ "address": "01DD:0110", "name": "data" }));
+    let calls = client.ok("live_events", json!({ "kind": "call" }));
+    assert_eq!(calls["hooks_not_fired"], json!(["data"]));
+    let calls = &calls["events"];
     // The seed 1 becomes 25173 + 13849.
     assert_eq!(
         (&calls[0]["arguments"], &calls[0]["result"]),
@@ -188,6 +192,24 @@ fn a_dos_game_is_clicked_hooked_poked_and_kept() {
     let lines = json!({ "lines": ["poke player[0] 3", "tap left"], "read": ["player[0]"] });
     assert_eq!(client.ok("live_send", lines)["values"]["player[0]"], 2);
     keep(&sandbox, &mut client, "named", &["player[0]"]);
+}
+
+#[test]
+fn a_recorded_dos_position_sees_new_files_only_in_a_root() {
+    // Opens A.TXT, and exits with the carry flag.
+    const OPENER: &[u8] = b"\xB8\x00\x3D\xBA\x0F\x01\xCD\x21\xB8\x00\x4C\x14\x00\xCD\x21A.TXT\0";
+    let sandbox = Sandbox::new();
+    sandbox.write("game/OPEN.COM", OPENER);
+    let mut client = Client::start(&sandbox, &[]);
+    client.ok("record", json!({ "name": "none", "machine": "dos", "program": "game/OPEN.COM" }));
+    sandbox.write("game/A.TXT", "new");
+    let mut ending = |open: Value| {
+        client.ok("live_open", open);
+        client.ok("live_run", json!({}))["ended"].take()
+    };
+    let without = ending(json!({ "run": "none", "at": 1 }));
+    assert_ne!(ending(json!({ "run": "none", "at": 1, "root": "game" })), without);
+    keep(&sandbox, &mut client, "found", &["AX"]);
 }
 
 #[test]
