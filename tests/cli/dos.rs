@@ -1,1 +1,181 @@
-//! dos
+//! `record dos` and `probe`, and the other commands on their runs.
+
+use std::process::Command;
+
+use crate::support::{Sandbox, corpus, project, shared};
+
+/// Runs a command whose words have no spaces in them.
+fn ok(sandbox: &Sandbox, command: &str) -> String {
+    sandbox.ok(&Vec::from_iter(command.split(' ')))
+}
+
+fn with_coins() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for name in ["COINS.COM", "coins.script", "coins.toml"] {
+        let bytes = std::fs::read(project(&format!("examples/dos/{name}"))).unwrap();
+        sandbox.write(&format!("game/{name}"), bytes);
+    }
+    sandbox
+}
+
+const PLAY: &str = "record dos game/COINS.COM --input game/coins.script --symbols game/coins.toml";
+
+#[test]
+fn a_variable_is_found_named_and_traced_to_its_instruction() {
+    let sandbox = with_coins();
+    ok(&sandbox, &format!("{PLAY} --name play --files-out out"));
+    assert_eq!(sandbox.read("out/SCORE.DAT"), [200, 0]);
+    assert!(!sandbox.path("game/SCORE.DAT").exists());
+    std::fs::remove_dir_all(sandbox.path("game")).unwrap();
+
+    assert!(ok(&sandbox, "search play turn:2=0 turn:4=100 end=200").contains("0x1ee0"));
+    sandbox.write("more.toml", "[[symbol]]\nname = 'points'\naddress = 0x1ee0\ntype = 'u16'");
+    ok(&sandbox, "symbols play more.toml");
+    assert_eq!(ok(&sandbox, "get play points --at turn:4"), "100");
+    assert!(ok(&sandbox, "why play points --at end").contains("01DD:0213  add word [0x110], 0x64"));
+    assert!(ok(&sandbox, "why play pixel[176,96] --at turn:3").contains("draw_box"));
+    assert_eq!(ok(&sandbox, "frame play --at frame:1 --raw").as_bytes()[96 * 320 + 176], 14);
+    assert_eq!(ok(&sandbox, "transcript play --raw"), "200");
+    assert!(ok(&sandbox, "replay play").contains(&sandbox.digest("play")));
+}
+
+#[test]
+fn a_digest_depends_on_neither_the_folder_nor_how_the_script_was_saved() {
+    let sandbox = with_coins();
+    ok(&sandbox, &format!("{PLAY} --name first --files-out game"));
+    let script = String::from_utf8(sandbox.read("game/coins.script")).unwrap();
+    sandbox.write("game/coins.script", format!("\u{feff}# mine\n\n{script}").replace('\n', "\r\n"));
+    sandbox.write("game/other.txt", "never read");
+    ok(&sandbox, &format!("{PLAY} --name second"));
+    assert_eq!(sandbox.digest("first"), sandbox.digest("second"));
+}
+
+#[test]
+fn a_fork_takes_a_new_script_and_bisect_finds_a_patched_instruction() {
+    let sandbox = with_coins();
+    ok(&sandbox, &format!("{PLAY} --name play"));
+    sandbox.write("quit.script", "tap esc");
+    ok(&sandbox, "fork play --at turn:4 --name early --input quit.script");
+    assert_eq!(ok(&sandbox, "transcript early --raw"), "100");
+
+    ok(&sandbox, "deepen play --name deep");
+    assert_eq!(ok(&sandbox, "get deep AX --at 5 --no-replay"), ok(&sandbox, "get play AX --at 5"));
+    let mut patched = sandbox.read("game/COINS.COM");
+    patched[0x117] = 50;
+    sandbox.write("game/COINS.COM", patched);
+    sandbox.exits(2, &Vec::from_iter(format!("{PLAY} --name patched").split(' ')));
+    let verdict = sandbox.exits(1, &["diff", "play", "patched", "--json"]).json();
+    assert_eq!(
+        (&verdict["first"]["what"], &verdict["first"]["right"]),
+        (&"score".into(), &50.into())
+    );
+    let found = sandbox.exits(1, &["bisect", "play", "patched", "--json"]).json();
+    assert_eq!(found["first"]["left_step"], verdict["first"]["left_step"]);
+}
+
+#[test]
+fn bad_input_is_trouble_with_its_cause_and_line() {
+    let sandbox = with_coins();
+    let refuses = |rest: &str, cause| {
+        sandbox.refuses(&Vec::from_iter(format!("record dos --name bad {rest}").split(' ')), cause);
+    };
+    sandbox.write("CUT.EXE", b"MZ\0\0\x09\0");
+    refuses("CUT.EXE", "CUT.EXE: the file is cut short");
+    sandbox.write("wrong.script", "wait key\n\ntap entr");
+    refuses("game/COINS.COM --input wrong.script", "wrong.script: line 3: there is no key `entr`");
+    sandbox.write("wrong.toml", "\n[[symbol]]\nname = 'x'\naddress = 'data:1'\ntype = 'u8'");
+    refuses("game/COINS.COM --symbols wrong.toml", "wrong.toml: line 2: `data:1` is no address");
+    assert!(!sandbox.path("trace.db").exists());
+
+    sandbox.write("slow.script", "# first\nwait key\nwait file LEVEL2.DAT within 1s");
+    refuses(
+        "game/COINS.COM --input slow.script",
+        "line 3: `wait file LEVEL2.DAT within 1s` waited",
+    );
+    assert_eq!(ok(&sandbox, "get bad mode --at end"), "19");
+}
+
+#[test]
+fn a_hook_that_never_fired_is_reported() {
+    let sandbox = with_coins();
+    let command = "record dos game/COINS.COM --name idle --symbols game/coins.toml --limit 1000";
+    let said = sandbox.exits(0, &Vec::from_iter(command.split(' '))).stderr;
+    assert!(said.contains("the hook `random` never fired") && !said.contains("draw_box"), "{said}");
+}
+
+#[test]
+fn probe_lists_what_is_missing_and_stores_nothing() {
+    let sandbox = Sandbox::new();
+    // Reads the joystick twice, and asks for VESA.
+    sandbox.write("JOY.COM", b"\xBA\x01\x02\xEC\xEC\xB8\x00\x4F\xCD\x10\xC3");
+    let text = ok(&sandbox, "probe JOY.COM");
+    assert!(text.contains("read of port 201h (joystick): 2 times, first at step 2"), "{text}");
+    let report = sandbox.exits(0, &["probe", "JOY.COM", "--json"]).json();
+    assert_eq!(report["missing"][1]["what"], "INT 10h AH=4Fh");
+    assert!(!sandbox.path("trace.db").exists());
+}
+
+#[cfg(unix)]
+#[test]
+fn files_out_writes_through_no_link() {
+    let sandbox = with_coins();
+    sandbox.write("precious", "mine");
+    std::os::unix::fs::symlink("../precious", sandbox.path("game/SCORE.DAT")).unwrap();
+    ok(&sandbox, &format!("{PLAY} --name play --files-out game"));
+    assert_eq!(
+        (sandbox.read("precious"), sandbox.read("game/SCORE.DAT")),
+        (b"mine".into(), vec![200, 0])
+    );
+}
+
+fn assemble(sandbox: &Sandbox, source: &str, option: &str, name: &str) {
+    let mut nasm = Command::new("nasm");
+    nasm.args(["-fbin", option, &project(source), "-o"]).arg(sandbox.path(name));
+    assert!(nasm.status().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs nasm"]
+fn the_example_game_is_built_from_its_source() {
+    let sandbox = with_coins();
+    assemble(&sandbox, "examples/dos/coins.asm", "-Ox", "BUILT.COM");
+    assert_eq!(sandbox.read("BUILT.COM"), sandbox.read("game/COINS.COM"));
+}
+
+#[test]
+#[ignore = "needs nasm, shared"]
+fn a_run_agrees_with_dosboxs_cpu_log() {
+    let sandbox = Sandbox::new();
+    assemble(&sandbox, "benches/bench.asm", "-DROUNDS=1", "BENCH.COM");
+    ok(&sandbox, "record dos BENCH.COM --name ours --depth full");
+    assert_eq!(ok(&sandbox, "transcript ours --raw"), "C4E2C0E8");
+    sandbox.ok(&["import", &shared("dos/dosbox-log/bench1.LOG.txt.xz"), "--name", "dosbox"]);
+    // The log goes on into the shell, so the first difference is that our run ends.
+    let verdict = sandbox.exits(1, &["diff", "dosbox", "ours", "--align", "step", "--json"]).json();
+    let steps = sandbox.exits(0, &["show", "ours", "--json"]).json()["steps"].as_u64().unwrap();
+    assert!(verdict["first"]["right_step"].as_u64().unwrap() >= steps, "{verdict}");
+}
+
+#[test]
+#[ignore = "needs corpus/dos, shared"]
+fn a_compilers_run_replays_without_its_folder() {
+    let sandbox = Sandbox::new();
+    assert!(
+        Command::new("cp")
+            .arg("-r")
+            .arg(corpus("dos/msc51"))
+            .arg(sandbox.path("c"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    sandbox.write("c/SIEVE.C", std::fs::read(shared("dos/inputs/SIEVE.C")).unwrap());
+    ok(
+        &sandbox,
+        r"record dos c/CL.EXE --name cl --files-out out --env INCLUDE=BLD\INC --env LIB=BLD\LIB -- SIEVE.C",
+    );
+    std::fs::remove_dir_all(sandbox.path("c")).unwrap();
+    assert!(ok(&sandbox, "replay cl").contains(&sandbox.digest("cl")));
+    ok(&sandbox, "record dos out/SIEVE.EXE --name sieve");
+    assert_eq!(ok(&sandbox, "transcript sieve --raw"), "1028 9870819");
+}

@@ -21,6 +21,9 @@ pub struct Settings {
     pub program: String,
     /// The command tail, without its first space.
     pub arguments: String,
+    /// Commands that run first, such as resident drivers: each a path and any arguments. What they
+    /// keep must fit below `psp`.
+    pub before: Vec<String>,
     /// The directory that it starts in.
     pub directory: String,
     pub environment: BTreeMap<String, String>,
@@ -50,6 +53,7 @@ impl Default for Settings {
         Self {
             program: String::new(),
             arguments: String::new(),
+            before: Vec::new(),
             directory: String::new(),
             environment: environment
                 .map(|(name, value)| (name.to_owned(), value.to_owned()))

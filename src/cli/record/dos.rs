@@ -15,6 +15,9 @@ use super::{Naming, Observing, key_and_value, record_machine};
 use crate::cli::Context;
 use crate::cli::output::{counted, note, read_file};
 
+/// Leaves 60 KB for resident programs.
+const PSP_ABOVE_DRIVERS: u16 = 0x1000;
+
 /// Run a DOS program on a PC with no window, and record it
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,6 +64,9 @@ struct MachineFlags {
     /// The directory of drive C that the program starts in
     #[arg(long, value_name = "PATH", default_value = "\\", help_heading = "The machine")]
     cwd: String,
+    /// A program of drive C to run first, such as a resident driver, with any arguments; may be given again
+    #[arg(long, value_name = "COMMAND", help_heading = "The machine")]
+    before: Vec<String>,
     /// The processor
     #[arg(long, value_parser = ["8086", "80186"], default_value = "80186", help_heading = "The machine")]
     cpu: String,
@@ -76,7 +82,7 @@ struct MachineFlags {
     /// The version that DOS reports
     #[arg(long, value_name = "X.YY", value_parser = version, default_value = "5.00", help_heading = "The machine")]
     dos_version: [u8; 2],
-    /// The segment of the program's PSP, to match another emulator's addresses [default: 01DD]
+    /// The segment of the program's PSP, to match another emulator's addresses [default: 01DD, or 1000 with --before]
     #[arg(long, value_name = "HEX", value_parser = segment, help_heading = "The machine")]
     psp: Option<u16>,
     /// The segment that `dgroup:` addresses lie in [default: found by a trial run]
@@ -136,7 +142,9 @@ impl Launch {
         settings.processor = if flags.cpu == "8086" { Processor::I8086 } else { Processor::I80186 };
         (settings.speed, settings.date, settings.time) = (flags.speed, flags.date, flags.time);
         (settings.dos_version, settings.dosv) = (flags.dos_version, flags.dosv);
-        (settings.psp, settings.dgroup) = (flags.psp.unwrap_or(settings.psp), flags.dgroup);
+        settings.before.clone_from(&flags.before);
+        let psp = if flags.before.is_empty() { settings.psp } else { PSP_ABOVE_DRIVERS };
+        (settings.psp, settings.dgroup) = (flags.psp.unwrap_or(psp), flags.dgroup);
         for path in &flags.font {
             setup.add_font(read_file(path)?).with_context(|| path.display().to_string())?;
         }

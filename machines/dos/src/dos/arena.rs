@@ -1,6 +1,6 @@
 //! Conventional memory, as a chain of control blocks in the guest's own memory.
 
-use super::{DosError, DosResult, Kernel};
+use super::{DosError, DosResult, FIRST_BLOCK, Kernel};
 use crate::memory::Far;
 
 pub(super) const MEMORY_END: u16 = 0xA000;
@@ -50,7 +50,7 @@ impl Kernel<'_> {
 
     /// All blocks, with free neighbours as one.
     fn blocks(&self) -> DosResult<Vec<Block>> {
-        let (mut blocks, mut segment) = (Vec::new(), self.dos.first_block);
+        let (mut blocks, mut segment) = (Vec::new(), FIRST_BLOCK);
         loop {
             let block = self.block(segment).ok_or(DosError::ArenaDestroyed)?;
             let block = self.widest(segment).filter(|_| block.owner == FREE).unwrap_or(block);
@@ -95,6 +95,22 @@ impl Kernel<'_> {
         }
         self.cut(Block { owner: self.dos.process, ..block }, paragraphs);
         Ok(block.segment)
+    }
+
+    /// Takes all free memory below `segment`, so that the next block starts there. If the memory
+    /// from there on is not free, returns the lowest segment from which it is.
+    pub(super) fn reserve_below(&mut self, segment: u16) -> Result<(), u16> {
+        let mut blocks = self.blocks().or(Err(MEMORY_END))?;
+        let last = blocks.pop().filter(|last| last.owner == FREE).ok_or(MEMORY_END)?;
+        let spare = segment.checked_sub(last.segment).filter(|&spare| spare < last.paragraphs);
+        let owner = self.dos.process;
+        if let Some(paragraphs) = spare.ok_or(last.segment)?.checked_sub(1) {
+            self.cut(Block { owner, ..last }, paragraphs);
+        }
+        for hole in blocks.into_iter().filter(|block| block.owner == FREE) {
+            self.put_block(Block { owner, ..hole });
+        }
+        Ok(())
     }
 
     pub(super) fn set_owner(&mut self, segment: u16, owner: u16) -> DosResult {

@@ -11,6 +11,7 @@ mod folder;
 mod handles;
 pub(crate) mod names;
 mod process;
+mod shell;
 mod xms;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ use crate::cpu::{AX, BX, CF, CX, DI, DS, DX, ES, SI, vector};
 use crate::devices::Missing;
 use crate::memory::{Far, PagedBytes};
 use crate::pc::{Pc, Reply};
+use crate::settings::Settings;
 pub(crate) use folder::Folder;
 pub use folder::Root;
 use handles::READ_WRITE;
@@ -39,6 +41,7 @@ const MEDIA_BYTE: Far = Far::new(0x70, 0xA2);
 const LEAD_BYTES: Far = Far::new(0x70, 0xA4);
 /// The PSP of the first program's parent.
 const SHELL: u16 = 0x80;
+const FIRST_BLOCK: u16 = SHELL + 0x11;
 
 /// Offsets in a program segment prefix.
 mod psp {
@@ -83,13 +86,14 @@ type DosResult<T = ()> = Result<T, DosError>;
 pub(crate) struct Dos {
     version: [u8; 2],
     /// The PSP of the running program.
-    pub(crate) process: u16,
+    process: u16,
     transfer_area: Far,
     directory: String,
-    first_block: u16,
+    /// How many of the commands before the program, and then the program, have been started.
+    started: usize,
     allocation_strategy: u16,
     /// How the last child ended, and its code.
-    pub(crate) exit_status: u16,
+    exit_status: u16,
     last_error: u16,
     checks_break: u8,
     verifies: u8,
@@ -122,6 +126,7 @@ pub(crate) struct Kernel<'a> {
     pub(crate) bios: &'a mut Bios,
     pub(crate) dos: &'a mut Dos,
     pub(crate) folder: &'a mut Folder,
+    pub(crate) settings: &'a Settings,
 }
 
 impl Kernel<'_> {

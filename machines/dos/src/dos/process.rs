@@ -1,118 +1,50 @@
 //! Starting and ending programs.
 
-use tracedb_model::{Error, Outcome, Result};
+use tracedb_model::Outcome;
 
-use super::arena::{Block, MEMORY_END};
 use super::executable::Executable;
 use super::fcb::parse_name;
-use super::handles::{CLOSED, OpenFile, READ_WRITE, Target};
-use super::names::{latin1, resolve, split, to_bytes};
-use super::{DosError, DosResult, Kernel, LISTS, SHELL, STDIN_FILE, psp};
+use super::handles::CLOSED;
+use super::names::{split, to_bytes};
+use super::{DosError, DosResult, Kernel, SHELL, psp};
 use crate::cpu::{AX, BP, BX, CF, CX, DI, DS, DX, ES, Flags, IF, Register, SI, SP, SS, vector};
 use crate::memory::Far;
 use crate::pc::Pc;
-use crate::settings::Settings;
 
 const HANDLES: u16 = 20;
 const PSP_PARAGRAPHS: u16 = 0x10;
-const TAIL_BYTES_MAX: usize = 126;
+pub(super) const TAIL_BYTES_MAX: usize = 126;
 const ENVIRONMENT_BYTES_MAX: u16 = 0x8000;
 const PROGRAM_BYTES_MAX: usize = 1 << 20;
 /// Where a program goes when it ends; Ctrl-C and critical errors have the next two vectors.
-const EXIT_VECTOR: u8 = 0x22;
+pub(super) const EXIT_VECTOR: u8 = 0x22;
 /// What EXEC keeps on the parent's stack.
 const SAVED: [Register; 9] = [AX, BX, CX, DX, SI, DI, BP, DS, ES];
 
 /// What a parent hands to a program.
-struct Launch {
-    path: String,
+pub(super) struct Launch {
+    pub(super) path: String,
     /// Each variable with its zero byte.
-    environment: Vec<u8>,
-    tail: Vec<u8>,
+    pub(super) environment: Vec<u8>,
+    pub(super) tail: Vec<u8>,
     /// If none, they are parsed from the tail.
-    fcbs: Option<[Vec<u8>; 2]>,
+    pub(super) fcbs: Option<[Vec<u8>; 2]>,
 }
 
 impl Launch {
-    fn environment_block(&self) -> Vec<u8> {
+    pub(super) fn environment_block(&self) -> Vec<u8> {
         let ends: &[u8] = if self.environment.is_empty() { b"\0\0\x01\0" } else { b"\0\x01\0" };
         [&self.environment, ends, b"C:\\", &to_bytes(&self.path), b"\0"].concat()
     }
 }
 
 /// A loaded program's first instruction and stack.
-struct Start {
+pub(super) struct Start {
     entry: Far,
     stack: Far,
 }
 
 impl Kernel<'_> {
-    /// Lays out DOS, and starts the first program.
-    pub(crate) fn boot(&mut self, settings: &Settings) -> Result<()> {
-        let variables =
-            settings.environment.iter().map(|(name, value)| format!("{name}={value}\0"));
-        let environment = variables.collect::<String>().into_bytes();
-        let tail = match settings.arguments.as_str() {
-            "" => Vec::new(),
-            arguments => format!(" {arguments}").into_bytes(),
-        };
-        if tail.len() > TAIL_BYTES_MAX {
-            let (length, most) = (tail.len() - 1, TAIL_BYTES_MAX - 1);
-            return Err(Error::limit(format!(
-                "the arguments have {length} bytes, and DOS takes {most}"
-            )));
-        }
-        let launch = Launch { path: settings.program.clone(), environment, tail, fcbs: None };
-
-        // The environment goes just below the program, so that its size moves nothing.
-        let below = launch.environment_block().len().div_ceil(16) + 1;
-        let first_block = usize::from(settings.psp).checked_sub(below);
-        let first_block = first_block.filter(|&first| first > usize::from(SHELL + PSP_PARAGRAPHS));
-        let Some(first_block) = first_block.filter(|_| settings.psp < MEMORY_END) else {
-            let cause = format!(
-                "there is no room for the environment below the PSP at {:04X}",
-                settings.psp
-            );
-            return Err(Error::limit(cause));
-        };
-        let segment = first_block as u16;
-        self.dos.first_block = segment;
-        self.put_block(Block {
-            segment,
-            paragraphs: MEMORY_END - segment,
-            owner: 0,
-            is_last: true,
-        });
-        self.pc.memory.write16(Far::new(LISTS.segment, LISTS.offset - 2), segment - 1);
-        self.start_shell(segment);
-        self.require_directory(&settings.directory).map_err(|_| {
-            Error::not_found(format!("the root has no folder {}", settings.directory))
-        })?;
-        self.dos.directory.clone_from(&settings.directory);
-
-        let start = self.load(&launch, self.pc.memory.far(vector(EXIT_VECTOR)));
-        self.enter(
-            &start.map_err(|_| Error::limit("the program does not fit in 640 KB of memory"))?,
-        );
-        Ok(())
-    }
-
-    /// The parent of the first program, which holds the standard handles.
-    fn start_shell(&mut self, environment: u16) {
-        let stdin = if self.folder.known.contains_key(STDIN_FILE) {
-            Target::Stdin
-        } else {
-            Target::Console
-        };
-        let targets = [stdin, Target::Console, Target::ErrorConsole, Target::Null, Target::Null];
-        self.make_psp(SHELL, MEMORY_END);
-        self.pc.memory.write16(Far::new(SHELL, psp::ENVIRONMENT), environment);
-        for (number, target) in (0..).zip(targets) {
-            self.dos.open_files.insert(number, OpenFile::new(target, READ_WRITE));
-            self.pc.memory.write8(Far::new(SHELL, psp::HANDLES + u16::from(number)), number);
-        }
-    }
-
     /// A child of the present process, with its handles.
     pub(super) fn make_psp(&mut self, segment: u16, memory_end: u16) {
         let handles: Vec<u8> = (0..HANDLES).map(|handle| self.inherit(handle)).collect();
@@ -142,7 +74,7 @@ impl Kernel<'_> {
     }
 
     /// Loads a program as the present process.
-    fn load(&mut self, launch: &Launch, exit_to: Far) -> DosResult<Start> {
+    pub(super) fn load(&mut self, launch: &Launch, exit_to: Far) -> DosResult<Start> {
         let file = self.read_program(&launch.path, "run")?;
         let program = Executable::parse(&file).map_err(|_| DosError::InvalidFormat)?;
         let block = launch.environment_block();
@@ -203,7 +135,7 @@ impl Kernel<'_> {
     }
 
     /// The registers are those that MS-DOS happens to leave, as some programs count on.
-    fn enter(&mut self, Start { entry, stack }: &Start) {
+    pub(super) fn enter(&mut self, Start { entry, stack }: &Start) {
         let (cpu, process) = (&mut self.pc.cpu, self.dos.process);
         for (register, value) in SAVED.into_iter().zip([
             0,
@@ -277,28 +209,12 @@ impl Kernel<'_> {
             fcbs: Some([6, 10].map(|offset| memory.read_all(memory.far(block.plus(offset)), 16))),
         };
         if split(&launch.path).1 == "COMMAND.COM" && self.facts(&launch.path).is_none() {
-            return Ok(self.shell_command(&launch).unwrap_or(launch));
+            // There is no shell, but `COMMAND /C PROGRAM ARGUMENTS` can do without one.
+            if let [b'/', b'C' | b'c', command @ ..] = launch.tail.trim_ascii_start() {
+                return self.command(command, launch.environment).ok_or(DosError::FileNotFound);
+            }
         }
         Ok(launch)
-    }
-
-    /// There is no shell, but `COMMAND /C PROGRAM ARGUMENTS` can do without one.
-    fn shell_command(&mut self, launch: &Launch) -> Option<Launch> {
-        let [b'/', b'C' | b'c', command @ ..] = launch.tail.trim_ascii_start() else { return None };
-        let command = command.trim_ascii_start();
-        let (name, tail) = command.split_at(
-            command.iter().position(|byte| b" \t/".contains(byte)).unwrap_or(command.len()),
-        );
-        let path = ["", ".COM", ".EXE"].into_iter().find_map(|extension| {
-            let path = resolve(&self.dos.directory, &to_bytes(&(latin1(name) + extension))).ok()?;
-            (path.contains('.') && self.facts(&path).is_some()).then_some(path)
-        })?;
-        Some(Launch {
-            path,
-            environment: launch.environment.clone(),
-            tail: tail.to_vec(),
-            fcbs: None,
-        })
     }
 
     /// Ends the present process, which may keep its first paragraphs.
@@ -307,7 +223,7 @@ impl Kernel<'_> {
         let parent = self.pc.memory.word(Far::new(process, psp::PARENT));
         self.dos.exit_status =
             u16::from_be_bytes([if resident_paragraphs.is_some() { 3 } else { 0 }, code]);
-        if parent == SHELL || process == SHELL {
+        if parent == SHELL && self.dos.started > self.settings.before.len() || process == SHELL {
             let status = if resident_paragraphs.is_some() { "resident" } else { "exit" };
             return self.pc.end(Outcome::normal(status, format!("code {code}")));
         }
@@ -328,6 +244,12 @@ impl Kernel<'_> {
                 .end(Outcome::failure("crash", "a program destroyed the chain of memory blocks"));
         }
         (self.dos.process, self.dos.transfer_area) = (parent, Far::new(parent, psp::TAIL));
+        if parent == SHELL {
+            if let Err(error) = self.start_next() {
+                self.pc.end(Outcome::failure("not-loaded", error.to_string()));
+            }
+            return;
+        }
         let Pc { cpu, memory, .. } = &mut *self.pc;
         let vectors = memory.read_all(Far::new(process, psp::VECTORS), 12);
         memory.write_all(vector(EXIT_VECTOR), &vectors);

@@ -104,8 +104,14 @@ impl DosMachine {
             Dos::new(settings.dos_version),
             Folder::new(root, recipe.files.clone(), &settings.program),
         );
-        Kernel { pc: &mut pc, bios: &mut bios, dos: &mut dos, folder: &mut folder }
-            .boot(&settings)?;
+        Kernel {
+            pc: &mut pc,
+            bios: &mut bios,
+            dos: &mut dos,
+            folder: &mut folder,
+            settings: &settings,
+        }
+        .boot()?;
         pc.devices.journal.entries.clear();
         let mut machine = Self {
             pc,
@@ -135,6 +141,7 @@ impl DosMachine {
     pub(crate) fn alone(settings: &Settings, program: &Arc<[u8]>) -> Result<Self> {
         let bare = Settings {
             hooks: Vec::new(),
+            before: Vec::new(),
             directory: String::new(),
             limit: STEPS_MAX,
             ..settings.clone()

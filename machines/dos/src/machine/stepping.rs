@@ -196,7 +196,13 @@ impl DosMachine {
             FONT_SERVICE => dosv::read_glyph(pc, &self.fonts),
             RESET_SERVICE => reboot(pc),
             _ => {
-                let mut kernel = Kernel { pc, bios, dos, folder: &mut self.folder };
+                let mut kernel = Kernel {
+                    pc,
+                    bios,
+                    dos,
+                    folder: &mut self.folder,
+                    settings: &self.layout.settings,
+                };
                 let reply = kernel.serve(number as u8);
                 kernel.note_missing(number as u8, reply);
                 *awaited = match reply {

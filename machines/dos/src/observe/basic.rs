@@ -98,7 +98,12 @@ impl Array {
                 memory.far(at(0x0E + 4 * u16::from(index)));
             (i64::from(lowest as i16), i64::from(count))
         };
-        Some(Self { data, element_bytes, dimensions: (0..count).rev().map(dimension).collect() })
+        let dimensions: Vec<_> = (0..count).rev().map(dimension).collect();
+        dimensions.iter().all(|&(_, count)| count > 0).then_some(Self {
+            data,
+            element_bytes,
+            dimensions,
+        })
     }
 
     pub(super) fn element(&self, indices: &[i64]) -> Option<u32> {

@@ -12,8 +12,6 @@ use crate::memory::{Far, ROM};
 use crate::pc::Pc;
 
 const SCENE_LINES: usize = 8;
-/// A routine that starts farther back than a segment cannot hold an instruction.
-const ROUTINE_BYTES_MAX: u64 = 1 << 16;
 
 fn decode(pc: &Pc, at: Far) -> Instruction {
     let bytes: [u8; 15] = std::array::from_fn(|index| pc.memory.byte(at.plus(index as u16)));
@@ -91,6 +89,25 @@ fn origin(pc: &Pc, wanted: &Expression) -> Option<Origin> {
     })
 }
 
+/// Whether the routine at `start` goes on as far as `place`. Symbols do not say where a routine
+/// ends, so it is taken to end at the first return that no jump within it passes.
+fn reaches(pc: &Pc, start: u32, place: Far) -> bool {
+    let first =
+        u16::try_from(place.linear() - start).ok().and_then(|back| place.offset.checked_sub(back));
+    let Some(mut offset) = first else { return false };
+    let mut farthest = offset;
+    while offset < place.offset {
+        let instruction = decode(pc, Far::new(place.segment, offset));
+        match instruction.mnemonic() {
+            Mnemonic::Ret | Mnemonic::Retf | Mnemonic::Iret if farthest <= offset => return false,
+            Mnemonic::Call => {}
+            _ => farthest = farthest.max(instruction.near_branch_target() as u16),
+        }
+        offset = offset.saturating_add(instruction.len().max(1) as u16);
+    }
+    true
+}
+
 pub(crate) fn next_step(pc: &Pc, wanted: Option<&Expression>, symbols: &Symbols) -> Explanation {
     let (at, mut devices) = (pc.cpu.place(), pc.devices.clone());
     devices.catch_up(pc.cpu.steps);
@@ -108,10 +125,8 @@ pub(crate) fn next_step(pc: &Pc, wanted: Option<&Expression>, symbols: &Symbols)
         }
         _ => (disassemble(pc, at).0, at, wanted.and_then(|wanted| origin(pc, wanted))),
     };
-    let within = u64::from(within.linear());
-    let routine = symbols
-        .routine_before(within)
-        .filter(|(start, _)| within - start < ROUTINE_BYTES_MAX && within < ROM.into());
+    let routine = symbols.routine_before(within.linear().into());
+    let routine = routine.filter(|&(start, _)| reaches(pc, start as u32, within));
     Explanation {
         pc: Some(at.linear().into()),
         place: at.to_string(),

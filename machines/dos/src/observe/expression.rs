@@ -66,8 +66,8 @@ pub(crate) enum Place {
     Fixed(u32),
     /// A segment, and the sum of some registers and a number.
     Computed(Register, Vec<Register>, u16),
-    /// An element of the BASIC array whose descriptor is at the address.
-    Element(u32, Vec<i64>),
+    /// An element of the BASIC array whose descriptor is at the place.
+    Element(Box<Self>, Vec<i64>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,9 +89,9 @@ pub(crate) enum Expression {
     Cell(u32, u32, usize),
     /// A constant of BASIC's generator, by its segment and the offsets of its halves.
     Constant(u16, [u16; 2]),
-    BasicArray(u32),
-    /// The indices, in the array at the first address, of the second.
-    BasicIndex(u32, u32),
+    BasicArray(Place),
+    /// The indices, in an array, of an address.
+    BasicIndex(Place, u32),
     BasicString(Place),
 }
 
@@ -124,6 +124,10 @@ impl Place {
         computed().map_or_else(|| layout.address(text).map(Self::Fixed), Ok)
     }
 
+    fn array(&self, pc: &Pc) -> Option<Array> {
+        Array::read(&pc.memory, self.address(pc)?)
+    }
+
     fn address(&self, pc: &Pc) -> Option<u32> {
         match self {
             Self::Fixed(address) => Some(*address),
@@ -136,9 +140,7 @@ impl Place {
                         .linear(),
                 )
             }
-            Self::Element(descriptor, indices) => {
-                Array::read(&pc.memory, *descriptor)?.element(indices)
-            }
+            Self::Element(descriptor, indices) => descriptor.array(pc)?.element(indices),
         }
     }
 }
@@ -212,8 +214,10 @@ impl Expression {
             ("char", Some(&[column, row]), "") => Self::Cell(column, row, 0),
             ("attribute", Some(&[column, row]), "") => Self::Cell(column, row, 1),
             ("basic.string", _, "") => Self::BasicString(Place::parse(inside, layout)?),
-            ("basic.array", _, "") => Self::BasicArray(layout.address(inside)?),
-            ("basic.array", _, _) => return Self::of_array(layout.address(inside)?, rest, layout),
+            ("basic.array", _, "") => Self::BasicArray(Place::parse(inside, layout)?),
+            ("basic.array", _, _) => {
+                return Self::of_array(Place::parse(inside, layout)?, rest, layout);
+            }
             (_, _, "") => {
                 let Some(ty) = memory_type(name) else { return Ok(None) };
                 Self::Memory(ty, Place::parse(inside, layout)?)
@@ -223,7 +227,7 @@ impl Expression {
     }
 
     /// `.f32[I,J]`, `.string[I]` or `.index[ADDRESS]`.
-    fn of_array(descriptor: u32, part: &str, layout: &Layout) -> Result<Option<Self>> {
+    fn of_array(descriptor: Place, part: &str, layout: &Layout) -> Result<Option<Self>> {
         let Some((name, inside, "")) = part.strip_prefix('.').and_then(split_subscript) else {
             return Ok(None);
         };
@@ -232,7 +236,7 @@ impl Expression {
         }
         let indices: Option<Vec<i64>> =
             inside.split(',').map(|index| index.trim().parse().ok()).collect();
-        let place = indices.map(|indices| Place::Element(descriptor, indices));
+        let place = indices.map(|indices| Place::Element(descriptor.into(), indices));
         Ok(place.and_then(|place| match name {
             "string" => Some(Self::BasicString(place)),
             _ => Some(Self::Memory(memory_type(name)?, place)),
@@ -311,9 +315,9 @@ impl Expression {
                 in_text.unwrap_or_else(|| canvas.get(memory, Cell { column, row }))[part].into()
             }
             Self::Constant(segment, halves) => read_24_bits(memory, segment, halves).into(),
-            Self::BasicArray(descriptor) => Array::read(memory, descriptor)?.describe().into(),
-            Self::BasicIndex(descriptor, address) => {
-                let indices = Array::read(memory, descriptor)?.indices(address)?;
+            Self::BasicArray(ref descriptor) => descriptor.array(pc)?.describe().into(),
+            Self::BasicIndex(ref descriptor, address) => {
+                let indices = descriptor.array(pc)?.indices(address)?;
                 indices.iter().map(i64::to_string).collect::<Vec<_>>().join(",").into()
             }
             Self::BasicString(ref place) => {

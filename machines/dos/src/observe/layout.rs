@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use tracedb_model::{Error, Result, parse_number};
 
 use super::basic::Generator;
-use crate::cpu::DS;
+use crate::cpu::{DS, SS};
 use crate::dos::executable::{Executable, is_mz};
 use crate::machine::DosMachine;
 use crate::memory::{Far, MEMORY_BYTES};
@@ -54,10 +54,11 @@ impl Layout {
         self.trial().generator
     }
 
-    /// Runs the program alone for a moment. Its DGROUP is the value that DS has most within it.
+    /// Runs the program alone for a moment. Its DGROUP is the segment of its own that DS and SS most
+    /// often share, or else that DS most often has.
     fn trial(&self) -> &Trial {
         self.trial.get_or_init(|| {
-            let (psp, mut counts) = (self.settings.psp, BTreeMap::<u16, u64>::new());
+            let (psp, mut counts) = (self.settings.psp, BTreeMap::<u16, (u64, u64)>::new());
             let Ok(mut machine) = DosMachine::alone(&self.settings, &self.program) else {
                 return Trial { dgroup: psp, generator: None };
             };
@@ -67,7 +68,9 @@ impl Layout {
                 if !machine.run_unobserved(sample * TRIAL_STRIDE) {
                     break;
                 } else if own.contains(&machine.pc.cpu[DS].into()) {
-                    *counts.entry(machine.pc.cpu[DS]).or_default() += 1;
+                    let (as_stack, in_all) = counts.entry(machine.pc.cpu[DS]).or_default();
+                    *as_stack += u64::from(machine.pc.cpu[DS] == machine.pc.cpu[SS]);
+                    *in_all += 1;
                 }
             }
             let commonest =

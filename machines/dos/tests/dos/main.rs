@@ -1,0 +1,11 @@
+//! Tests of the DOS machine through its public API.
+
+mod bad_input;
+mod contract;
+mod corpus;
+mod devices;
+mod files;
+mod live;
+mod processes;
+mod processor;
+mod support;
