@@ -8,19 +8,24 @@ import sys
 import tempfile
 from pathlib import Path
 
+import dos
 import littleman
 import logs
+import plots
 import stories
 from measure import HEADER, PROJECT, Bench, LeftOutError, Section
 
 SECTIONS: dict[str, Section] = {
     "story": stories.rows,
+    "dos": dos.rows,
+    "dos-full": dos.real_programs,
     "littleman": littleman.rows,
     "suite": stories.suite,
     "log": logs.rows,
     "long-run": stories.long_run,
     "story-growth": stories.growth,
     "log-growth": logs.growth,
+    "viewer": plots.rows,
 }
 
 

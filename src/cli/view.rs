@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -39,13 +40,16 @@ pub struct View {
     /// Open the page in your browser
     #[arg(long)]
     open: bool,
+    /// Stop an SQL query after this long
+    #[arg(long, value_name = "N", default_value_t = Viewer::SQL_SECONDS)]
+    sql_seconds: u64,
     #[command(flatten)]
     flags: Flags,
 }
 
 impl View {
     pub fn run(self, cx: &Context) -> Result<Exit> {
-        let viewer = viewer(cx, &self.flags)?;
+        let viewer = viewer(cx, &self.flags)?.sql_time(Duration::from_secs(self.sql_seconds));
         self.runs.iter().try_for_each(|name| cx.run(name).map(drop))?;
         let server = match self.port {
             Some(port) => Server::bind(port)?,

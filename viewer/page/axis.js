@@ -84,9 +84,11 @@ export class Span {
   /** Round units, `most` at most. @param {number} most */
   ticks(most) {
     let gap = 1n;
-    for (let round = 0; this.length / gap > most; round++) gap = round % 3 === 1 ? (gap / 2n) * 5n : gap * 2n;
+    for (let round = 0; this.length / gap > most; round++)
+      gap = round % 3 === 1 ? (gap / 2n) * 5n : gap * 2n;
     const ticks = [];
-    for (let unit = ((this.from + gap - 1n) / gap) * gap; unit <= this.to; unit += gap) ticks.push(unit);
+    for (let unit = ((this.from + gap - 1n) / gap) * gap; unit <= this.to; unit += gap)
+      ticks.push(unit);
     return ticks;
   }
 }

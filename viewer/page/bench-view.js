@@ -21,17 +21,32 @@ const COLUMNS_MAX = 3;
 /** @param {Visit} visit */
 export async function showRun(visit) {
   /** @type {[Run, {runs: RunSummary[]}]} */
-  const [run, { runs }] = await Promise.all([get("run", { run: visit.parameters.get("run") }), get("runs")]);
+  const [run, { runs }] = await Promise.all([
+    get("run", { run: visit.parameters.get("run") }),
+    get("runs"),
+  ]);
   document.title = `${run.name} · tracedb`;
   /** @type {[string, string][]} */
   const others = runs.filter(({ name }) => name !== run.name).map(({ name }) => [name, name]);
-  const compare = (/** @type {string} */ right) => (location.hash = link("diff", { left: run.name, right }));
-  const facts = [run.notes.file, counted(run.steps, "step"), run.turns > 0 && counted(run.turns, "turn")];
-  const heading = h("div", { class: "bar heading" },
+  const compare = (/** @type {string} */ right) =>
+    (location.hash = link("diff", { left: run.name, right }));
+  const facts = [
+    run.notes.file,
+    counted(run.steps, "step"),
+    run.turns > 0 && counted(run.turns, "turn"),
+  ];
+  const heading = h(
+    "div",
+    { class: "bar heading" },
     h("h1", { class: "clip" }, run.name),
     h("span", { class: "chip" }, run.machine),
     h("span", { class: "muted clip" }, facts.filter(Boolean).join(" · "), " · ", outcomeOf(run)),
-    run.fork_of && h("a", { href: link("run", { run: run.fork_of.run, at: run.fork_of.step }) }, `fork of ${run.fork_of.run}`),
+    run.fork_of &&
+      h(
+        "a",
+        { href: link("run", { run: run.fork_of.run, at: run.fork_of.step }) },
+        `fork of ${run.fork_of.run}`,
+      ),
     tagsOf(run),
     h("span", { class: "push" }),
     others.length > 0 && menu("Compare with", [["", "Compare with…"], ...others], "", compare),
@@ -43,16 +58,33 @@ export async function showRun(visit) {
 export async function showDiff(visit) {
   const comparison = comparisonOf(visit.parameters);
   /** @type {Run[]} */
-  const runs = await Promise.all([comparison.left, comparison.right].map((run) => get("run", { run })));
+  const runs = await Promise.all(
+    [comparison.left, comparison.right].map((run) => get("run", { run })),
+  );
   document.title = `${runs[0].name} and ${runs[1].name} · tracedb`;
-  const all = visit.parameters.get("all") ?? String(runs.every((run) => BigInt(run.steps) <= EAGER_STEPS_MAX));
+  const all =
+    visit.parameters.get("all") ??
+    String(runs.every((run) => BigInt(run.steps) <= EAGER_STEPS_MAX));
   fill(visit.root, h("p", { class: "loading" }, "Comparing…"));
   /** @type {Verdict} */
   const verdict = await get("diff", { ...comparison, all });
   const swapped = link("diff", { ...comparison, left: comparison.right, right: comparison.left });
-  const heading = h("div", { class: "bar heading" },
-    h("h1", { class: "pair" }, sideName(runs, 0), h("span", { class: "muted" }, "and"), sideName(runs, 1)),
-    h("span", { class: `verdict clip ${verdict.equal ? "good" : "bad"}` }, verdict.equal ? "= " : "≠ ", verdict.headline),
+  const heading = h(
+    "div",
+    { class: "bar heading" },
+    h(
+      "h1",
+      { class: "pair" },
+      sideName(runs, 0),
+      h("span", { class: "muted" }, "and"),
+      sideName(runs, 1),
+    ),
+    h(
+      "span",
+      { class: `verdict clip ${verdict.equal ? "good" : "bad"}` },
+      verdict.equal ? "= " : "≠ ",
+      verdict.headline,
+    ),
     h("a", { class: "push", href: swapped }, "Swap sides"),
   );
   await mount(visit, runs, verdict, heading);
@@ -67,7 +99,9 @@ export async function showDiff(visit) {
 async function mount(visit, runs, verdict, heading) {
   const area = h("div", { class: verdict ? "panels two" : "panels" });
   const bench = new Bench(visit, runs, verdict, area);
-  const speaks = runs.some((run) => run.events.some(({ kind }) => kind === "input" || kind === "output"));
+  const speaks = runs.some((run) =>
+    run.events.some(({ kind }) => kind === "input" || kind === "output"),
+  );
   const panels = [
     verdict && differencesPanel(bench, verdict),
     speaks && transcriptPanel(bench),
@@ -81,13 +115,26 @@ async function mount(visit, runs, verdict, heading) {
   const columns = groups.map((group) => column(bench, group));
 
   bench.parts = () => columns.flatMap(({ shown }) => shown().part ?? []);
-  bench.on("moment", () => bench.moments.length > 0 && columns.forEach(({ shown }) => shown().draw(bench.moments)));
+  bench.on(
+    "moment",
+    () => bench.moments.length > 0 && columns.forEach(({ shown }) => shown().draw(bench.moments)),
+  );
   const findSignal = () => {
     columns.forEach(({ choose }) => choose("signals"));
     area.querySelector("input")?.focus();
   };
-  fill(area, columns.map(({ element }) => element));
-  fill(visit.root, heading, controls(bench, findSignal), timeline(bench, findSignal), area, whyPanel(bench));
+  fill(
+    area,
+    columns.map(({ element }) => element),
+  );
+  fill(
+    visit.root,
+    heading,
+    controls(bench, findSignal),
+    timeline(bench, findSignal),
+    area,
+    whyPanel(bench),
+  );
   await bench.refresh();
 }
 
@@ -99,14 +146,19 @@ async function mount(visit, runs, verdict, heading) {
 function column(bench, panels) {
   const telling = { signal: "signals", frame: "frames", event: "events", draw: "events" };
   const category = /** @type {keyof telling} */ (bench.verdict?.first?.category);
-  const fallback = bench.runs.some((run) => run.turns > 0) && category !== "frame" ? null : telling[category];
+  const fallback =
+    bench.runs.some((run) => run.turns > 0) && category !== "frame" ? null : telling[category];
   const named = (/** @type {string | null} */ wanted) => panels.find(({ name }) => name === wanted);
   let shown = named(bench.tab) ?? named(fallback) ?? panels[0];
   const [title, body] = [h("header"), h("div", { class: "body" })];
   const element = h("section", { class: "panel", "data-panel": panels[0].name }, title, body);
   const draw = () => {
     const tab = (/** @type {Panel} */ panel) => {
-      const attributes = { type: "button", "aria-pressed": String(panel === shown), "data-key": panel.name };
+      const attributes = {
+        type: "button",
+        "aria-pressed": String(panel === shown),
+        "data-key": panel.name,
+      };
       return h("button", { ...attributes, onclick: () => choose(panel.name) }, panel.title);
     };
     fill(title, panels.length > 1 ? panels.map(tab) : h("h2", {}, shown.title));

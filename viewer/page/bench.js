@@ -10,7 +10,9 @@ const OPTIONS = ["align", "all", "suite"];
 
 /** @param {URLSearchParams} parameters */
 export function comparisonOf(parameters) {
-  return Object.fromEntries(["left", "right", ...OPTIONS].map((name) => [name, parameters.get(name)]));
+  return Object.fromEntries(
+    ["left", "right", ...OPTIONS].map((name) => [name, parameters.get(name)]),
+  );
 }
 
 /** @typedef {"moment" | "span" | "plots" | "why" | "say"} Topic */
@@ -46,16 +48,23 @@ export class Bench {
 
     const first = this.offsets[0][0];
     const ends = runs.map((run, side) => lastUnit(run, this.axis) - this.shift(side));
-    this.whole = new Span(first, ends.reduce((most, end) => (end > most ? end : most), first));
+    this.whole = new Span(
+      first,
+      ends.reduce((most, end) => (end > most ? end : most), first),
+    );
     const [from, to] = ["from", "to"].map((name) => parameters.get(name) ?? "");
     const isZoomed = /^\d+$/.test(from) && /^\d+$/.test(to);
-    this.span = isZoomed ? this.whole.within(BigInt(from), BigInt(to) - BigInt(from) + 1n) : this.whole;
+    this.span = isZoomed
+      ? this.whole.within(BigInt(from), BigInt(to) - BigInt(from) + 1n)
+      : this.whole;
 
     const start = verdict?.first && !parameters.has("at") ? this.positionsOf(verdict.first) : [];
     this.at = parameters.get("at") ?? start[0] ?? "end";
     /** The right's position, where it is not simply the one that goes with the left's. */
     this.rightAt = parameters.get("right_at") ?? start.at(1) ?? null;
-    this.plots = parameters.has("plot") ? parameters.getAll("plot").filter(Boolean) : this.suggested();
+    this.plots = parameters.has("plot")
+      ? parameters.getAll("plot").filter(Boolean)
+      : this.suggested();
     this.find = parameters.get("find") ?? "";
     this.tab = parameters.get("tab");
     const asked = parameters.get("why");
@@ -117,25 +126,45 @@ export class Bench {
    * @param {bigint} [unit]
    */
   shift(side, unit = 0n) {
-    return side === 0 ? 0n : (this.offsets.findLast(([from]) => from <= unit) ?? this.offsets[0])[1];
+    return side === 0
+      ? 0n
+      : (this.offsets.findLast(([from]) => from <= unit) ?? this.offsets[0])[1];
   }
 
   async #load() {
     const [left, right] = this.runs;
     const [parts, measured, wanted] = [this.parts(), [...this.plots], [this.at, this.rightAt]];
-    const fields = { axis: this.axis, signal: measured, find: this.find, with: parts.filter((part) => part !== "frames") };
+    const fields = {
+      axis: this.axis,
+      signal: measured,
+      find: this.find,
+      with: parts.filter((part) => part !== "frames"),
+    };
     try {
       /** @type {Moment[]} */
       const moments = [await get("moment", { ...fields, run: left.name, at: this.at })];
       let unit = BigInt(moments[0].unit);
       if (right) {
         const at = wanted[1] ?? positionOf(right, this.axis, unit + this.shift(1, unit));
-        const listed = moments[0].signals && "rows" in moments[0].signals ? moments[0].signals.rows : [];
-        moments.push(await get("moment", { ...fields, run: right.name, at, only: listed.map(({ name }) => name) }));
+        const listed =
+          moments[0].signals && "rows" in moments[0].signals ? moments[0].signals.rows : [];
+        moments.push(
+          await get("moment", {
+            ...fields,
+            run: right.name,
+            at,
+            only: listed.map(({ name }) => name),
+          }),
+        );
         const beyond = BigInt(moments[1].unit) - this.shift(1, unit);
         if (BigInt(moments[0].step) === BigInt(left.steps) && beyond > unit) unit = beyond;
         const frames = parts.includes("frames") ? { at: wanted[0], right_at: at } : {};
-        this.here = await get("differences", { ...this.comparison, all: String(this.verdict?.is_whole), unit, ...frames });
+        this.here = await get("differences", {
+          ...this.comparison,
+          all: String(this.verdict?.is_whole),
+          unit,
+          ...frames,
+        });
       }
       [this.moments, this.measured] = [moments, measured];
       // The user may have moved on meanwhile.
@@ -156,7 +185,9 @@ export class Bench {
     this.unit = clamp(unit, this.whole.from, this.whole.to);
     const isLost = hasMoved && this.#hasBeenPlaced && !this.span.holds(this.unit);
     this.#hasBeenPlaced = true;
-    this.show(isLost ? this.whole.within(this.unit - this.span.length / 2n, this.span.length) : this.span);
+    this.show(
+      isLost ? this.whole.within(this.unit - this.span.length / 2n, this.span.length) : this.span,
+    );
   }
 
   /** A link may show a span that its cursor is not in. */
@@ -183,7 +214,10 @@ export class Bench {
   goToUnit(wanted, isJump = false) {
     const unit = clamp(wanted, this.whole.from, this.whole.to);
     const sides = unit > lastUnit(this.runs[0], this.axis) ? this.runs : this.runs.slice(0, 1);
-    this.goTo(sides.map((run, side) => positionOf(run, this.axis, unit + this.shift(side, unit))), isJump);
+    this.goTo(
+      sides.map((run, side) => positionOf(run, this.axis, unit + this.shift(side, unit))),
+      isJump,
+    );
     this.#place(unit);
   }
 
@@ -195,19 +229,30 @@ export class Bench {
   async goToPosition(side, position) {
     if (side === 0) return this.goTo([String(position)], true);
     /** @type {Moment} */
-    const { unit } = await get("moment", { run: this.runs[side].name, at: position, axis: this.axis });
+    const { unit } = await get("moment", {
+      run: this.runs[side].name,
+      at: position,
+      axis: this.axis,
+    });
     const ours = BigInt(unit) - this.shift(side, BigInt(unit) - this.shift(side, this.unit));
     this.goTo([positionOf(this.runs[0], this.axis, ours), String(position)], true);
   }
 
-  /** A run that ends early is shown at its end. @param {Difference} difference */
-  positionsOf({ steps }) {
-    return this.runs.map((run, side) => `${clamp(BigInt(steps[side]), 0n, BigInt(run.steps))}`);
+  /**
+   * Where each run was compared. One that ends early is shown at its end.
+   * @param {Difference} difference
+   */
+  positionsOf({ steps, unit }) {
+    const ours = BigInt(unit);
+    const units = this.axis === "step" ? steps.map(BigInt) : [ours, ours + this.shift(1, ours)];
+    return this.runs.map((run, side) => positionOf(run, this.axis, units[side]));
   }
 
   /** @param {boolean} isForward */
   goToDifference(isForward) {
-    const unit = isForward ? this.marks.find((mark) => mark > this.unit) : this.marks.findLast((mark) => mark < this.unit);
+    const unit = isForward
+      ? this.marks.find((mark) => mark > this.unit)
+      : this.marks.findLast((mark) => mark < this.unit);
     if (unit === undefined) this.say(`No ${isForward ? "later" : "earlier"} difference is known.`);
     else this.goToUnit(unit, true);
   }
@@ -227,8 +272,16 @@ export class Bench {
   async seek(what, direction) {
     try {
       /** @type {{step: Whole | null}} */
-      const { step } = await get("seek", { run: this.runs[0].name, at: this.at, direction, ...what });
-      if (step === null) this.say(`There is no ${direction} ${"kind" in what ? what.kind : `change of ${what.signal}`}.`);
+      const { step } = await get("seek", {
+        run: this.runs[0].name,
+        at: this.at,
+        direction,
+        ...what,
+      });
+      if (step === null)
+        this.say(
+          `There is no ${direction} ${"kind" in what ? what.kind : `change of ${what.signal}`}.`,
+        );
       else this.goTo([String(step)]);
     } catch (error) {
       this.say(error instanceof Error ? error.message : String(error));
@@ -254,7 +307,9 @@ export class Bench {
 
   /** @param {string} name */
   togglePlot(name) {
-    this.plots = this.plots.includes(name) ? this.plots.filter((other) => other !== name) : [...this.plots, name];
+    this.plots = this.plots.includes(name)
+      ? this.plots.filter((other) => other !== name)
+      : [...this.plots, name];
     this.#changed("plots");
     this.refresh();
   }

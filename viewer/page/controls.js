@@ -11,13 +11,19 @@ const STRIDE = 0.05;
  */
 export function controls(bench, findSignal) {
   const { axis, runs, verdict } = bench;
-  const position = h("input", { class: "position", "aria-label": "Position", spellcheck: "false", title: "A step, turn:12, frame:3 or end (g)" });
+  const position = h("input", {
+    class: "position",
+    "aria-label": "Position",
+    spellcheck: "false",
+    title: "A step, turn:12, frame:3 or end (g)",
+  });
   const where = h("span", { class: "where muted clip" });
   const message = h("span", { class: "warn clip", role: "status" });
   const hasTurns = runs[0].turns > 0;
 
   /** @type {(sign: bigint, isFar?: boolean) => void} */
-  const move = (sign, isFar) => bench.goToUnit(bench.unit + sign * (isFar ? bench.span.part(STRIDE) + 1n : 1n));
+  const move = (sign, isFar) =>
+    bench.goToUnit(bench.unit + sign * (isFar ? bench.span.part(STRIDE) + 1n : 1n));
   const toStart = () => bench.goToUnit(bench.whole.from);
   const toEnd = () => bench.goToUnit(bench.whole.to);
   const toFirst = () => verdict?.first && bench.goTo(bench.positionsOf(verdict.first), true);
@@ -31,61 +37,97 @@ export function controls(bench, findSignal) {
   bench.on("moment", () => {
     if (document.activeElement !== position) position.value = bench.at;
     const places = bench.moments.map(({ step, turn, line }, side) => {
-      const parts = [`step ${counted(step)}`, runs[side].turns > 0 && `turn ${counted(turn)}`, line && `line ${counted(line)}`];
+      const parts = [
+        `step ${counted(step)}`,
+        runs[side].turns > 0 && `turn ${counted(turn)}`,
+        line && `line ${counted(line)}`,
+      ];
       return parts.filter(Boolean).join(", ");
     });
     fill(where, [...new Set(places)].join("  |  "));
   });
-  onKeys({
-    ArrowLeft: ({ shiftKey }) => move(-1n, shiftKey),
-    ArrowRight: ({ shiftKey }) => move(1n, shiftKey),
-    Home: toStart,
-    End: toEnd,
-    "+": () => bench.zoom(0.5),
-    "=": () => bench.zoom(0.5),
-    "-": () => bench.zoom(2),
-    0: fit,
-    g: () => position.select(),
-    "/": findSignal,
-    Escape: () => bench.ask(null),
-    ...(hasTurns && { "[": () => bench.goToTurn(false), "]": () => bench.goToTurn(true) }),
-    ...(verdict && { p: () => bench.goToDifference(false), n: () => bench.goToDifference(true), f: toFirst }),
-  }, bench.signal);
+  onKeys(
+    {
+      ArrowLeft: ({ shiftKey }) => move(-1n, shiftKey),
+      ArrowRight: ({ shiftKey }) => move(1n, shiftKey),
+      Home: toStart,
+      End: toEnd,
+      "+": () => bench.zoom(0.5),
+      "=": () => bench.zoom(0.5),
+      "-": () => bench.zoom(2),
+      0: fit,
+      g: () => position.select(),
+      "/": findSignal,
+      Escape: () => bench.ask(null),
+      ...(hasTurns && { "[": () => bench.goToTurn(false), "]": () => bench.goToTurn(true) }),
+      ...(verdict && {
+        p: () => bench.goToDifference(false),
+        n: () => bench.goToDifference(true),
+        f: toFirst,
+      }),
+    },
+    bench.signal,
+  );
 
-  const kinds = runs[0].events.map(({ kind }) => kind).filter((kind) => !["input", "output"].includes(kind));
-  const shared = kinds.filter((kind) => runs.every((run) => run.events.some((other) => other.kind === kind)));
+  const kinds = runs[0].events
+    .map(({ kind }) => kind)
+    .filter((kind) => !["input", "output"].includes(kind));
+  const shared = kinds.filter((kind) =>
+    runs.every((run) => run.events.some((other) => other.kind === kind)),
+  );
   const axes = [...new Set(["step", ...(hasTurns ? ["turn"] : []), ...shared, axis])];
   /** @param {string} chosen */
   const setAxis = (chosen) => {
-    location.hash = bench.address({ [verdict ? "align" : "axis"]: chosen, from: null, to: null, right_at: null });
+    location.hash = bench.address({
+      [verdict ? "align" : "axis"]: chosen,
+      from: null,
+      to: null,
+      right_at: null,
+    });
   };
   const verb = verdict ? "Align by" : "Count in";
   /** @type {(label: string, ...tools: Child[]) => HTMLElement} */
-  const group = (label, ...tools) => h("div", { class: "group", role: "group", "aria-label": label }, tools);
+  const group = (label, ...tools) =>
+    h("div", { class: "group", role: "group", "aria-label": label }, tools);
 
-  return h("div", { class: "bar controls" },
-    group("Move",
+  return h(
+    "div",
+    { class: "bar controls" },
+    group(
+      "Move",
       tool("⇤", "Start (Home)", toStart),
       tool("‹", `Previous ${axis} (←)`, () => move(-1n)),
       position,
       tool("›", `Next ${axis} (→)`, () => move(1n)),
       tool("⇥", "End (End)", toEnd),
     ),
-    hasTurns && axis !== "turn" && group("Turn",
-      tool("‹", "Previous turn ([)", () => bench.goToTurn(false)),
-      h("span", {}, "Turn"),
-      tool("›", "Next turn (])", () => bench.goToTurn(true)),
-    ),
-    verdict?.first && group("Difference",
-      tool("‹", "Previous difference (p)", () => bench.goToDifference(false)),
-      tool("First difference", "First difference (f)", toFirst),
-      tool("›", "Next difference (n)", () => bench.goToDifference(true)),
-    ),
+    hasTurns &&
+      axis !== "turn" &&
+      group(
+        "Turn",
+        tool("‹", "Previous turn ([)", () => bench.goToTurn(false)),
+        h("span", {}, "Turn"),
+        tool("›", "Next turn (])", () => bench.goToTurn(true)),
+      ),
+    verdict?.first &&
+      group(
+        "Difference",
+        tool("‹", "Previous difference (p)", () => bench.goToDifference(false)),
+        tool("First difference", "First difference (f)", toFirst),
+        tool("›", "Next difference (n)", () => bench.goToDifference(true)),
+      ),
     where,
     message,
     h("span", { class: "push" }),
-    axes.length > 1 && menu(verb, axes.map((name) => [name, `${verb} ${name}${verdict ? "" : "s"}`]), axis, setAxis),
-    group("Zoom",
+    axes.length > 1 &&
+      menu(
+        verb,
+        axes.map((name) => [name, `${verb} ${name}${verdict ? "" : "s"}`]),
+        axis,
+        setAxis,
+      ),
+    group(
+      "Zoom",
       tool("−", "Zoom out (-)", () => bench.zoom(2)),
       tool("Fit", "Fit the whole run (0)", fit),
       tool("+", "Zoom in (+)", () => bench.zoom(0.5)),

@@ -67,7 +67,9 @@ export function tool(sign, label, onclick) {
  * @param {(value: string) => void} choose
  */
 export function menu(label, options, chosen, choose) {
-  const items = options.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
+  const items = options.map(([value, text]) =>
+    h("option", { value, selected: value === chosen }, text),
+  );
   const select = h("select", { "aria-label": label, onchange: () => choose(select.value) }, items);
   return select;
 }
@@ -91,7 +93,11 @@ export function note(...children) {
 
 /** @param {unknown} error An `Error`, or a message. */
 export function trouble(error) {
-  return h("p", { class: "trouble", role: "alert" }, error instanceof Error ? error.message : String(error));
+  return h(
+    "p",
+    { class: "trouble", role: "alert" },
+    error instanceof Error ? error.message : String(error),
+  );
 }
 
 /**
@@ -114,7 +120,8 @@ export function reveal(scroller, element) {
   const margin = Math.min(40, box.height / 4);
   if (item.top < box.top + margin || item.bottom > box.bottom - margin) {
     const room = Math.max(box.height - item.height, 0);
-    scroller.scrollTop += item.height > box.height ? item.bottom - box.bottom : item.top - box.top - room / 2;
+    scroller.scrollTop +=
+      item.height > box.height ? item.bottom - box.bottom : item.top - box.top - room / 2;
   }
   if (item.left < box.left || item.left > box.right - margin) {
     scroller.scrollLeft += item.left - box.left - box.width / 2;
@@ -129,7 +136,8 @@ export function reveal(scroller, element) {
 export function onKeys(actions, signal) {
   /** @param {KeyboardEvent} event */
   const listener = (event) => {
-    const isTyping = event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
+    const isTyping =
+      event.target instanceof Element && event.target.closest("input, textarea, select, dialog");
     // AltGr, which some keyboards need for brackets, may pass for Ctrl and Alt.
     const isChord = event.metaKey || event.ctrlKey !== event.altKey;
     if (isTyping || isChord || event.defaultPrevented || !Object.hasOwn(actions, event.key)) return;

@@ -25,16 +25,25 @@ async function route() {
   const [path, ...query] = location.hash.slice(1).split("?");
   const name = path || "runs";
   for (const anchor of document.querySelectorAll(".top nav a")) {
-    anchor.ariaCurrent = anchor.getAttribute("data-views")?.split(" ").includes(name) ? "page" : null;
+    anchor.ariaCurrent = anchor.getAttribute("data-views")?.split(" ").includes(name)
+      ? "page"
+      : null;
   }
-  const root = h("div", { class: "view", "aria-busy": "true" }, h("p", { class: "loading" }, "Loading…"));
+  const root = h(
+    "div",
+    { class: "view", "aria-busy": "true" },
+    h("p", { class: "loading" }, "Loading…"),
+  );
   fill(byId("view"), root);
   try {
     if (!Object.hasOwn(VIEWS, name)) throw new Error(`There is no view \`${name}\`.`);
     const parameters = new URLSearchParams(query.join("?"));
     await VIEWS[name]({ root, parameters, signal: leaving.signal });
   } catch (error) {
-    fill(root, blank("This cannot be shown", trouble(error), h("a", { href: "#runs" }, "All runs")));
+    fill(
+      root,
+      blank("This cannot be shown", trouble(error), h("a", { href: "#runs" }, "All runs")),
+    );
   }
   root.ariaBusy = "false";
 }
@@ -49,7 +58,9 @@ function setTheme(theme) {
 
 setTheme(localStorage.getItem("theme") ?? THEMES[0]);
 byId("theme").addEventListener("click", () => {
-  setTheme(THEMES[(THEMES.indexOf(document.documentElement.dataset.theme ?? "") + 1) % THEMES.length]);
+  setTheme(
+    THEMES[(THEMES.indexOf(document.documentElement.dataset.theme ?? "") + 1) % THEMES.length],
+  );
 });
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
   dispatchEvent(new Event("themechange"));

@@ -14,7 +14,11 @@ export function outcomeOf({ outcome }) {
 export function tagsOf(run) {
   return Object.entries(run.tags).map(([key, value]) => {
     const find = `${key}=${value}`;
-    return h("a", { class: "chip", href: link("runs", { find }), title: "Runs with this tag" }, find);
+    return h(
+      "a",
+      { class: "chip tag", href: link("runs", { find }), title: `Runs with ${find}` },
+      find,
+    );
   });
 }
 
@@ -42,16 +46,24 @@ export async function showRuns({ root, parameters, signal }) {
   };
   /** @param {string} name */
   const toggle = (name) => {
-    chosen = chosen.includes(name) ? chosen.filter((other) => other !== name) : [...chosen, name].slice(-2);
+    chosen = chosen.includes(name)
+      ? chosen.filter((other) => other !== name)
+      : [...chosen, name].slice(-2);
     showChoice();
   };
   /** @param {RunSummary} run */
   const row = (run) => {
     const tick = { type: "checkbox", value: run.name, "aria-label": `Compare ${run.name}` };
+    const isVerdict = run.machine === "suite";
+    const href = isVerdict
+      ? link("suites", { suite: run.tags.suite })
+      : link("run", { run: run.name });
     const origin = run.fork_of ? `fork of ${run.fork_of.run}` : run.notes.file;
-    return h("tr", {},
+    return h(
+      "tr",
+      {},
       h("td", { class: "narrow" }, h("input", { ...tick, onchange: () => toggle(run.name) })),
-      h("th", { scope: "row" }, h("a", { href: link("run", { run: run.name }) }, run.name)),
+      h("th", { scope: "row" }, h("a", { href }, run.name)),
       h("td", {}, run.machine),
       h("td", { class: "muted" }, origin),
       h("td", { class: "number" }, counted(run.steps)),
@@ -67,12 +79,19 @@ export async function showRuns({ root, parameters, signal }) {
       /** @type {{runs: RunSummary[], found: number, total: number}} */
       const { runs, found, total } = await get("runs", { find: search.value });
       if (total === 0) return fill(root, emptyStore());
-      fill(count, found === total ? counted(total, "run") : `${counted(found)} of ${counted(total, "run")}`);
+      fill(
+        count,
+        found === total ? counted(total, "run") : `${counted(found)} of ${counted(total, "run")}`,
+      );
       /** @type {(string | [string, string])[]} */
       const columns = ["", "Run", "Machine", "Source", ["Steps", "number"], ["Turns", "number"]];
-      fill(list,
-        found > 0 ? table([...columns, "Outcome", "Depth", "Digest", "Tags"], runs.map(row)) : note("No run fits."),
-        found > runs.length && note(`${counted(found - runs.length)} more. Narrow the search to see them.`),
+      fill(
+        list,
+        found > 0
+          ? table([...columns, "Outcome", "Depth", "Digest", "Tags"], runs.map(row))
+          : note("No run fits."),
+        found > runs.length &&
+          note(`${counted(found - runs.length)} more. Narrow the search to see them.`),
       );
       showChoice();
     } catch (error) {
@@ -90,6 +109,11 @@ export async function showRuns({ root, parameters, signal }) {
 }
 
 function emptyStore() {
-  const commands = "tracedb record zmachine story.z3 --name original --input route.txt\ntracedb import trace.log --name remake";
-  return blank("This store has no runs yet", h("p", {}, "Record or import one, then reload."), h("pre", {}, commands));
+  const commands =
+    "tracedb record zmachine story.z3 --name original --input route.txt\ntracedb import trace.log --name remake";
+  return blank(
+    "This store has no runs yet",
+    h("p", {}, "Record or import one, then reload."),
+    h("pre", {}, commands),
+  );
 }

@@ -31,10 +31,22 @@ async function examples(runs) {
   const other = quoted((runs[1] ?? runs[0]).name);
   return [
     ...all,
-    ["Busiest signals", `select signal, changes, last\nfrom signals\nwhere run = ${run}\norder by changes desc\nlimit 20`],
-    ["History of a signal", `select run, step, value\nfrom changes\nwhere run = ${run} and signal = ${signal}`],
-    ["A value at each turn", `select run, turn, step, input,\n  value_at(run, ${signal}, step) as value\nfrom turns\nwhere run = ${run}`],
-    ["Events by kind", `select kind, count(*) as events\nfrom events\nwhere run = ${run}\ngroup by kind`],
+    [
+      "Busiest signals",
+      `select signal, changes, last\nfrom signals\nwhere run = ${run}\norder by changes desc\nlimit 20`,
+    ],
+    [
+      "History of a signal",
+      `select run, step, value\nfrom changes\nwhere run = ${run} and signal = ${signal}`,
+    ],
+    [
+      "A value at each turn",
+      `select run, turn, step, input,\n  value_at(run, ${signal}, step) as value\nfrom turns\nwhere run = ${run}`,
+    ],
+    [
+      "Events by kind",
+      `select kind, count(*) as events\nfrom events\nwhere run = ${run}\ngroup by kind`,
+    ],
     ["Differences of two runs", `select *\nfrom diff(${run}, ${other})\nlimit 100`],
   ];
 }
@@ -42,36 +54,53 @@ async function examples(runs) {
 /** A row with a `run` and a `step` leads to that moment. @param {SqlPage} page */
 function result({ columns, rows }) {
   const [run, step] = [columns.indexOf("run"), columns.indexOf("step")];
-  const kinds = columns.map((_, at) => (rows.some((row) => typeof row[at] === "number") ? "number" : "text"));
+  const kinds = columns.map((_, at) =>
+    rows.some((row) => typeof row[at] === "number") ? "number" : "text",
+  );
   const lines = rows.map((row) => {
     const cells = row.map((value, at) => {
       if (value === null) return h("td", { class: `${kinds[at]} muted` }, "null");
-      const href = at === step && run >= 0 && link("run", { run: String(row[run]), at: String(value) });
+      const href =
+        at === step && run >= 0 && link("run", { run: String(row[run]), at: String(value) });
       return h("td", { class: kinds[at] }, href ? h("a", { href }, String(value)) : String(value));
     });
     return h("tr", {}, cells);
   });
-  return table(columns.map((name, at) => [name, kinds[at]]), lines);
+  return table(
+    columns.map((name, at) => [name, kinds[at]]),
+    lines,
+  );
 }
 
 /** @param {Visit} visit */
 export async function showSql({ root, parameters }) {
   document.title = "SQL · tracedb";
-  const editor = h("textarea", { rows: "6", spellcheck: "false", "aria-label": "SQL query", placeholder: "select …" });
+  const editor = h("textarea", {
+    rows: "6",
+    spellcheck: "false",
+    "aria-label": "SQL query",
+    placeholder: "select …",
+  });
   const status = h("span", { class: "muted", role: "status" });
   const output = h("div", { class: "sheet result", tabindex: "0", "aria-label": "Result" });
 
+  let lastQuery = parameters.get("query");
   const run = oneAtATime(output, async () => {
     const query = editor.value;
     if (!query.trim()) return fill(output, note("Write a query, or choose an example."));
-    remember(link("sql", { query }), true);
+    remember(link("sql", { query }), query !== lastQuery);
+    lastQuery = query;
     fill(status, "Running…");
     try {
       /** @type {SqlPage} */
       const page = await get("sql", { query });
       const rows = counted(page.rows.length, "row");
       fill(status, page.has_more ? `The first ${rows}. The download has them all.` : rows);
-      fill(output, result(page), page.rows.length === 0 && note(page.hint ? `No rows: ${page.hint}` : "No rows."));
+      fill(
+        output,
+        result(page),
+        page.rows.length === 0 && note(page.hint ? `No rows: ${page.hint}` : "No rows."),
+      );
     } catch (error) {
       fill(status);
       fill(output, trouble(error));
@@ -100,19 +129,42 @@ export async function showSql({ root, parameters }) {
     };
     return h("li", {}, h("button", { type: "button", class: "link", onclick }, title));
   });
-  const tables = TABLES.map(([name, columns]) => [h("dt", { class: "mono" }, name), h("dd", {}, columns)]);
-  fill(root, h("div", { class: "console" },
-    h("section", {},
-      editor,
-      h("div", { class: "bar" },
-        h("button", { type: "button", class: "primary", title: "Ctrl+Enter", onclick: run }, "Run"),
-        h("button", { type: "button", onclick: download }, "Download CSV"),
-        status,
+  const tables = TABLES.map(([name, columns]) => [
+    h("dt", { class: "mono" }, name),
+    h("dd", {}, columns),
+  ]);
+  fill(
+    root,
+    h(
+      "div",
+      { class: "console" },
+      h(
+        "section",
+        {},
+        editor,
+        h(
+          "div",
+          { class: "bar" },
+          h(
+            "button",
+            { type: "button", class: "primary", title: "Ctrl+Enter", onclick: run },
+            "Run",
+          ),
+          h("button", { type: "button", onclick: download }, "Download CSV"),
+          status,
+        ),
+        output,
       ),
-      output,
+      h(
+        "aside",
+        {},
+        h("h2", {}, "Examples"),
+        h("ul", {}, choices),
+        h("h2", {}, "Tables and functions"),
+        h("dl", {}, tables),
+      ),
     ),
-    h("aside", {}, h("h2", {}, "Examples"), h("ul", {}, choices), h("h2", {}, "Tables and functions"), h("dl", {}, tables)),
-  ));
+  );
   editor.value = parameters.get("query") ?? "";
   editor.focus();
   await run();

@@ -4,13 +4,39 @@ import { get, link, oneAtATime, remember } from "./api.js";
 import { blank, counted, fill, h, note, onKeys, table, trouble } from "./dom.js";
 
 /** @type {[string, string][]} */
-const TALLY_COLUMNS = ["Cases", "Exact", "Asserted", "Excepted", "Failed", "Trouble", "Exact text", "Equal state", "Equal draws"].map((name) => [name, "number"]);
+const TALLY_COLUMNS = [
+  "Cases",
+  "Exact",
+  "Asserted",
+  "Excepted",
+  "Failed",
+  "Trouble",
+  "Exact text",
+  "Equal state",
+  "Equal draws",
+].map((name) => [name, "number"]);
 
 /** @param {Tally} tally */
-function tallyCells({ cases, exact, asserted, excepted, failed, trouble: troubled, exact_text, equal_state, equal_draws }) {
-  const counts = [cases, exact, asserted, excepted, failed, troubled].map((count) => (count > 0 ? counted(count) : "–"));
-  const shares = [exact_text, equal_state, equal_draws].map(({ equal, compared }) => (compared > 0 ? `${counted(equal)} of ${counted(compared)}` : "–"));
-  return [...counts, ...shares].map((text) => h("td", { class: text === "–" ? "number muted" : "number" }, text));
+function tallyCells({
+  cases,
+  exact,
+  asserted,
+  excepted,
+  failed,
+  trouble: troubled,
+  exact_text,
+  equal_state,
+  equal_draws,
+}) {
+  const counts = [cases, exact, asserted, excepted, failed, troubled].map((count) =>
+    count > 0 ? counted(count) : "–",
+  );
+  const shares = [exact_text, equal_state, equal_draws].map(({ equal, compared }) =>
+    compared > 0 ? `${counted(equal)} of ${counted(compared)}` : "–",
+  );
+  return [...counts, ...shares].map((text) =>
+    h("td", { class: text === "–" ? "number muted" : "number" }, text),
+  );
 }
 
 /**
@@ -19,7 +45,9 @@ function tallyCells({ cases, exact, asserted, excepted, failed, trouble: trouble
  */
 function result(word, passes) {
   if (!passes) return h("span", { class: "bad" }, `✕ ${word}`);
-  return word === "excepted" ? h("span", { class: "warn" }, `≈ ${word}`) : h("span", { class: "good" }, `✓ ${word}`);
+  return word === "excepted"
+    ? h("span", { class: "warn" }, `≈ ${word}`)
+    : h("span", { class: "good" }, `✓ ${word}`);
 }
 
 /** @param {Visit} visit */
@@ -31,13 +59,34 @@ export async function showSuites(visit) {
   const suites = await get("suites");
   if (suites.length === 1) return showSuite(visit, suites[0].suite);
   if (suites.length === 0) {
-    const advice = h("p", {}, "A suite records an original and a remake on many inputs, and compares each pair.");
-    return fill(visit.root, blank("No suite has been verified into this store", advice, h("pre", {}, "tracedb verify suite.toml")));
+    const advice = h(
+      "p",
+      {},
+      "A suite records an original and a remake on many inputs, and compares each pair.",
+    );
+    return fill(
+      visit.root,
+      blank(
+        "No suite has been verified into this store",
+        advice,
+        h("pre", {}, "tracedb verify suite.toml"),
+      ),
+    );
   }
   const rows = suites.map(({ suite, result: word, passed, totals }) => {
-    return h("tr", {}, h("th", { scope: "row" }, h("a", { href: link("suites", { suite }) }, suite)), h("td", {}, result(word, passed)), tallyCells(totals));
+    return h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, h("a", { href: link("suites", { suite }) }, suite)),
+      h("td", {}, result(word, passed)),
+      tallyCells(totals),
+    );
   });
-  fill(visit.root, h("div", { class: "bar" }, h("h1", {}, "Suites")), h("div", { class: "sheet" }, table(["Suite", "Result", ...TALLY_COLUMNS], rows)));
+  fill(
+    visit.root,
+    h("div", { class: "bar" }, h("h1", {}, "Suites")),
+    h("div", { class: "sheet" }, table(["Suite", "Result", ...TALLY_COLUMNS], rows)),
+  );
 }
 
 /**
@@ -49,8 +98,11 @@ function caseRow(suite, { id, status, passes, reason, turn, original, remake, un
   const run = remake ?? original;
   let href = run && link("run", { run });
   if (original && remake) href = link("diff", { left: original, right: remake, suite });
-  if (status === "unstable" && unlike_repeat) href = link("diff", { left: remake, right: unlike_repeat });
-  return h("tr", {},
+  if (status === "unstable" && unlike_repeat)
+    href = link("diff", { left: remake, right: unlike_repeat });
+  return h(
+    "tr",
+    {},
     h("td", { class: "narrow" }, result(status, passes)),
     h("th", { scope: "row" }, href ? h("a", { href }, id) : id),
     h("td", { class: "number" }, turn !== null && counted(turn)),
@@ -63,12 +115,26 @@ function caseRow(suite, { id, status, passes, reason, turn, original, remake, un
  * @param {string} suite
  */
 async function showSuite({ root, parameters, signal }, suite) {
-  const search = h("input", { type: "search", class: "push", value: parameters.get("find") ?? "", placeholder: "Find by case, result or reason", "aria-label": "Find cases" });
+  const search = h("input", {
+    type: "search",
+    class: "push",
+    value: parameters.get("find") ?? "",
+    placeholder: "Find by case, result or reason",
+    "aria-label": "Find cases",
+  });
   const list = h("div", { class: "sheet" });
   /** @param {Suite} verdict */
   const draw = ({ cases, found }) => {
-    const columns = table(["Result", "Case", ["Turn", "number"], "Why it is not exact"], cases.map((item) => caseRow(suite, item)));
-    fill(list, found > 0 ? columns : note("No case fits."), found > cases.length && note(`${counted(found - cases.length)} more. Narrow the search to see them.`));
+    const columns = table(
+      ["Result", "Case", ["Turn", "number"], "Why it is not exact"],
+      cases.map((item) => caseRow(suite, item)),
+    );
+    fill(
+      list,
+      found > 0 ? columns : note("No case fits."),
+      found > cases.length &&
+        note(`${counted(found - cases.length)} more. Narrow the search to see them.`),
+    );
   };
   /** @returns {Promise<Suite>} */
   const ask = () => get("suites", { suite, find: search.value });
@@ -80,18 +146,41 @@ async function showSuite({ root, parameters, signal }, suite) {
   onKeys({ "/": () => search.focus() }, signal);
 
   const verdict = await ask();
-  const sets = verdict.sets.map((set) => h("tr", {}, h("th", { scope: "row" }, set.name), tallyCells(set)));
+  const sets = verdict.sets.map((set) =>
+    h("tr", {}, h("th", { scope: "row" }, set.name), tallyCells(set)),
+  );
   const rules = verdict.rules.map(({ rule, reason, matches }) => {
-    return h("tr", {}, h("td", { class: "mono" }, rule), h("td", { class: "number" }, counted(matches)), h("td", { class: "wide rest" }, reason));
+    return h(
+      "tr",
+      {},
+      h("td", { class: "mono" }, rule),
+      h("td", { class: "number" }, counted(matches)),
+      h("td", { class: "wide rest" }, reason),
+    );
   });
-  fill(root,
-    h("div", { class: "bar" },
+  fill(
+    root,
+    h(
+      "div",
+      { class: "bar" },
       h("h1", {}, suite),
       result(verdict.result, verdict.passed),
-      verdict.unverified > 0 && h("span", { class: "warn" }, `${counted(verdict.unverified, "case")} left to other shards`),
+      verdict.unverified > 0 &&
+        h("span", { class: "warn" }, `${counted(verdict.unverified, "case")} left to other shards`),
     ),
-    h("div", { class: "sheet brief" }, table(["Set", ...TALLY_COLUMNS], sets), rules.length > 0 && table(["Rule", ["Matches", "number"], "Reason"], rules)),
-    h("div", { class: "bar" }, h("h1", {}, "Cases"), h("span", { class: "muted" }, "Those that fail come first."), search),
+    h(
+      "div",
+      { class: "sheet brief" },
+      table(["Set", ...TALLY_COLUMNS], sets),
+      rules.length > 0 && table(["Rule", ["Matches", "number"], "Reason"], rules),
+    ),
+    h(
+      "div",
+      { class: "bar" },
+      h("h1", {}, "Cases"),
+      h("span", { class: "muted" }, "Those that fail come first."),
+      search,
+    ),
     list,
   );
   draw(verdict);

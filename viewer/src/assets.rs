@@ -20,6 +20,7 @@ const FILES: &[(&str, &str)] = files![
     "panels/differences.js",
     "panels/events.js",
     "panels/machine.js",
+    "panels/panels.css",
     "panels/parts.js",
     "panels/signals.js",
     "panels/transcript.js",
@@ -27,6 +28,7 @@ const FILES: &[(&str, &str)] = files![
     "runs.js",
     "scenes/dos.js",
     "scenes/littleman.js",
+    "scenes/scenes.css",
     "scenes/zmachine.js",
     "shell.css",
     "sql.js",
@@ -34,6 +36,7 @@ const FILES: &[(&str, &str)] = files![
     "theme.css",
     "timeline/lanes.js",
     "timeline/painter.js",
+    "timeline/timeline.css",
     "timeline/timeline.js",
 ];
 

@@ -41,10 +41,12 @@ impl Comparison {
         [self.verdict.left.skipped, self.verdict.right.skipped]
     }
 
-    /// The signals that differ, by their first difference.
-    pub fn differing_signals(&self) -> impl Iterator<Item = &str> {
+    /// The signals that differ at the first moment at which any does.
+    pub fn first_signals(&self) -> Vec<&str> {
         let Verdict { first, also, groups, .. } = &self.verdict;
         let firsts = first.iter().chain(also).chain(groups.iter().map(|group| &group.first));
-        firsts.filter(|first| first.category == Category::Signal).map(|first| first.what.as_str())
+        let signals = firsts.filter(|first| first.category == Category::Signal);
+        let step = signals.clone().next().map(|first| first.left_step);
+        signals.filter(|it| Some(it.left_step) == step).map(|it| it.what.as_str()).collect()
     }
 }

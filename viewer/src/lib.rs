@@ -15,11 +15,13 @@ mod server;
 mod wording;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use tracedb_model::Result;
 use tracedb_query::diff::Options;
 use tracedb_query::{Overview, Query};
 use tracedb_replayer::Replayer;
-use tracedb_store::Store;
+use tracedb_store::{Run, Store};
 
 use self::recent::Recent;
 pub use self::server::Server;
@@ -30,15 +32,30 @@ pub struct Viewer {
     query: Query,
     replayer: Arc<Replayer>,
     options: Options,
-    overview: Overview,
+    sql_time: Duration,
+    overviews: Recent<Overview>,
     listings: Recent<api::Listing>,
     pairs: Recent<api::Pair>,
 }
 
 impl Viewer {
+    /// How long a query may run, unless [`Viewer::sql_time`] says otherwise.
+    pub const SQL_SECONDS: u64 = 10;
+
     /// `query` says whether what is not stored is replayed, and `options` how runs are compared.
     pub fn new(store: Store, query: Query, replayer: Arc<Replayer>, options: Options) -> Self {
-        let (overview, listings, pairs) = Default::default();
-        Self { store, query, replayer, options, overview, listings, pairs }
+        let (overviews, listings, pairs) = Default::default();
+        let sql_time = Duration::from_secs(Self::SQL_SECONDS);
+        Self { store, query, replayer, options, sql_time, overviews, listings, pairs }
+    }
+
+    /// Stops each SQL query after this long.
+    #[must_use]
+    pub fn sql_time(self, sql_time: Duration) -> Self {
+        Self { sql_time, ..self }
+    }
+
+    fn overview(&self, run: &Run) -> Result<Arc<Overview>> {
+        self.overviews.get(std::slice::from_ref(run), "", || Overview::read(run))
     }
 }

@@ -111,6 +111,11 @@ impl Outline {
         first..self.chunk_count.min(first + self.block_chunks)
     }
 
+    /// The chunks of each block in which the signal changes.
+    pub fn changing_chunks(&self, signal: SignalId) -> impl DoubleEndedIterator<Item = usize> {
+        self.stretches(signal).iter().flat_map(|stretch| self.chunks(stretch))
+    }
+
     /// The events in the bursts that start before `step`.
     pub fn events_before(&self, kind: &str, step: u64) -> u64 {
         let bursts = self.by_kind.get(kind).map_or(&[][..], Vec::as_slice);

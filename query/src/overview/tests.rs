@@ -68,7 +68,7 @@ fn spans(window: &Window) -> Vec<(u64, u64)> {
 #[test]
 fn plots_and_densities_agree_with_the_plain_history() {
     let Sample { run, changes, pings, _folder } = sample();
-    let (overview, mut random) = (Overview::default(), fastrand::Rng::with_seed(1));
+    let (overview, mut random) = (Overview::read(&run).unwrap(), fastrand::Rng::with_seed(1));
     let wander = run.catalog().unwrap().find("wander").unwrap();
     assert!(run.chunk_count() > 20);
     for round in 0..40 {
@@ -84,7 +84,7 @@ fn plots_and_densities_agree_with_the_plain_history() {
                 ([pixel.low, pixel.high, pixel.last], plainly(&changes, first, last));
             assert_eq!(format!("{seen:?}"), format!("{expected:?}"), "steps {first} to {last}");
         }
-        let (mut counted, density) = (0, overview.density(&run, "ping", &window).unwrap());
+        let (mut counted, density) = (0, overview.density("ping", &window).unwrap());
         let before = |step| pings.partition_point(|&ping| ping < step) as u64;
         let slack = before(window.first_step() + outline.burst_steps) - before(window.first_step());
         for (count, end) in density.iter().zip(window.ends()) {
@@ -96,21 +96,21 @@ fn plots_and_densities_agree_with_the_plain_history() {
     }
 
     let (step, next) = (changes[40].0, changes[41].0);
-    assert_eq!(overview.neighbouring_change(&run, wander, step, true).unwrap(), Some(next));
-    assert_eq!(overview.neighbouring_change(&run, wander, next, false).unwrap(), Some(step));
-    assert_eq!(overview.neighbouring_change(&run, wander, changes[0].0, false).unwrap(), None);
-    assert_eq!(overview.change_counts(&run).unwrap()[wander.index()], changes.len() as u64);
+    assert_eq!(overview.change_after(wander, step).unwrap(), Some(next));
+    assert_eq!(overview.change_before(wander, next).unwrap(), Some(step));
+    assert_eq!(overview.change_before(wander, changes[0].0).unwrap(), None);
+    assert_eq!(overview.change_count(wander), changes.len() as u64);
 }
 
 #[test]
 fn a_spike_of_one_step_shows_at_every_zoom() {
     let Sample { run, _folder, .. } = sample();
-    let overview = Overview::default();
+    let overview = Overview::read(&run).unwrap();
     for (reach, width) in [(3, 1000), (5000, 1000), (700_000, 1000), (700_000, 8), (u64::MAX, 999)]
     {
         let units = SPIKE_STEP.saturating_sub(reach)..=SPIKE_STEP.saturating_add(reach);
         let window = Window::new(&run, &Axis::Step, units, width).unwrap();
-        let pixels = overview.plot(&Query::default(), &run, "busy", &window).unwrap();
+        let pixels = overview.plot(&Query::default(), "busy", &window).unwrap();
         assert_eq!(pixels[window.pixel_of(SPIKE_STEP)].high, 1000.0);
         assert!(pixels.iter().filter(|pixel| pixel.high > 6.0).count() <= 2);
     }

@@ -1,6 +1,6 @@
 // What differs at the cursor, every group of differences, and what the verdict rests on.
 
-import { classes, counted, fill, h, note } from "../dom.js";
+import { counted, fill, h, note } from "../dom.js";
 
 /** @typedef {import("../bench.js").Bench} Bench */
 
@@ -13,7 +13,10 @@ function wording({ runs }, { words, summary }) {
   if (!words) return h("span", { class: "words" }, summary);
   const pieces = words.map(({ side, text }) => {
     if (side === "both") return text;
-    const [tag, run] = side === "left" ? /** @type {const} */ (["del", runs[0]]) : /** @type {const} */ (["ins", runs[1]]);
+    const [tag, run] =
+      side === "left"
+        ? /** @type {const} */ (["del", runs[0]])
+        : /** @type {const} */ (["ins", runs[1]]);
     const core = text.trimStart() || text;
     return [core !== text && " ", h(tag, { title: `Only in ${run.name}` }, core)];
   });
@@ -28,20 +31,44 @@ function wording({ runs }, { words, summary }) {
 export function differencesPanel(bench, verdict) {
   const here = h("div", { class: "here" });
   const groups = verdict.groups.map(({ first, count, ranges, after_parting }) => {
-    const facts = [`${verdict.align} ${counted(first.unit)}`, first.input !== null && `“${first.input}”`, after_parting && "after they part"];
-    const button = h("button", { type: "button", onclick: () => bench.goTo(bench.positionsOf(first), true) },
-      h("span", { class: "facts" }, h("span", { class: "chip" }, first.category), h("span", { class: "clip" }, facts.filter(Boolean).join(" · ")), count > 1 && h("span", { class: "push" }, `${counted(count)}×`)),
+    const facts = [
+      `${verdict.align} ${counted(first.unit)}`,
+      first.input !== null && `“${first.input}”`,
+      after_parting && "after they part",
+    ];
+    const button = h(
+      "button",
+      { type: "button", onclick: () => bench.goTo(bench.positionsOf(first), true) },
+      h(
+        "span",
+        { class: "facts" },
+        h("span", { class: "chip" }, first.category),
+        h("span", { class: "clip" }, facts.filter(Boolean).join(" · ")),
+        count > 1 && h("span", { class: "push" }, `${counted(count)}×`),
+      ),
       wording(bench, first),
     );
     return { button, ranges: ranges.map((range) => range.map(BigInt)) };
   });
   const findAll = h("a", { href: bench.address({ all: "true" }) }, "Find all differences");
   const grounds = verdict.grounds.map(([term, text]) => [h("dt", {}, term), h("dd", {}, text)]);
-  const element = h("div", { class: "scroll differences", tabindex: "0" },
+  const element = h(
+    "div",
+    { class: "scroll differences", tabindex: "0" },
     !verdict.equal && [h("h3", {}, "At the cursor"), here],
-    groups.length > 0 && [h("h3", {}, counted(groups.length + verdict.groups_left_out, "group")), h("ol", {}, groups.map(({ button }) => h("li", {}, button)))],
-    verdict.groups_left_out > 0 && note(`${counted(verdict.groups_left_out)} more: see tracedb diff --all --json.`),
-    !verdict.equal && !verdict.is_whole && note("These long runs were compared up to their first difference. ", findAll),
+    groups.length > 0 && [
+      h("h3", {}, counted(groups.length + verdict.groups_left_out, "group")),
+      h(
+        "ol",
+        {},
+        groups.map(({ button }) => h("li", {}, button)),
+      ),
+    ],
+    verdict.groups_left_out > 0 &&
+      note(`${counted(verdict.groups_left_out)} more: see tracedb diff --all --json.`),
+    !verdict.equal &&
+      !verdict.is_whole &&
+      note("These long runs were compared up to their first difference. ", findAll),
     h("h3", {}, "What this rests on"),
     h("dl", { class: "grounds" }, grounds),
   );
@@ -50,21 +77,51 @@ export function differencesPanel(bench, verdict) {
   const line = (difference) => {
     const { category, what } = difference;
     const ask = bench.runs.map(({ name }, side) => {
-      return h("button", { type: "button", class: "link", "data-key": `${side} ${what}`, onclick: () => bench.ask({ name: what, side }) }, `Why in ${name}?`);
+      return h(
+        "button",
+        {
+          type: "button",
+          class: "link",
+          "data-key": `${side} ${what}`,
+          onclick: () => bench.ask({ name: what, side }),
+        },
+        `Why in ${name}?`,
+      );
     });
-    return h("div", { class: "difference" }, h("span", { class: "chip" }, category), h("div", {}, wording(bench, difference), category === "signal" && h("div", { class: "asks" }, ask)));
+    const plot =
+      !bench.plots.includes(what) &&
+      h("button", { type: "button", class: "link", onclick: () => bench.togglePlot(what) }, "Plot");
+    return h(
+      "div",
+      { class: "difference" },
+      h("span", { class: "chip" }, category),
+      h(
+        "div",
+        {},
+        wording(bench, difference),
+        category === "signal" && h("div", { class: "asks" }, ask, plot),
+      ),
+    );
   };
   const draw = () => {
     let isApart = false;
     for (const { button, ranges } of groups) {
       const holds = ranges.some(([from, to]) => from <= bench.unit && bench.unit <= to);
-      button.className = classes(holds && "holds");
-      button.title = holds ? "It differs at the cursor. Go to where it first does." : "Go to where it first differs";
+      button.ariaCurrent = String(holds);
+      button.title = holds
+        ? "It differs at the cursor. Go to where it first does."
+        : "Go to where it first differs";
       isApart ||= holds;
     }
     const { differences = [], left_out = 0 } = bench.here ?? {};
-    const quiet = isApart ? "Nothing new is listed here. The marked groups differ." : "No difference is known here.";
-    fill(here, differences.length > 0 ? differences.map(line) : note(quiet), left_out > 0 && note(`${counted(left_out)} more.`));
+    const quiet = isApart
+      ? "Nothing new is listed here. The marked groups differ."
+      : "No difference is known here.";
+    fill(
+      here,
+      differences.length > 0 ? differences.map(line) : note(quiet),
+      left_out > 0 && note(`${counted(left_out)} more.`),
+    );
     findAll.href = bench.address({ all: "true" });
   };
   return { name: "differences", title: "Differences", element, draw };

@@ -6,6 +6,9 @@ import { pcScene } from "../scenes/dos.js";
 import { storyScene } from "../scenes/zmachine.js";
 import { instructionText, sideName, sidePanel } from "./parts.js";
 
+/** A frame up to this width is enlarged, and keeps its pixels sharp. */
+const COARSE_WIDTH_MAX = 320;
+
 /** @typedef {import("../bench.js").Bench} Bench */
 
 /**
@@ -13,9 +16,19 @@ import { instructionText, sideName, sidePanel } from "./parts.js";
  * @param {string} alt
  */
 function screen({ width, height, png }, alt) {
-  const image = h("img", { class: "screen", src: png, alt, width: String(width), height: String(height), decoding: "sync" });
+  const image = h("img", {
+    class: width <= COARSE_WIDTH_MAX ? "screen coarse" : "screen",
+    src: png,
+    alt,
+    width: String(width),
+    height: String(height),
+    decoding: "sync",
+  });
   image.addEventListener("pointermove", ({ offsetX, offsetY }) => {
-    const [x, y] = [(offsetX / image.clientWidth) * width, (offsetY / image.clientHeight) * height].map(Math.floor);
+    const [x, y] = [
+      (offsetX / image.clientWidth) * width,
+      (offsetY / image.clientHeight) * height,
+    ].map(Math.floor);
     image.title = `x ${x}, y ${y} of ${width}×${height}`;
   });
   return image;
@@ -27,7 +40,14 @@ export function machinePanel(bench) {
     const theirs = bench.moments.at(1 - side)?.machine;
     const other = theirs && "scene" in theirs ? theirs.scene : null;
     const picture = frame && screen(frame, "The screen");
-    const step = next && h("p", { class: "next clip" }, h("span", { class: "muted" }, "Next  "), instructionText(next));
+    const step =
+      next &&
+      h(
+        "p",
+        { class: "next clip" },
+        h("span", { class: "muted" }, "Next  "),
+        instructionText(next),
+      );
     switch (scene?.kind) {
       case "zmachine":
         return [step, storyScene(bench, side, scene, other?.kind === scene.kind ? other : null)];
@@ -36,7 +56,9 @@ export function machinePanel(bench) {
       case "dos":
         return pcScene(bench, side, scene, other?.kind === scene.kind ? other : null, picture);
       case undefined:
-        return picture ? h("div", { class: "pictures" }, picture) : note("This run has no machine to replay, and no frame so far.");
+        return picture
+          ? h("div", { class: "pictures" }, picture)
+          : note("This run has no machine to replay, and no frame so far.");
       default:
         return [step, picture, h("pre", { class: "plain" }, JSON.stringify(scene, null, 2))];
     }
@@ -53,12 +75,26 @@ export function framesPanel(bench) {
     const frames = bench.here?.frames;
     if (!frames) return;
     if ("error" in frames) return fill(element, trouble(frames.error));
-    const captions = [sideName(bench.runs, 0), sideName(bench.runs, 1), "Overlay: what differs is bright"];
+    const captions = [
+      sideName(bench.runs, 0),
+      sideName(bench.runs, 1),
+      "Overlay: what differs is bright",
+    ];
     const figures = frames.pictures.map((picture, at) => {
-      return h("figure", {}, h("figcaption", {}, captions[at]), screen(picture, ["The left frame", "The right frame", frames.text][at]));
+      return h(
+        "figure",
+        {},
+        h("figcaption", {}, captions[at]),
+        screen(picture, ["The left frame", "The right frame", frames.text][at]),
+      );
     });
-    fill(element,
-      h("p", { class: frames.count > 0 ? "bad" : "good" }, frames.count > 0 ? `≠ ${frames.text}` : "= Every pixel agrees."),
+    fill(
+      element,
+      h(
+        "p",
+        { class: frames.count > 0 ? "bad" : "good" },
+        frames.count > 0 ? `≠ ${frames.text}` : "= Every pixel agrees.",
+      ),
       h("div", { class: "pictures" }, figures),
     );
   };

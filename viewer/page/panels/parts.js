@@ -12,7 +12,11 @@ import { classes, fill, h, reveal, trouble } from "../dom.js";
  */
 export function sideName(runs, side) {
   const { name } = runs[side];
-  return h("a", { class: `side clip ${["left", "right"][side]}`, href: link("run", { run: name }) }, name);
+  return h(
+    "a",
+    { class: `side clip ${["left", "right"][side]}`, href: link("run", { run: name }) },
+    name,
+  );
 }
 
 /**
@@ -25,13 +29,24 @@ export function sideName(runs, side) {
  */
 export function valueButton(bench, side, name, text, kind) {
   const title = `Why does ${name} have this value${bench.verdict ? ` in ${bench.runs[side].name}` : ""}?`;
-  const attributes = { type: "button", class: classes("value", kind), title, "data-key": `${side} ${name}` };
+  const attributes = {
+    type: "button",
+    class: classes("value", kind),
+    title,
+    "data-key": `${side} ${name}`,
+  };
   return h("button", { ...attributes, onclick: () => bench.ask({ name, side }) }, text || '""');
 }
 
 /** @param {Instruction} instruction */
 export function instructionText({ place, instruction, routine }) {
-  return h("span", { class: "mono" }, h("span", { class: "muted" }, place), `  ${instruction}`, routine && h("span", { class: "muted" }, `  in ${routine}`));
+  return h(
+    "span",
+    { class: "mono" },
+    h("span", { class: "muted" }, place),
+    `  ${instruction}`,
+    routine && h("span", { class: "muted" }, `  in ${routine}`),
+  );
 }
 
 /**
@@ -45,7 +60,9 @@ export function instructionText({ place, instruction, routine }) {
  */
 export function sidePanel(bench, name, title, draw) {
   const scrollers = bench.runs.map(() => h("div", { class: `scroll ${name}`, tabindex: "0" }));
-  const columns = scrollers.map((scroller, side) => h("div", {}, bench.verdict && h("h3", {}, sideName(bench.runs, side)), scroller));
+  const columns = scrollers.map((scroller, side) =>
+    h("div", {}, bench.verdict && h("h3", {}, sideName(bench.runs, side)), scroller),
+  );
   return {
     name,
     title,
@@ -55,9 +72,16 @@ export function sidePanel(bench, name, title, draw) {
       moments.forEach((moment, side) => {
         const part = moment[name];
         if (!part) return;
-        fill(scrollers[side], "error" in part ? trouble(part.error) : draw(/** @type {never} */ (part), side));
-        const now = [...scrollers[side].querySelectorAll(".now")].at(-1);
-        reveal(now?.closest(".inner") ?? scrollers[side], now);
+        // A scene may scroll a part of itself, which is made anew.
+        const inner = () =>
+          /** @type {HTMLElement | null} */ (scrollers[side].querySelector(".inner"));
+        const top = inner()?.scrollTop;
+        fill(
+          scrollers[side],
+          "error" in part ? trouble(part.error) : draw(/** @type {never} */ (part), side),
+        );
+        inner()?.scrollTo({ top });
+        reveal(inner() ?? scrollers[side], [...scrollers[side].querySelectorAll(".now")].at(-1));
       });
     },
   };

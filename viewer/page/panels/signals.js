@@ -31,8 +31,20 @@ export function signalsPanel(bench) {
    * @param {number} side
    */
   const valueCell = (row, side) => {
-    const mark = row?.changed && h("span", { class: "changed", title: "It has just changed", role: "img", "aria-label": "changed" }, "•");
-    return h("td", { class: "reading" }, row ? [mark, valueButton(bench, side, row.name, row.text)] : h("span", { class: "muted" }, "none"));
+    const mark =
+      row?.changed &&
+      h(
+        "span",
+        { class: "changed", title: "It has just changed", role: "img", "aria-label": "changed" },
+        "•",
+      );
+    return h(
+      "td",
+      { class: "reading" },
+      row
+        ? [mark, valueButton(bench, side, row.name, row.text)]
+        : h("span", { class: "muted" }, "none"),
+    );
   };
 
   /** @param {Moment[]} moments */
@@ -40,30 +52,64 @@ export function signalsPanel(bench) {
     const [left, right] = moments.map(({ signals }) => signals);
     if (!left) return;
     if ("error" in left) return fill(list, trouble(left.error));
-    const theirs = new Map(right && "rows" in right ? right.rows.map((row) => [row.name, row]) : []);
+    const theirs = new Map(
+      right && "rows" in right ? right.rows.map((row) => [row.name, row]) : [],
+    );
     const wanted = bench.find.trim();
-    typed = (left.rows.find(({ name, symbol }) => [name, symbol].includes(wanted)) ?? left.rows.at(0))?.name ?? wanted;
+    typed =
+      (left.rows.find(({ name, symbol }) => [name, symbol].includes(wanted)) ?? left.rows.at(0))
+        ?.name ?? wanted;
     const lines = left.rows.map((row) => {
       const { name, symbol, note: about } = row;
       const other = theirs.get(name);
       const differs = other && other.text !== row.text;
-      const tick = { type: "checkbox", checked: bench.plots.includes(name), "aria-label": `Plot ${name}`, title: "Plot it", "data-key": `plot ${name}` };
+      const tick = {
+        type: "checkbox",
+        checked: bench.plots.includes(name),
+        "aria-label": `Plot ${name}`,
+        title: "Plot it",
+        "data-key": `plot ${name}`,
+      };
       const aside = [symbol && symbol !== name && name, !symbol && about].filter(Boolean).join(" ");
-      return h("tr", { class: classes(differs && "differs") },
-        h("td", { class: "narrow" }, h("input", { ...tick, onchange: () => bench.togglePlot(name) })),
-        h("th", { scope: "row", title: `${name}: ${counted(row.changes, "change")}` }, h("span", { class: "mono" }, symbol ?? name), aside && h("span", { class: "muted" }, ` ${aside}`)),
+      return h(
+        "tr",
+        { class: classes(differs && "differs") },
+        h(
+          "td",
+          { class: "narrow" },
+          h("input", { ...tick, onchange: () => bench.togglePlot(name) }),
+        ),
+        h(
+          "th",
+          { scope: "row", title: `${name}: ${counted(row.changes, "change")}` },
+          h("span", { class: "mono" }, symbol ?? name),
+          aside && h("span", { class: "muted" }, ` ${aside}`),
+        ),
         valueCell(row, 0),
         right && [h("td", { class: "narrow bad" }, differs && "≠"), valueCell(other, 1)],
       );
     });
     const sheet = table(["Plot", "Signal", ...(right ? ["", "", ""] : ["Value"])], lines);
-    if (right) [2, 4].forEach((column, side) => sheet.rows[0].cells[column].append(sideName(bench.runs, side)));
-    const replayed = wanted && bench.runs[0].replays && " Press Enter to plot it as an expression, by replay.";
-    fill(list,
+    if (right)
+      [2, 4].forEach((column, side) =>
+        sheet.rows[0].cells[column].append(sideName(bench.runs, side)),
+      );
+    const replayed =
+      wanted && bench.runs[0].replays && " Press Enter to plot it as an expression, by replay.";
+    fill(
+      list,
       left.stale && note("This step has no sample. These are the values of the last one."),
-      lines.length > 0 ? sheet : note(wanted ? "No stored signal fits." : "This run stores no signals.", replayed),
+      lines.length > 0
+        ? sheet
+        : note(wanted ? "No stored signal fits." : "This run stores no signals.", replayed),
       left.left_out > 0 && note(`${counted(left.left_out)} more. Search to find them.`),
     );
   };
-  return { name: "signals", title: "Signals", part: "signals", element: h("div", { class: "searchable" }, search, list), draw };
+  return {
+    name: "signals",
+    title: "Signals",
+    part: "signals",
+    element: h("div", { class: "searchable" }, search, list),
+    draw,
+  };
 }

@@ -6,7 +6,12 @@ import { instructionText, sideName } from "./parts.js";
 
 /** @param {import("../bench.js").Bench} bench */
 export function whyPanel(bench) {
-  const element = h("aside", { class: "why", "aria-label": "Why", "aria-live": "polite", hidden: true });
+  const element = h("aside", {
+    class: "why",
+    "aria-label": "Why",
+    "aria-live": "polite",
+    hidden: true,
+  });
 
   /**
    * @param {Cause} cause
@@ -16,12 +21,32 @@ export function whyPanel(bench) {
     const value = (/** @type {string} */ text) => h("b", { class: "mono" }, text);
     const isLoaded = BigInt(cause.step) === 0n && !cause.poked;
     let change = ["went from ", value(cause.old ?? ""), " to ", value(cause.new), " at"];
-    if (cause.old === null) change = [isLoaded ? "has been " : "became ", value(cause.new), isLoaded ? " since" : " at"];
-    const place = [cause.input !== null && `turn ${counted(cause.turn)}, “${cause.input}”`, cause.line && `line ${counted(cause.line)}`].filter(Boolean);
-    const jump = { type: "button", "data-key": `jump ${cause.signal} ${cause.step}`, onclick: () => bench.goToPosition(side, cause.step) };
-    return h("li", {},
-      h("div", {},
-        h("div", {}, h("span", { class: "mono" }, cause.signal), " ", change, ` step ${counted(cause.step)}`, place.length > 0 && h("span", { class: "muted" }, ` (${place.join("; ")})`)),
+    if (cause.old === null)
+      change = [isLoaded ? "has been " : "became ", value(cause.new), isLoaded ? " since" : " at"];
+    const place = [
+      cause.input !== null && `turn ${counted(cause.turn)}, “${cause.input}”`,
+      cause.line && `line ${counted(cause.line)}`,
+    ].filter(Boolean);
+    const jump = {
+      type: "button",
+      "data-key": `jump ${cause.signal} ${cause.step}`,
+      onclick: () => bench.goToPosition(side, cause.step),
+    };
+    return h(
+      "li",
+      {},
+      h(
+        "div",
+        {},
+        h(
+          "div",
+          {},
+          h("span", { class: "mono" }, cause.signal),
+          " ",
+          change,
+          ` step ${counted(cause.step)}`,
+          place.length > 0 && h("span", { class: "muted" }, ` (${place.join("; ")})`),
+        ),
         cause.poked && h("div", { class: "muted" }, "It was set from outside, by a poke."),
         cause.instruction && h("div", {}, instructionText(cause.instruction)),
         cause.how && h("div", { class: "muted" }, cause.how),
@@ -37,12 +62,26 @@ export function whyPanel(bench) {
     const asked = JSON.stringify(why && [why, moments.at(why.side)?.step]);
     if (shown === (shown = asked) || !why || moments.length === 0) return;
     const { name, side } = why;
-    const answer = await get("why", { run: bench.runs[side].name, signal: name, at: moments[side].step }).then(
-      (/** @type {Cause[]} */ causes) => h("ol", {}, causes.map((cause) => line(cause, side))),
+    const answer = await get("why", {
+      run: bench.runs[side].name,
+      signal: name,
+      at: moments[side].step,
+    }).then(
+      (/** @type {Cause[]} */ causes) =>
+        h(
+          "ol",
+          {},
+          causes.map((cause) => line(cause, side)),
+        ),
       trouble,
     );
     const title = h("div", {}, h("h2", {}, "Why"), bench.verdict && sideName(bench.runs, side));
-    fill(element, title, answer, tool("×", "Close (Esc)", () => bench.ask(null)));
+    fill(
+      element,
+      title,
+      answer,
+      tool("×", "Close (Esc)", () => bench.ask(null)),
+    );
   });
   bench.on("moment", load);
   bench.on("why", async () => {

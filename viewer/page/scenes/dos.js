@@ -12,19 +12,37 @@ import { valueButton } from "../panels/parts.js";
  */
 export function pcScene(bench, side, scene, other, screen) {
   /** @type {(part: "registers" | "flags", digits: number) => Child} */
-  const cells = (part, digits) => Object.entries(scene[part]).map(([name, value]) => {
-    const differs = other !== null && other[part][name] !== value;
-    const text = value.toString(16).toUpperCase().padStart(digits, "0");
-    return h("div", { class: classes(differs && "differs") },
-      h("dt", {}, name),
-      h("dd", {}, valueButton(bench, side, name, text), differs && h("span", { class: "bad" }, "≠")),
-    );
-  });
-  const code = scene.code.map(({ place, text }) => h("li", { class: "clip" }, h("span", { class: "muted" }, place), `  ${text}`));
-  return h("div", { class: "pc" },
+  const cells = (part, digits) =>
+    Object.entries(scene[part]).map(([name, value]) => {
+      const differs = other !== null && other[part][name] !== value;
+      const text = value.toString(16).toUpperCase().padStart(digits, "0");
+      return h(
+        "div",
+        { class: classes(differs && "differs") },
+        h("dt", {}, name),
+        h(
+          "dd",
+          {},
+          valueButton(bench, side, name, text),
+          differs && h("span", { class: "bad" }, "≠"),
+        ),
+      );
+    });
+  const code = scene.code.map(({ place, text }) =>
+    h("li", { class: "clip" }, h("span", { class: "muted" }, place), `  ${text}`),
+  );
+  return h(
+    "div",
+    { class: "pc" },
     screen,
-    h("div", { class: "processor" },
-      h("dl", { class: "registers", "aria-label": "Registers, in hexadecimal" }, cells("registers", 4)),
+    h(
+      "div",
+      { class: "processor" },
+      h(
+        "dl",
+        { class: "registers", "aria-label": "Registers, in hexadecimal" },
+        cells("registers", 4),
+      ),
       h("dl", { class: "registers flags", "aria-label": "Flags" }, cells("flags", 1)),
       h("ol", { class: "code", "aria-label": "The next instructions" }, code),
     ),

@@ -30,17 +30,36 @@ export function storyScene(bench, side, { status, upper_window, objects }, other
     const { number, name, parent, attributes } = object;
     const twin = other?.objects[number - 1];
     const hasMoved = twin && twin.parent !== parent;
-    const flags = [...new Set([...attributes, ...(twin?.attributes ?? [])])].sort((a, b) => a - b).map((flag) => {
-      const [isSet, differs] = [attributes.includes(flag), twin && twin.attributes.includes(flag) !== attributes.includes(flag)];
-      const button = valueButton(bench, side, `object[${number}].attribute[${flag}]`, [differs && "≠", String(flag)], classes("flag", differs && "bad", !isSet && "unset"));
-      // The Signals panel reaches them all, and thousands of stops would bury the rest.
-      button.tabIndex = differs ? 0 : -1;
-      return button;
-    });
+    const flags = [...new Set([...attributes, ...(twin?.attributes ?? [])])]
+      .sort((a, b) => a - b)
+      .map((flag) => {
+        const [isSet, differs] = [
+          attributes.includes(flag),
+          twin && twin.attributes.includes(flag) !== attributes.includes(flag),
+        ];
+        const button = valueButton(
+          bench,
+          side,
+          `object[${number}].attribute[${flag}]`,
+          [differs && "≠", String(flag)],
+          classes("flag", differs && "bad", !isSet && "unset"),
+        );
+        // The Signals panel reaches them all, and thousands of stops would bury the rest.
+        button.tabIndex = differs ? 0 : -1;
+        return button;
+      });
     const isHere = number === status.location;
-    const row = h("div", { class: classes("object", isHere && "now", hasMoved && "differs") },
+    const row = h(
+      "div",
+      { class: classes("object", isHere && "now", hasMoved && "differs") },
       h("span", { class: "muted" }, String(number)),
-      valueButton(bench, side, `object[${number}].parent`, name || "(no name)", classes(!name && "muted")),
+      valueButton(
+        bench,
+        side,
+        `object[${number}].parent`,
+        name || "(no name)",
+        classes(!name && "muted"),
+      ),
       isHere && h("span", { class: "chip" }, "here"),
       hasMoved && h("span", { class: "bad" }, "≠ place"),
       flags,
@@ -55,6 +74,6 @@ export function storyScene(bench, side, { status, upper_window, objects }, other
   const lines = upper_window.some((row) => row.trim()) ? upper_window : [status.text ?? ""];
   return [
     lines.join("") && h("pre", { class: "status" }, lines.join("\n")),
-    h("ul", { class: "tree", "aria-label": "Objects, with their attributes" }, roots, strays),
+    h("ul", { class: "tree inner", "aria-label": "Objects, with their attributes" }, roots, strays),
   ];
 }

@@ -11,6 +11,14 @@ import { Painter } from "./painter.js";
 /** The widest plot that the server makes. */
 const PIXELS_MAX = 8192;
 
+/** Short enough for the margin. @param {number} number */
+function scaleText(number) {
+  const size = Math.abs(number);
+  if (size === Number.MAX_VALUE) return number < 0 ? "-∞" : "∞";
+  if (size >= 1e6 || (size > 0 && size < 1e-3)) return number.toExponential(1).replace("+", "");
+  return Number.isInteger(number) ? counted(number) : String(Number(number.toPrecision(4)));
+}
+
 /**
  * @param {Bench} bench
  * @param {string} kind
@@ -20,8 +28,16 @@ const PIXELS_MAX = 8192;
  */
 function lane(bench, kind, label, paint) {
   const canvas = h("canvas", { "aria-hidden": "true" });
-  const element = h("div", { class: `lane ${kind}` }, h("div", { class: "label" }, label), h("div", { class: "paper" }, canvas));
-  return { element, update: () => canvas.clientWidth > 0 && paint(new Painter(canvas, bench.span)) };
+  const element = h(
+    "div",
+    { class: `lane ${kind}` },
+    h("div", { class: "label" }, label),
+    h("div", { class: "paper" }, canvas),
+  );
+  return {
+    element,
+    update: () => canvas.clientWidth > 0 && paint(new Painter(canvas, bench.span)),
+  };
 }
 
 /**
@@ -46,12 +62,18 @@ function plotLane(bench, kind, label, what, paint) {
     const { span, axis } = bench;
     const width = Math.min(element.querySelector("canvas")?.clientWidth ?? 0, PIXELS_MAX);
     if (width === 0 || asked === (asked = `${span.from} ${span.to} ${width}`)) return;
-    const answers = await Promise.allSettled(bench.runs.map(({ name }, side) => {
-      const [from, to] = [span.from, span.to].map((unit) => unit + bench.shift(side));
-      return get("plot", { run: name, ...what, axis, from, to, width });
-    }));
+    const answers = await Promise.allSettled(
+      bench.runs.map(({ name }, side) => {
+        const ahead = bench.shift(side, span.from);
+        const shift = span.from + ahead < 0n ? -span.from : ahead;
+        const [from, to] = [span.from, span.to].map((unit) => unit + shift);
+        return get("plot", { run: name, ...what, axis, from, to, width });
+      }),
+    );
     // A signal that only one run has is still worth its plot.
-    const values = answers.map((answer) => (answer.status === "fulfilled" ? answer.value : { error: answer.reason.message }));
+    const values = answers.map((answer) =>
+      answer.status === "fulfilled" ? answer.value : { error: answer.reason.message },
+    );
     const plots = values.map((value) => ("error" in value ? null : value));
     held = { span, plots, error: plots.some(Boolean) ? "" : values[0].error };
     update();
@@ -82,8 +104,14 @@ function seekers(bench, what, noun) {
  * @param {() => void} findSignal
  */
 export function rulerLane(bench, findSignal) {
-  const add = h("button", { type: "button", class: "link", onclick: findSignal }, "+ Plot a signal");
-  return lane(bench, "ruler", [add, h("span", { class: "push muted" }, bench.axis)], (painter) => painter.ruler());
+  const add = h(
+    "button",
+    { type: "button", class: "link", onclick: findSignal },
+    "+ Plot a signal",
+  );
+  return lane(bench, "ruler", [add, h("span", { class: "push muted" }, bench.axis)], (painter) =>
+    painter.ruler(),
+  );
 }
 
 /**
@@ -93,7 +121,10 @@ export function rulerLane(bench, findSignal) {
 export function differenceLane(bench, verdict) {
   const apart = verdict.apart.map((range) => range.map(BigInt));
   const count = verdict.is_whole ? counted(verdict.difference_count) : "first only";
-  const label = [h("span", { class: "name" }, "≠ differences"), h("span", { class: "push muted" }, count)];
+  const label = [
+    h("span", { class: "name" }, "≠ differences"),
+    h("span", { class: "push muted" }, count),
+  ];
   return lane(bench, "marks", label, (painter) => {
     painter.grid();
     painter.differences(apart, bench.marks);
@@ -105,7 +136,9 @@ export function differenceLane(bench, verdict) {
  * @param {string} kind
  */
 export function eventLane(bench, kind) {
-  const counts = bench.runs.map((run) => counted(run.events.find((other) => other.kind === kind)?.count ?? 0));
+  const counts = bench.runs.map((run) =>
+    counted(run.events.find((other) => other.kind === kind)?.count ?? 0),
+  );
   const label = [
     h("span", { class: "name clip", title: kind }, kind),
     h("span", { class: "tools" }, seekers(bench, { kind }, kind)),
@@ -124,20 +157,56 @@ export function eventLane(bench, kind) {
 export function signalLane(bench, signal) {
   const name = h("span", { class: "name mono clip", title: signal }, signal);
   const values = h("div", { class: "values" });
+  const scale = h("div", { class: "scale" });
   const remove = tool("×", `Remove the plot of ${signal}`, () => bench.togglePlot(signal));
-  const tools = h("span", { class: "tools push" }, seekers(bench, { signal }, `change of ${signal}`), remove);
+  const tools = h(
+    "span",
+    { class: "tools push" },
+    seekers(bench, { signal }, `change of ${signal}`),
+    remove,
+  );
   /** @type {(painter: Painter, plots: (SignalPlot | null)[]) => void} */
-  const paint = (painter, plots) => (plots.some((plot) => plot?.is_named) ? painter.states(plots) : painter.curves(plots));
+  const paint = (painter, plots) => {
+    if (plots.some((plot) => plot?.is_named)) return painter.states(plots);
+    fill(
+      scale,
+      painter.curves(plots).map((end) => h("span", { title: String(end) }, scaleText(end))),
+    );
+  };
   const measure = () => {
-    const seen = bench.moments.map(({ values }) => values[bench.measured.indexOf(signal)] ?? { error: "" });
+    const seen = bench.moments.map(
+      ({ values }) => values[bench.measured.indexOf(signal)] ?? { error: "" },
+    );
     const known = seen.filter((value) => "text" in value);
     const differs = known.length === 2 && known[0].text !== known[1].text;
     const symbol = known.at(0)?.symbol;
-    fill(name, symbol ?? signal, symbol && symbol !== signal && h("span", { class: "muted" }, ` ${signal}`));
-    fill(values, seen.map((value, side) => [
-      side > 0 && h("span", { class: classes("relation", differs && "bad") }, differs ? "≠" : known.length === 2 && "="),
-      "text" in value ? valueButton(bench, side, signal, value.text) : h("span", { class: "muted", title: value.error }, "none"),
-    ]));
+    fill(
+      name,
+      symbol ?? signal,
+      symbol && symbol !== signal && h("span", { class: "muted" }, ` ${signal}`),
+    );
+    fill(
+      values,
+      seen.map((value, side) => [
+        side > 0 &&
+          h(
+            "span",
+            { class: classes("relation", differs && "bad") },
+            differs ? "≠" : known.length === 2 && "=",
+          ),
+        "text" in value
+          ? valueButton(bench, side, signal, value.text)
+          : h("span", { class: "muted", title: value.error }, "none"),
+      ]),
+    );
   };
-  return { ...plotLane(bench, "signal", [h("div", {}, name, tools), values], { signal }, paint), measure };
+  const { element, update } = plotLane(
+    bench,
+    "signal",
+    [h("div", {}, name, tools), values],
+    { signal },
+    paint,
+  );
+  element.append(scale);
+  return { element, update, measure };
 }

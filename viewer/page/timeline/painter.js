@@ -4,14 +4,6 @@ import { counted } from "../dom.js";
 
 const PADDING = 6;
 const PIXELS_A_DIGIT = 8;
-const SHORT = new Intl.NumberFormat("en", { maximumSignificantDigits: 10 });
-
-/** @param {number} number */
-function scaleText(number) {
-  const size = Math.abs(number);
-  if (size === Number.MAX_VALUE) return number < 0 ? "-∞" : "∞";
-  return size >= 1e10 || (size > 0 && size < 1e-3) ? number.toExponential(2) : SHORT.format(Number(number.toPrecision(Number.isInteger(number) ? 10 : 4)));
-}
 
 export class Painter {
   /**
@@ -92,7 +84,11 @@ export class Painter {
       const text = counted(unit);
       const width = this.pen.measureText(text).width;
       this.pen.fillRect(x, this.height - 4, 1, 4);
-      this.pen.fillText(text, Math.min(Math.max(x - width / 2, 2), this.width - width - 2), this.height / 2 - 1);
+      this.pen.fillText(
+        text,
+        Math.min(Math.max(x - width / 2, 2), this.width - width - 2),
+        this.height / 2 - 1,
+      );
     }
   }
 
@@ -114,10 +110,17 @@ export class Painter {
       pen.fillRect(left * width, 3, Math.max((right - left) * width, 1), height - 6);
     }
     this.#use("bad");
-    const places = new Set(marks.filter((unit) => span.holds(unit)).map((unit) => Math.round(span.middle(unit) * width)));
+    const places = new Set(
+      marks.filter((unit) => span.holds(unit)).map((unit) => Math.round(span.middle(unit) * width)),
+    );
     for (const x of places) {
       pen.beginPath();
-      [[0, -5], [4, 0], [0, 5], [-4, 0]].forEach(([across, down]) => pen.lineTo(x + across + 0.5, height / 2 + down));
+      [
+        [0, -5],
+        [4, 0],
+        [0, 5],
+        [-4, 0],
+      ].forEach(([across, down]) => pen.lineTo(x + across + 0.5, height / 2 + down));
       pen.fill();
     }
   }
@@ -132,13 +135,16 @@ export class Painter {
       plot.counts.forEach((count, pixel) => {
         const tall = Math.max(Math.round(room * (0.35 + (0.65 * count) / most)), 2);
         const top = side === 0 ? 2 + Math.floor(room) - tall : 3 + Math.floor(room);
-        if (count > 0) this.pen.fillRect(this.#x(plot, pixel), top, count < most || plot.pixels > this.width / 2 ? 1 : 2, tall);
+        if (count > 0)
+          this.pen.fillRect(this.#x(plot, pixel), top, plot.pixels > this.width / 4 ? 1 : 2, tall);
       });
     });
     const [plot] = plots;
     this.#use("muted");
     for (const { from, pixels, text } of plot?.labels ?? []) {
-      const [left, right] = [from, from + pixels].map((pixel) => this.#x(/** @type {Plot} */ (plot), pixel));
+      const [left, right] = [from, from + pixels].map((pixel) =>
+        this.#x(/** @type {Plot} */ (plot), pixel),
+      );
       this.#write(text, left + 5, this.height / 2, right - left - 7);
     }
   }
@@ -150,11 +156,15 @@ export class Painter {
       if (!plot) return;
       const top = Math.round((this.height - plots.length * (tall + 2)) / 2) + side * (tall + 2) + 1;
       const colour = ["left", "right"][side];
-      const start = this.#x(plot, plot.changes[0] || plot.labels[0]?.from === 0 || plot.low[0] !== null ? 0 : Math.max(plot.changes.indexOf(true), 0));
+      const isKnownAtOnce = plot.labels.at(0)?.from === 0 || plot.low[0] !== null;
+      if (!isKnownAtOnce && !plot.changes.includes(true)) return;
+      const start = this.#x(plot, isKnownAtOnce ? 0 : plot.changes.indexOf(true));
       this.#use(colour, 0.13);
       this.pen.fillRect(start, top, this.#x(plot, plot.changes.length) - start, tall);
       this.#use(colour);
-      plot.changes.forEach((changes, pixel) => changes && this.pen.fillRect(this.#x(plot, pixel), top, 1, tall));
+      plot.changes.forEach(
+        (changes, pixel) => changes && this.pen.fillRect(this.#x(plot, pixel), top, 1, tall),
+      );
       this.#use("text");
       for (const { from, pixels, text } of plot.labels) {
         const left = Math.max(this.#x(plot, from), 0);
@@ -163,18 +173,31 @@ export class Painter {
     });
   }
 
-  /** Numbers, on one scale for both runs. @param {(SignalPlot | null)[]} plots */
+  /**
+   * Numbers, on one scale for both runs.
+   * @param {(SignalPlot | null)[]} plots
+   * @returns {number[]} The top and the bottom of that scale.
+   */
   curves(plots) {
     const { pen, height } = this;
-    const numbers = plots.flatMap((plot) => (plot ? [...plot.low, ...plot.high] : [])).filter((number) => number !== null);
-    if (numbers.length === 0) return;
+    const numbers = plots
+      .flatMap((plot) => (plot ? [...plot.low, ...plot.high] : []))
+      .filter((number) => number !== null);
+    if (numbers.length === 0) return [];
     // An infinity goes to the edge, and leaves the scale to the rest.
     const finite = numbers.filter((number) => Math.abs(number) < Number.MAX_VALUE);
-    const [low, high] = [Math.min, Math.max].map((pick) => pick(...(finite.length > 0 ? finite : numbers)));
+    const [low, high] = [Math.min, Math.max].map((pick) =>
+      pick(...(finite.length > 0 ? finite : numbers)),
+    );
     /** @param {number} number */
     const y = (number) => {
-      const share = number === low && low === high ? 0.5 : (number / 2 - low / 2) / (high / 2 - low / 2);
-      return Math.round(Math.min(Math.max(height - PADDING - share * (height - 2 * PADDING), 0), height - 1)) + 0.5;
+      const share =
+        number === low && low === high ? 0.5 : (number / 2 - low / 2) / (high / 2 - low / 2);
+      return (
+        Math.round(
+          Math.min(Math.max(height - PADDING - share * (height - 2 * PADDING), 0), height - 1),
+        ) + 0.5
+      );
     };
     plots.forEach((plot, side) => {
       if (!plot) return;
@@ -196,14 +219,6 @@ export class Painter {
       pen.setLineDash(side === 0 ? [] : [4, 4]);
       pen.stroke(steady);
     });
-    const ends = low === high ? [[high, 8]] : [[high, 8], [low, height - 8]];
-    for (const [number, at] of ends) {
-      const text = scaleText(number);
-      const width = pen.measureText(text).width;
-      this.#use("surface", 0.85);
-      pen.fillRect(0, at - 7, width + 8, 14);
-      this.#use("muted");
-      pen.fillText(text, 4, at + 0.5);
-    }
+    return low === high ? [high] : [high, low];
   }
 }

@@ -31,18 +31,27 @@ function kindsOf({ runs }) {
 export function timeline(bench, findSignal) {
   const { verdict } = bench;
   const ruler = rulerLane(bench, findSignal);
-  const fixed = [...(verdict ? [differenceLane(bench, verdict)] : []), ...kindsOf(bench).map((kind) => eventLane(bench, kind))];
+  const fixed = [
+    ...(verdict ? [differenceLane(bench, verdict)] : []),
+    ...kindsOf(bench).map((kind) => eventLane(bench, kind)),
+  ];
   /** @type {Map<string, Lane>} */
   let plotted = new Map();
   const lanes = () => [ruler, ...fixed, ...plotted.values()];
 
-  const [cursor, hover, range] = ["cursor", "hover", "range"].map((name) => h("div", { class: name, hidden: true }));
+  const [cursor, hover, range] = ["cursor", "hover", "range"].map((name) =>
+    h("div", { class: name, hidden: true }),
+  );
   const slider = { role: "slider", tabindex: "0", "aria-label": "Timeline" };
   const track = h("div", { ...slider, class: "track" }, range, hover, cursor);
   const rows = h("div");
   const scroller = h("div", { class: "lanes" }, h("div", { class: "stack" }, rows, track));
   const thumb = h("div", { class: "thumb" });
-  const overview = h("div", { class: "overview", title: "The part of the run that is in view" }, thumb);
+  const overview = h(
+    "div",
+    { class: "overview", title: "The part of the run that is in view" },
+    thumb,
+  );
 
   const update = () => {
     const { span, whole, unit } = bench;
@@ -52,12 +61,19 @@ export function timeline(bench, findSignal) {
     thumb.style.left = percent(whole.start(span.from));
     thumb.style.width = percent(Number(span.length) / Number(whole.length));
     overview.classList.toggle("whole", span.length === whole.length);
-    [track.ariaValueMin, track.ariaValueMax, track.ariaValueNow] = [whole.from, whole.to, unit].map(String);
+    [track.ariaValueMin, track.ariaValueMax, track.ariaValueNow] = [whole.from, whole.to, unit].map(
+      String,
+    );
     track.ariaValueText = `${bench.axis} ${unit}`;
   };
   const arrange = () => {
-    plotted = new Map(bench.plots.map((name) => [name, plotted.get(name) ?? signalLane(bench, name)]));
-    fill(rows, lanes().map((lane) => lane.element));
+    plotted = new Map(
+      bench.plots.map((name) => [name, plotted.get(name) ?? signalLane(bench, name)]),
+    );
+    fill(
+      rows,
+      lanes().map((lane) => lane.element),
+    );
   };
   arrange();
   bench.on("span", update);
@@ -73,7 +89,9 @@ export function timeline(bench, findSignal) {
   addEventListener("themechange", update, { signal: bench.signal });
 
   scrub(bench, track, hover, range);
-  track.addEventListener("wheel", (event) => turnWheel(bench, event, track, scroller), { passive: false });
+  track.addEventListener("wheel", (event) => turnWheel(bench, event, track, scroller), {
+    passive: false,
+  });
   drag(overview, (share) => {
     const { whole, span } = bench;
     bench.show(whole.within(whole.unitAt(share) - span.length / 2n, span.length));
@@ -123,7 +141,9 @@ function scrub(bench, track, hover, range) {
   });
   track.addEventListener("pointerup", (event) => {
     if (anchor === null) return;
-    const [from, to] = [anchor, shareOf(track, event)].sort((a, b) => a - b).map((share) => bench.span.unitAt(share));
+    const [from, to] = [anchor, shareOf(track, event)]
+      .sort((a, b) => a - b)
+      .map((share) => bench.span.unitAt(share));
     [anchor, range.hidden] = [null, true];
     if (from < to) bench.show(new Span(from, to));
   });
@@ -151,7 +171,10 @@ function turnWheel(bench, event, track, scroller) {
     const units = span.part(pixels / track.clientWidth) || BigInt(Math.sign(pixels));
     bench.show(whole.within(span.from + units, span.length));
   } else if (event.ctrlKey || scroller.scrollHeight <= scroller.clientHeight) {
-    bench.zoom(2 ** ((event.deltaY * scale) / WHEEL_PIXELS_TO_DOUBLE), span.unitAt(shareOf(track, event)));
+    bench.zoom(
+      2 ** ((event.deltaY * scale) / WHEEL_PIXELS_TO_DOUBLE),
+      span.unitAt(shareOf(track, event)),
+    );
   } else {
     return;
   }

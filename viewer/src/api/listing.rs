@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 use tracedb_model::{Result, SignalId, Value};
+use tracedb_query::Overview;
 use tracedb_store::{Chunk, Run};
 
 use super::{Parameters, has_words};
 use crate::Viewer;
-use crate::recent::key_of;
 use crate::wording::shown;
 
 const SUGGESTED_MAX: usize = 4;
@@ -29,11 +29,14 @@ pub struct Listing {
 }
 
 impl Listing {
-    fn new(run: &Run, changes: &[u64]) -> Result<Self> {
+    fn new(run: &Run, overview: &Overview) -> Result<Self> {
         let (catalog, symbols) = (run.catalog()?, run.symbols()?);
         let name = |id| &catalog.signal(id).name;
-        let entry =
-            |id| Entry { id, symbol: symbols.name_of(name(id)), changes: changes[id.index()] };
+        let entry = |id| Entry {
+            id,
+            symbol: symbols.name_of(name(id)),
+            changes: overview.change_count(id),
+        };
         let mut entries: Vec<Entry> = catalog.ids().map(entry).collect();
         let is_watched = |name: &String| run.watches().iter().any(|watch| watch.name == *name);
         // What the user watched, then what has a plain name, then what they named, then the busiest.
@@ -57,7 +60,8 @@ impl Listing {
 
 impl Viewer {
     pub(super) fn listing(&self, run: &Run) -> Result<Arc<Listing>> {
-        self.listings.get(key_of(run)?, || Listing::new(run, &self.overview.change_counts(run)?))
+        self.listings
+            .get(std::slice::from_ref(run), "", || Listing::new(run, &*self.overview(run)?))
     }
 
     /// The stored signals that have every word of `find` in their name, symbol or note, or else

@@ -6,14 +6,13 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 use tracedb_model::Result;
-use tracedb_query::Subject;
 use tracedb_query::diff::{Category, Difference, Group, Options, Piece, for_each_difference};
+use tracedb_query::{Axis, Subject};
 
 use super::{Parameters, or_error};
 use crate::Viewer;
 use crate::comparison::Comparison;
 use crate::picture::overlay;
-use crate::recent::key_of;
 use crate::wording::{grounds, headline, shown};
 
 /// Single differences that are kept. Beyond them, only the groups' ranges are known.
@@ -67,12 +66,20 @@ impl Pair {
                 self.text_turns[1].insert(difference.right_turn);
             }
             (Category::Missing, Some((left, right))) if difference.what == EXTRA => {
-                let (_, offset) = self.offsets[self.offsets.len() - 1];
-                self.offsets.push((unit + left as u64, offset + (right - left) as i64));
+                self.offsets.push((unit + left as u64, self.offset() + (right - left) as i64));
+            }
+            // Rules that drop steps shift the runs too, which only the differences tell.
+            (Category::Signal, _) if self.comparison.axis == Axis::Step => {
+                let offset = difference.right_step.wrapping_sub(unit) as i64;
+                self.offsets.extend((offset != self.offset()).then_some((unit, offset)));
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn offset(&self) -> i64 {
+        self.offsets.last().map_or(0, |(_, offset)| *offset)
     }
 
     fn json(&self, difference: &Difference) -> Result<Json> {
@@ -112,24 +119,30 @@ impl Pair {
     }
 }
 
+fn question(asked: &Parameters) -> String {
+    format!("{:?}", ["align", "all", "suite"].map(|name| asked.get(name)))
+}
+
 impl Viewer {
     fn pair(&self, asked: &Parameters) -> Result<Arc<Pair>> {
         let runs =
             [self.store.run(asked.require("left")?)?, self.store.run(asked.require("right")?)?];
         let (align, all) = (asked.parsed("align")?, asked.parsed("all")?.unwrap_or(true));
-        let suite = asked.get("suite");
-        let key = format!("{} {} {align:?} {all} {suite:?}", key_of(&runs[0])?, key_of(&runs[1])?);
-        self.pairs.get(key, || {
+        self.pairs.get(&runs, &question(asked), || {
             let mut options = self.options.clone();
-            if let Some(suite) = suite {
+            if let Some(suite) = asked.get("suite") {
                 options.rules = self.suite(suite)?.diff_rules().clone();
             }
             let options = Options { align: align.or(options.align), all, ..options };
-            Pair::new(Comparison::new(runs, options)?)
+            Pair::new(Comparison::new(runs.clone(), options)?)
         })
     }
 
     pub(super) fn diff(&self, asked: &Parameters) -> Result<Json> {
+        if asked.get("suite").is_some() {
+            // The suite may have been verified again, under other rules.
+            self.pairs.forget(&question(asked));
+        }
         let pair = self.pair(asked)?;
         let (comparison, verdict) = (&pair.comparison, &pair.comparison.verdict);
         let groups = verdict.groups.iter().take(GROUPS_MAX).map(|group| pair.group(group));
@@ -158,7 +171,7 @@ impl Viewer {
         let is_shared =
             |name: &&str| Subject::find(right, name).is_ok_and(|it| it.stored.is_some());
         let usual = listing.suggested.iter().map(String::as_str).filter(is_shared);
-        for name in comparison.differing_signals().chain(usual) {
+        for name in comparison.first_signals().into_iter().chain(usual) {
             let Subject { stored, expression } = Subject::find(left, name)?;
             if stored.is_some() && plots.iter().all(|(_, other)| *other != expression) {
                 plots.push((name.to_owned(), expression));

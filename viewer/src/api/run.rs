@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 use tracedb_model::{Error, Recipe, Result, SignalId, SignalType, kinds};
-use tracedb_query::{Axis, Pixel, Subject, Window};
+use tracedb_query::{Axis, Overview, Pixel, Subject, Window};
 use tracedb_store::{Run, RunInfo};
 
 use super::{Parameters, has_words};
@@ -74,13 +74,13 @@ impl Viewer {
     pub(super) fn plot(&self, run: &Run, asked: &Parameters) -> Result<Json> {
         let window = asked.window(run)?;
         if let Some(kind) = asked.get("kind") {
-            let counts = self.overview.density(run, kind, &window)?;
+            let counts = self.overview(run)?.density(kind, &window)?;
             let labels =
                 if kind == kinds::INPUT { inputs(run, &counts, &window)? } else { Vec::new() };
             return Ok(json!({ "pixels": window.pixels(), "counts": counts, "labels": labels }));
         }
         let name = asked.require("signal")?;
-        let pixels = self.overview.plot(&self.query, run, name, &window)?;
+        let pixels = self.overview(run)?.plot(&self.query, name, &window)?;
         let named = named(run, name)?;
         let labels = named.map(|id| values(run, id, &pixels, &window)).transpose()?;
         let each = |part: fn(&Pixel) -> Json| pixels.iter().map(part).collect::<Json>();
@@ -110,7 +110,8 @@ impl Viewer {
         let id = Subject::find(run, name)?.stored.ok_or_else(|| {
             Error::invalid(format!("`{name}` is not stored: ask why it has its value instead"))
         })?;
-        Ok(json!({ "step": self.overview.neighbouring_change(run, id, step, is_forward)? }))
+        let find = if is_forward { Overview::change_after } else { Overview::change_before };
+        Ok(json!({ "step": find(&*self.overview(run)?, id, step)? }))
     }
 }
 

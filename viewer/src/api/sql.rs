@@ -1,7 +1,6 @@
 //! The SQL console: a page of rows, or all of them as CSV.
 
 use std::io::{self, Write};
-use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 use tracedb_model::{Error, Result, Value};
@@ -11,14 +10,13 @@ use super::{Parameters, Reply};
 use crate::Viewer;
 use crate::wording::shown;
 
-const TIME_MAX: Duration = Duration::from_secs(10);
 const ROWS_MAX: usize = 1000;
 const PAGE_BYTES_MAX: usize = 4 << 20;
 const CSV_BYTES_MAX: usize = 32 << 20;
 
 impl Viewer {
     pub(super) fn sql(&self, asked: &Parameters) -> Result<Reply> {
-        let limits = Limits { time: Some(TIME_MAX), ..Limits::default() };
+        let limits = Limits { time: Some(self.sql_time), ..Limits::default() };
         let (sql, query) = (Sql::new(&self.store, &self.query, limits)?, asked.require("query")?);
         match asked.get("format") {
             None | Some("json") => page(&sql, query).map(Reply::from),

@@ -5,13 +5,19 @@ use tracedb_query::diff::{Category, Difference, FramePair, Group, Piece};
 use tracedb_query::{Subject, Window, turns};
 use tracedb_store::Run;
 
+use super::Report;
 use super::html::{html, side_name};
-use super::{Report, svg};
+use super::svg::{self, Scale};
 use crate::picture::overlay;
 use crate::wording::{counted, number, shown};
 
 /// How many turns, or other units, are shown before a difference.
 const LEAD: u64 = 2;
+/// A plot reaches this fraction of the run to each side of a difference.
+const PLOT_SHARE: u64 = 6;
+const PLOT_REACH_MIN: u64 = 10;
+/// A frame up to this width is enlarged, and keeps its pixels sharp.
+const COARSE_WIDTH_MAX: u32 = 320;
 
 /// Words that only the left has are struck through, and those of the right underlined.
 pub fn wording(difference: &Difference) -> String {
@@ -101,20 +107,10 @@ impl Report<'_> {
     /// A plot of both runs, the values that lead to the difference, and the writes that made it.
     fn signal(&self, first: &Difference) -> Result<String> {
         let (comparison, viewer, name) = (self.comparison, self.viewer, &first.what);
-        let (runs, axis, starts) = (&comparison.runs, &comparison.axis, comparison.starts());
-        let length = self.scale.units.end() - self.scale.units.start();
-        let (mut sides, mut pixels) = (Vec::new(), 0);
-        for (run, start) in runs.iter().zip(starts) {
-            let window = Window::new(run, axis, start..=start + length, svg::WIDTH)?;
-            // A rule may give the signal another name on the right, which is then left blank.
-            sides.push(viewer.overview.plot(&viewer.query, run, name, &window).unwrap_or_default());
-            pixels = window.pixels();
-        }
-        let mut page =
-            self.scale.plot(name, &sides, pixels, comparison.unit_of(first)?).unwrap_or_default();
-
+        let (runs, axis) = (&comparison.runs, &comparison.axis);
         let steps = [first.left_step, first.right_step];
         let units = [comparison.unit_of(first)?, axis.unit_at(&runs[1], steps[1])?];
+        let mut page = self.plot(name, units)?;
         let value = |side: usize, back: u64| -> Result<String> {
             let (run, unit) = (&runs[side], units[side] - back);
             let step = Window::new(run, axis, unit..=unit, 1)?.ends().first().copied();
@@ -147,6 +143,25 @@ impl Report<'_> {
         Ok(page + &self.sides(&self.scale.axis, &rows))
     }
 
+    /// Both runs around these units, which lie at the same place in the plot.
+    fn plot(&self, name: &str, units: [u64; 2]) -> Result<String> {
+        let (comparison, viewer, whole) = (self.comparison, self.viewer, &self.scale.units);
+        let reach = ((whole.end() - whole.start()) / PLOT_SHARE).max(PLOT_REACH_MIN);
+        let before = reach.min(units[0]).min(units[1]);
+        let after = reach.min(whole.end().saturating_sub(units[0]));
+        let around = |unit: u64| unit - before..=unit + after;
+        let (mut sides, mut pixels) = (Vec::new(), 0);
+        for (run, unit) in comparison.runs.iter().zip(units) {
+            let window = Window::new(run, &comparison.axis, around(unit), svg::WIDTH)?;
+            // A rule may give the signal another name on the right, which is then left blank.
+            sides
+                .push(viewer.overview(run)?.plot(&viewer.query, name, &window).unwrap_or_default());
+            pixels = window.pixels();
+        }
+        let scale = Scale { units: around(units[0]), axis: self.scale.axis.clone() };
+        Ok(scale.plot(name, &sides, pixels, units[0]).unwrap_or_default())
+    }
+
     fn frames(&self, pair: &FramePair) -> Result<String> {
         let runs = &self.comparison.runs;
         let read =
@@ -159,7 +174,8 @@ impl Report<'_> {
             ("Overlay: what differs is bright".to_owned(), difference.to_string()),
         ];
         let figures = pictures.iter().zip(captions).map(|(picture, (caption, alt))| {
-            let image = html!(r#"<img class="screen" src="{}" alt="{}">"#, picture.png, alt);
+            let class = if picture.width <= COARSE_WIDTH_MAX { "screen coarse" } else { "screen" };
+            let image = html!(r#"<img class="{}" src="{}" alt="{}">"#, class, picture.png, alt);
             format!("<figure><figcaption>{caption}</figcaption>{image}</figure>\n")
         });
         Ok(format!("<div class=\"pictures\">\n{}</div>\n", figures.collect::<String>()))

@@ -10,7 +10,7 @@ use crate::wording::number;
 pub const WIDTH: usize = 880;
 const PLOT_HEIGHT: f64 = 90.0;
 const PADDING: f64 = 10.0;
-const STRIP_HEIGHT: usize = 14;
+const STRIP_HEIGHT: usize = 8;
 
 /// The units from the left edge to the right one.
 pub struct Scale {
