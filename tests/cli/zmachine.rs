@@ -220,22 +220,15 @@ fn zork_equals_dfrotz_until_one_command_is_changed() {
 fn thousands_of_generated_commands_equal_dfrotz() {
     for name in ["zork2.z3", "zork3.z3", "advent.z3", "curses.z3"] {
         let (sandbox, story) = (Sandbox::new(), corpus(&format!("zmachine/{name}")));
-        sandbox.ok(&[
-            "cases",
-            &story,
-            "--seed",
-            "5",
-            "--story-seed",
-            "77",
-            "--count",
-            "1",
-            "--turns",
-            "3000",
-        ]);
-        record(&sandbox, &story, "ours", "cases/seed5-0001.txt", &["--seed", "77"]);
-        record_dfrotz(&sandbox, &story, "cases/seed5-0001.txt", &["-s", "77"]);
-        assert_eq!(sandbox.exits(0, &["show", "frotz", "--json"]).json()["turns"], 3000);
-        sandbox.ok(&["diff", "ours", "frotz"]);
+        let words =
+            ["cases", &story, "--story-seed", "77", "--count", "8", "--turns", "800", "--json"];
+        let report = sandbox.exits(0, &words).json();
+        assert!(report["turns"].as_u64() > Some(3000), "{report}");
+        for case in report["files"].as_array().unwrap().iter().filter_map(|file| file.as_str()) {
+            record(&sandbox, &story, "ours", case, &["--seed", "77"]);
+            record_dfrotz(&sandbox, &story, case, &["-s", "77"]);
+            sandbox.ok(&["diff", "ours", "frotz"]);
+        }
     }
 }
 

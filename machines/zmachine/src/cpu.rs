@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::OnceLock;
 
-use tracedb_model::{Depth, MemoryWrite, Trace};
+use tracedb_model::{Depth, MemoryWrite, Trace, kinds};
 
 use crate::Settings;
 use crate::coverage::Marks;
 use crate::fault::{Fault, Faulty};
 use crate::files::Files;
-use crate::instruction::{Destination, FIRST_GLOBAL, Locals, RoutineHeader, STACK, Tail};
+use crate::instruction::{
+    Destination, FIRST_GLOBAL, LOCALS_MAX, Locals, RoutineHeader, STACK, Tail,
+};
 use crate::objects::ObjectTable;
 use crate::observer::Observer;
 use crate::random::Generator;
@@ -17,6 +19,10 @@ use crate::routines::RoutineMap;
 use crate::screen::Screen;
 use crate::state::{Calls, FRAMES_MAX, Frame, STACK_WORDS_MAX, State};
 use crate::story::{GLOBALS_MAX, Story, header, word_at};
+
+/// The size of dfrotz 2.54's stack, and what a call takes of it beside the locals.
+const FROTZ_STACK_WORDS: usize = 1024;
+const FROTZ_FRAME_WORDS: usize = 4;
 
 pub struct Cpu {
     /// The innermost routine's locals and a copy of the globals, by the variable's number.
@@ -119,6 +125,16 @@ impl Cpu {
 
     pub fn object_count(&self) -> u16 {
         *self.object_count.get_or_init(|| self.objects.count(&self.story))
+    }
+
+    pub fn warn(&mut self, pc: usize, message: &str) {
+        self.is_unportable = true;
+        if self.observer.depth >= Depth::Signals {
+            let caller = self.frame().routine;
+            self.trace.event(self.step, kinds::WARNING, &[], |fields| {
+                fields.put("message", message).put("pc", pc).put("caller", caller);
+            });
+        }
     }
 
     /// Counts work that is out of proportion to one step against the limit of the turn.
@@ -299,8 +315,10 @@ impl Cpu {
     /// Starts a routine. `frame` says how it returns and how many arguments it has.
     #[inline(always)]
     pub fn enter(&mut self, routine: &RoutineHeader, frame: Frame, arguments: &[u16]) -> Faulty {
-        if self.frames.len() >= FRAMES_MAX {
-            return Err(Fault::StackOverflow);
+        if self.stack.len() + self.frames.len() * (FROTZ_FRAME_WORDS + LOCALS_MAX)
+            > FROTZ_STACK_WORDS
+        {
+            self.check_depth(routine)?;
         }
         self.stack_base = self.stack.len();
         let caller_locals = std::mem::replace(self.locals(), routine.initial_locals);
@@ -319,6 +337,18 @@ impl Cpu {
         }
         self.marks.routine(routine.address);
         Ok(())
+    }
+
+    /// Warns at the call that overflows dfrotz's stack, and faults at the one that overflows ours.
+    #[cold]
+    fn check_depth(&mut self, routine: &RoutineHeader) -> Faulty {
+        let words = |local_count: u8| FROTZ_FRAME_WORDS + usize::from(local_count);
+        let called = self.frames[1..].iter().take(FROTZ_STACK_WORDS / FROTZ_FRAME_WORDS + 1);
+        let used = self.stack.len() + called.map(|frame| words(frame.local_count)).sum::<usize>();
+        if (used..used + words(routine.local_count)).contains(&FROTZ_STACK_WORDS) {
+            self.warn(routine.address as usize, "the stack has outgrown dfrotz's");
+        }
+        if self.frames.len() < FRAMES_MAX { Ok(()) } else { Err(Fault::StackOverflow) }
     }
 
     /// Returns `value` from the innermost routine, and gives the address and slot to go on at.

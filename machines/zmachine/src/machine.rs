@@ -177,7 +177,7 @@ impl Cpu {
         };
         let instruction = Instruction::decode(&self.memory, self.story.version, pc);
         let message = format!("@{} called with object 0", instruction.opcode.name);
-        self.warn(&message);
+        self.warn(pc, &message);
         let printed = match instruction.opcode.action {
             Action::Common(Op::PrintObject) => self.print_object_zero(),
             _ if self.settings.strict => {

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use tracedb_model::{Depth, kinds};
+use tracedb_model::kinds;
 
 use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
@@ -90,16 +90,6 @@ impl Cpu {
             .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into_owned())
     }
 
-    pub fn warn(&mut self, message: &str) {
-        self.is_unportable = true;
-        if self.observer.depth >= Depth::Signals {
-            let (pc, caller) = (self.pc, self.frame().routine);
-            self.trace.event(self.step, kinds::WARNING, &[], |fields| {
-                fields.put("message", message).put("pc", pc).put("caller", caller);
-            });
-        }
-    }
-
     /// Fills the buffer at `text`, and gives the key that ended the line.
     pub fn read_line(&mut self, text: usize, parse: usize) -> Faulty<u8> {
         let mut line = self.take_line().to_lowercase();
@@ -113,7 +103,10 @@ impl Cpu {
         let mut zscii: Vec<u8> = line.chars().map(|key| self.story.charset.to_zscii(key)).collect();
         if zscii.len() > room {
             zscii.truncate(room);
-            self.warn(&format!("the line is cut to the {room} characters that the story takes"));
+            self.warn(
+                self.pc,
+                &format!("the line is cut to the {room} characters that the story takes"),
+            );
         }
         if is_counted {
             self.write_bytes(text + 2 + usize::from(kept), &zscii)?;

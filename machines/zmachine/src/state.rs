@@ -11,7 +11,6 @@ use crate::instruction::{LOCALS_MAX, Locals};
 use crate::random::Generator;
 use crate::screen::Screen;
 
-/// As in Frotz.
 pub const STACK_WORDS_MAX: usize = 1 << 15;
 pub const FRAMES_MAX: usize = 1 << 13;
 

@@ -17,6 +17,8 @@ use crate::state::Given;
 const TRIES_PER_TURN: usize = 4;
 /// A case ends early where this many commands in a row are unfit.
 const UNFIT_TRIES_MAX: usize = 50;
+/// This many equal replies in a row mean that the story only offers to restart or quit.
+const DEAD_END_REPLIES: usize = 12;
 /// A generated command that runs longer than this is taken for an endless loop.
 const TURN_STEPS_MAX: u64 = 2_000_000;
 /// Each start costs a copy of dynamic memory, so a longer route has starts at intervals.
@@ -37,9 +39,17 @@ struct Start {
     reply: String,
 }
 
+/// A generated command that has been played.
+struct Turn {
+    before: Moment,
+    marks_before: usize,
+    line: String,
+    reply: String,
+}
+
 /// Generates cases for one story. Equal arguments give equal cases.
 ///
-/// A generated command never touches a file, object 0 or the clock's seed, and never ends the
+/// A generated command never causes a warning, touches a file or the clock's seed, or ends the
 /// story, so that a case runs alike on any interpreter with the same random numbers.
 pub struct CaseGenerator {
     machine: ZMachine,
@@ -72,21 +82,40 @@ impl CaseGenerator {
         Ok(Self { machine, vocabulary, rng: Rng::with_seed(seed), route: route.to_vec(), starts })
     }
 
-    /// Some of the route, and then `turns` generated commands.
+    /// Some of the route, and then `turns` generated commands; fewer if it comes to a dead end.
     pub fn generate(&mut self, turns: usize) -> Case {
         let start = &self.starts[self.rng.u32(..self.starts.len() as u32) as usize];
         let mut lines = self.route[..start.route_lines].to_vec();
+        let end = lines.len() + turns;
         let mut mentioned = nouns_in(&self.machine.cpu, &start.reply);
         self.machine.cpu.put_back(start.moment.clone());
         let marks_before = self.machine.cpu.marks.count();
-        for _ in 0..turns {
-            let Some((line, reply)) = self.play_turn(&mentioned) else { break };
+        // The last turns that had one and the same reply, and the turn before them.
+        let mut recent: Vec<Turn> = Vec::new();
+        let mut retreats = 0;
+        while lines.len() < end
+            && let Some(turn) = self.play_turn(&mentioned)
+        {
             // A refusal repeats the command's own nouns; a description is long, and brings new ones.
-            let nouns = nouns_in(&self.machine.cpu, &reply);
+            let nouns = nouns_in(&self.machine.cpu, &turn.reply);
             if nouns.len() > 2 {
                 mentioned = nouns;
             }
-            lines.push(line);
+            lines.push(turn.line.clone());
+            if recent.last().is_some_and(|last| last.reply != turn.reply) {
+                recent.drain(..recent.len() - 1);
+            }
+            recent.push(turn);
+            if recent.len() > DEAD_END_REPLIES {
+                // A new way to die is worth a short case. From a known one, go back.
+                if self.machine.cpu.marks.count() > recent[0].marks_before || retreats >= turns {
+                    break;
+                }
+                lines.truncate(lines.len() - recent.len());
+                self.machine.cpu.put_back(recent.swap_remove(0).before);
+                recent.clear();
+                retreats += 1;
+            }
         }
         Case { lines, news: self.machine.cpu.marks.count() - marks_before }
     }
@@ -96,8 +125,8 @@ impl CaseGenerator {
         self.machine.cpu.coverage()
     }
 
-    /// Chooses and plays one command, and gives it with its reply.
-    fn play_turn(&mut self, mentioned: &[String]) -> Option<(String, String)> {
+    /// Chooses and plays one command.
+    fn play_turn(&mut self, mentioned: &[String]) -> Option<Turn> {
         let Self { machine, vocabulary, rng, .. } = self;
         let (before, marks_before) = (machine.cpu.moment(), machine.cpu.marks.count());
         let was_at_key = machine.waits_for_key();
@@ -115,7 +144,7 @@ impl CaseGenerator {
                 if is_new {
                     vocabulary.remember(phrase);
                 }
-                return Some((line, reply));
+                return Some(Turn { before, marks_before, line, reply });
             }
             machine.cpu.marks.rewind(marks_before);
             machine.cpu.put_back(before.clone());

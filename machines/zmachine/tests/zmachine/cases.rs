@@ -59,6 +59,20 @@ fn zorks_cases_reach_what_they_claim() {
 }
 
 #[test]
+#[ignore = "needs corpus/zmachine"]
+fn a_case_does_not_go_on_after_the_player_has_died() {
+    let story = Story::from_corpus("advent.z3");
+    let mut generator = CaseGenerator::new(&story.recipe(), &[], 5).unwrap();
+    let mut refusals = Vec::new();
+    for _ in 0..8 {
+        let Case { lines, news } = generator.generate(3000);
+        assert!(lines.len() == 3000 || news > 0);
+        refusals.push(story.play(&lines).text().matches("Please type RESTART").count());
+    }
+    assert!((1..40).contains(refusals.iter().max().unwrap()), "{refusals:?}");
+}
+
+#[test]
 fn the_seed_alone_decides_the_cases() {
     let cases = |seed| generate(&Story::demo(), &demo_route(), seed).0;
     assert_eq!(cases(1), cases(1));

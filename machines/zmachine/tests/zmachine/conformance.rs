@@ -120,14 +120,18 @@ fn seeds() -> std::ops::RangeInclusive<u32> {
 
 /// Generated commands, in cases that reach new code, with a different seed for each few.
 fn play_generated_commands_beside_dfrotz(name: &str, turns: usize, hide_styled: bool) {
+    let mut played = 0;
     for seed in seeds() {
         let settings = Settings { seed, hide_styled, ..Settings::default() };
         let story = Story::from_corpus(name).with(settings);
         let mut generator = CaseGenerator::new(&story.recipe(), &[], seed.into()).unwrap();
         for _ in 0..3 {
-            assert_eq!(story.play_beside_dfrotz(&generator.generate(turns).lines).turns(), turns);
+            let lines = generator.generate(turns).lines;
+            assert_eq!(story.play_beside_dfrotz(&lines).turns(), lines.len());
+            played += lines.len();
         }
     }
+    assert!(played >= 5 * turns, "{name}: {played}");
 }
 
 #[test]

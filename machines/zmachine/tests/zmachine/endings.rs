@@ -43,6 +43,16 @@ fn endless_recursion_and_endless_pushing_overflow() {
 }
 
 #[test]
+fn the_call_that_would_overflow_dfrotzs_stack_warns() {
+    let story = Story::assembled(3, &[0xE0, 0x3F, 0x02, 0x00, 0]);
+    let played = story.play(NO_LINES);
+    let steps: Vec<_> = played.recorded.events_of(kinds::WARNING).map(|event| event.step).collect();
+    // dfrotz has room for 256 calls without locals.
+    assert_eq!(steps, [257]);
+    check_machine(&|| story.load(), &[], 1000);
+}
+
+#[test]
 fn an_endless_loop_ends_at_the_limit() {
     let settings = Settings { turn_limit: 5000, ..Settings::default() };
     let story = Story::assembled(3, &[0x8C, 0xFF, 0xFF]).with(settings);
