@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use tracedb_model::{MemoryWrite, Outcome};
+use tracedb_model::{MemoryWrite, Outcome, kinds};
 
 use crate::Hash;
 use crate::codec::column::Column;
@@ -124,7 +124,9 @@ impl Streams {
     ) -> DigestParts {
         let mut signals: Vec<_> = signal_names.zip(&self.signals).collect();
         signals.sort_unstable_by_key(|&(name, _)| name);
+        // Standard error is where programs put paths and times.
         let events = self.events.iter().map(|(kind, stream)| (kind.as_str(), stream));
+        let events = events.filter(|&(kind, _)| kind != kinds::STDERR);
         let files = manifest.files.iter().flat_map(|(key, (file, _))| [key.as_str(), &file.sha256]);
         let (steps, Outcome { status, message, failed }) = ending;
         DigestParts {

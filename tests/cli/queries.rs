@@ -190,6 +190,26 @@ fn a_result_of_many_batches_reads_back_from_arrow_and_parquet() {
 }
 
 #[test]
+fn standard_error_is_stored_and_is_no_part_of_the_digest() {
+    let sandbox = Sandbox::new();
+    for name in ["a", "b"] {
+        sandbox.ok(&[
+            "record",
+            "process",
+            "--name",
+            name,
+            "--",
+            "sh",
+            "-c",
+            &format!("echo done; echo took {name} >&2"),
+        ]);
+    }
+    assert_eq!(sandbox.digest("a"), sandbox.digest("b"));
+    let stderr = "select data ->> 'text' as text from events where run = 'b' and kind = 'stderr'";
+    assert_eq!(rows(&sandbox, stderr), json!([{ "text": "took b\n" }]));
+}
+
+#[test]
 fn a_closed_pipe_ends_the_command_without_a_word() {
     let sandbox = demo();
     let endless =

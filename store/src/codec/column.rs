@@ -88,27 +88,32 @@ impl Column {
         let Some(&first_step) = self.steps.first() else { return };
         out.packed(self.tags[0], self.bits[0], &self.texts);
         let mut previous = first_step;
-        for ((&step, &tag), &bits) in self.steps.iter().zip(&self.tags).zip(&self.bits).skip(1) {
+        let later = self.steps[1..].iter().zip(&self.tags[1..]).zip(&self.bits[1..]);
+        // Small integers gather here, each stored as one word with no branch on its length.
+        let (mut batch, mut used) = ([0_u8; 256 + size_of::<u64>()], 0);
+        for ((&step, &tag), &bits) in later {
             let (distance, coded) = (step - previous, super::wire::zigzag(bits));
             previous = step;
-            if tag == Tag::Int && distance < 0x80 && coded < 1 << 21 {
-                // The same bytes as below, with no branch on the length of the number.
+            let is_small = tag == Tag::Int && distance < 0x80 && coded < 1 << 21;
+            if used >= 256 || !is_small {
+                out.extend_from_slice(&batch[..std::mem::take(&mut used)]);
+            }
+            if is_small {
                 let (two, three) = (u64::from(coded >= 1 << 7), u64::from(coded >= 1 << 14));
                 let number = coded & 0x7F
                     | two << 7
                     | (coded >> 7 & 0x7F) << 8
                     | three << 15
                     | coded >> 14 << 16;
-                let length = out.len() + 3 + (two + three) as usize;
-                out.extend_from_slice(
-                    &(distance | (Tag::Int as u64) << 8 | number << 16).to_le_bytes(),
-                );
-                out.truncate(length);
+                let word = distance | (Tag::Int as u64) << 8 | number << 16;
+                batch[used..][..size_of::<u64>()].copy_from_slice(&word.to_le_bytes());
+                used += 3 + (two + three) as usize;
             } else {
                 out.number(distance);
                 out.packed(tag, bits, &self.texts);
             }
         }
+        out.extend_from_slice(&batch[..used]);
     }
 }
 

@@ -95,27 +95,49 @@ impl SignalTrack {
     }
 
     pub fn extend(&mut self, trace: &Trace, pending: &mut Pending) -> Result<()> {
-        for change in &trace.changes {
-            if change.step != self.last_step {
-                self.go_to(change.step, pending)?;
+        let mut last_step = self.last_step;
+        let falls = |change: &&Change| change.step < std::mem::replace(&mut last_step, change.step);
+        if let Some(change) = trace.changes.iter().find(falls) {
+            return Err(super::encoder::step_falls(change.step));
+        }
+        // Takes stretches in which no chunk can end, since a test at each step is a branch that the
+        // processor cannot foresee.
+        let mut rest = &trace.changes[..];
+        while let Some(first) = rest.first() {
+            if first.step != self.last_step {
+                self.end_chunk_before(first.step, pending);
             }
-            let id = self.ids[change.signal.index()].index();
-            let column = &mut self.columns[id];
-            match (column.steps.last(), column.tags.last(), column.bits.last()) {
-                (Some(&step), Some(&tag), Some(&bits))
-                    if step != change.step && change.tag != Tag::Text =>
-                {
-                    if bits != change.bits || tag != change.tag {
-                        column.steps.push(change.step);
-                        column.tags.push(change.tag);
-                        column.bits.push(change.bits);
-                        self.changes += 1;
-                    }
-                }
-                _ => self.set_slowly(id, change, &trace.texts),
-            }
+            let room =
+                if trace.texts.is_empty() { CHANGES_MAX.saturating_sub(self.changes) } else { 0 };
+            let aligned_end = first.step | (ALIGN_STEPS - 1);
+            let length = rest[..room.clamp(1, rest.len())]
+                .partition_point(|change| change.step <= aligned_end);
+            let stretch;
+            (stretch, rest) = rest.split_at(length);
+            stretch.iter().for_each(|change| self.set(change, &trace.texts));
+            self.last_step = stretch[length - 1].step;
         }
         Ok(())
+    }
+
+    #[inline]
+    fn set(&mut self, change: &Change, texts: &[String]) {
+        let id = self.ids[change.signal.index()].index();
+        let column = &mut self.columns[id];
+        match (column.steps.last(), column.tags.last(), column.bits.last()) {
+            (Some(&step), Some(&tag), Some(&bits))
+                if step != change.step && change.tag != Tag::Text =>
+            {
+                // One test of both: each alone is hard to foresee.
+                if (bits ^ change.bits) | u64::from(tag as u8 ^ change.tag as u8) != 0 {
+                    column.steps.push(change.step);
+                    column.tags.push(change.tag);
+                    column.bits.push(change.bits);
+                    self.changes += 1;
+                }
+            }
+            _ => self.set_slowly(id, change, texts),
+        }
     }
 
     /// For a text, the first change of a chunk, or a second change in one step.
@@ -149,11 +171,8 @@ impl SignalTrack {
         self.changes += 1;
     }
 
-    #[inline]
-    fn go_to(&mut self, step: u64, pending: &mut Pending) -> Result<()> {
-        if step < self.last_step {
-            return Err(super::encoder::step_falls(step));
-        }
+    /// Ends the open chunk if it is due, now that a later step has come.
+    fn end_chunk_before(&mut self, step: u64, pending: &mut Pending) {
         let aligned_end = self.last_step | (ALIGN_STEPS - 1);
         if step > aligned_end
             && self.changes >= CHANGES_MIN.max(self.columns.len() * CHANGES_MIN_PER_SIGNAL)
@@ -162,8 +181,6 @@ impl SignalTrack {
         } else if self.changes >= CHANGES_MAX || self.text_bytes >= TEXT_BYTES_MAX {
             self.close(self.last_step, pending);
         }
-        self.last_step = step;
-        Ok(())
     }
 
     /// Whether the open chunk has grown past what a blob holds, within one step.
