@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::libc;
 use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
@@ -19,6 +19,9 @@ use crate::process::activity::{Activity, Wait};
 const TURNS_BEFORE_SHARING: u32 = 8;
 /// They are then set free again, so that the scheduler can move them away from other work.
 const TURNS_OF_SHARING: u32 = 256;
+/// The ids of processes take longer than this to come round.
+const IDS_COME_ROUND: Duration = Duration::from_millis(500);
+const IDS_TRIED_MAX: i32 = 100;
 const THIS_THREAD: Pid = Pid::from_raw(0);
 
 /// Marks this process by its limit on file locks, which Linux ignores and descendants inherit.
@@ -48,7 +51,8 @@ struct LoneReader {
 /// A view of one program and its descendants.
 pub(super) struct Watch {
     mark: u64,
-    earlier_processes: BTreeSet<i32>,
+    /// The newest process of the system just before the program started, and when that was.
+    newest_before: (Option<i32>, Instant),
     lone_reader: Option<LoneReader>,
     quick_turns: u32,
     /// The threads that share a processor, and the processors that each may use otherwise.
@@ -57,8 +61,8 @@ pub(super) struct Watch {
 
 impl Watch {
     pub(super) fn before_start(mark: u64) -> Self {
-        let earlier_processes = processes().collect();
-        Self { mark, earlier_processes, lone_reader: None, quick_turns: 0, sharing: Vec::new() }
+        let newest_before = (newest_process(), Instant::now());
+        Self { mark, newest_before, lone_reader: None, quick_turns: 0, sharing: Vec::new() }
     }
 
     pub(super) fn has_lone_reader(&self) -> bool {
@@ -136,8 +140,20 @@ impl Watch {
         Ok(())
     }
 
+    /// Every process that is newer than the program, and perhaps others. Ids are given out in turn,
+    /// so after a short recording a few of them cost less to try than a list of all processes.
+    fn later_processes(&self) -> Vec<i32> {
+        let (before, since) = self.newest_before;
+        match before.zip(newest_process()).filter(|_| since.elapsed() < IDS_COME_ROUND) {
+            Some((before, now)) if (1..=IDS_TRIED_MAX).contains(&(now - before)) => {
+                (before + 1..=now).collect()
+            }
+            _ => processes().collect(),
+        }
+    }
+
     pub(super) fn kill_descendants(&mut self) {
-        let (seen, mark) = (&mut self.earlier_processes, self.mark.to_string());
+        let (seen, mark) = (&mut BTreeSet::new(), self.mark.to_string());
         let is_marked = |pid: &i32| {
             fs::read_to_string(format!("/proc/{pid}/limits")).is_ok_and(|text| text.contains(&mark))
         };
@@ -145,7 +161,8 @@ impl Watch {
         let mut killed = Vec::new();
         loop {
             let count = killed.len();
-            for pid in processes().filter(|&pid| seen.insert(pid)).filter(is_marked) {
+            let marked = self.later_processes().into_iter().filter(is_marked);
+            for pid in marked.filter(|&pid| seen.insert(pid)) {
                 let _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
                 killed.push(pid);
             }
@@ -166,6 +183,10 @@ impl Watch {
 fn processes() -> impl Iterator<Item = i32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+fn newest_process() -> Option<i32> {
+    fs::read_to_string("/proc/sys/kernel/ns_last_pid").ok()?.trim().parse().ok()
 }
 
 fn is_alive(folder: &str) -> bool {
