@@ -241,7 +241,7 @@ impl ProgramCoverage {
             }
         };
         list("not reached", &|routine| (!routine.reached).then(|| routine.label()));
-        list("reached, with ways never gone", &|routine| {
+        list("reached in part, with the ways missed", &|routine| {
             let (missed, ways) = (routine.missed_ways(), 2 * routine.branches);
             (routine.reached && missed > 0).then(|| format!("{} {missed}/{ways}", routine.label()))
         });

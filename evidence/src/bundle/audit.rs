@@ -314,7 +314,10 @@ impl Auditor<'_> {
 
     fn supplied(&self) -> Supplied {
         let files = self.programs.iter().flat_map(|(_, files)| files);
-        files.map(|file| (sha256(file), Arc::clone(file))).collect()
+        // A run may hold a mere fact about a file: that it is there, as no bytes, or its size.
+        let sizes = files.clone().map(|file| Arc::from(file.len().to_string().as_bytes()));
+        let known = files.cloned().chain(sizes).chain([Arc::default()]);
+        known.map(|file| (sha256(&file), file)).collect()
     }
 
     /// What loads the run's machine, if every file of it is at hand.

@@ -90,7 +90,7 @@ pub fn derive(
             continue;
         }
         machines.entry(info.machine.clone()).or_default().insert(info.profile.version);
-        for (key, file) in run.files() {
+        for (key, file) in run.files().into_iter().filter(|(_, file)| file.bytes > 0) {
             let is_included = if info.withheld { "no" } else { "yes" };
             programs.insert(vec![key.to_owned(), file.sha256.clone(), is_included.to_owned()]);
         }

@@ -82,6 +82,7 @@ Examples:
   tracedb audit evidence.zip
   tracedb audit evidence.zip --key author.pub --program zork1.z3")]
 pub struct Audit {
+    /// What `seal` wrote
     #[arg(value_name = "FILE.zip")]
     bundle: PathBuf,
     /// Require a signature by this key: a .pub file or a SHA256: fingerprint; may be given again

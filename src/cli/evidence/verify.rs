@@ -24,6 +24,7 @@ Examples:
   tracedb verify suite.toml --shard 2/4 --db shard-2.db
   git bisect run tracedb verify suite.toml --bisect --case 'edges/*'")]
 pub struct Verify {
+    /// The sides, the cases and the rules
     #[arg(value_name = "SUITE.toml")]
     suite: PathBuf,
     /// Record every side, also those that have not changed

@@ -209,3 +209,19 @@ fn the_remakes_text_stays_text_in_reports() {
     assert_has(text(&sandbox, "v.md"), r"\<b\>\|\[x\](y)\&");
     roxmltree::Document::parse(&text(&sandbox, "v.xml")).unwrap();
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_child_outlives_its_case_even_outside_its_process_group() {
+    let sandbox = shell_suite("", &["a", "b", "c", "d"]);
+    let escape = r#"(setsid sh -c 'echo $$ >>"$0/pids"; : >left; exec sleep 60' "${0%/*}" >/dev/null 2>&1 &)
+until [ -e left ]; do sleep 0.01; done"#;
+    sandbox.write("game.sh", format!("{escape}\n{GAME}"));
+    verify(&sandbox, 0, &["--jobs", "4"]);
+    let pids = text(&sandbox, "pids");
+    assert_eq!(pids.lines().count(), 8);
+    for pid in pids.lines() {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+        assert!(stat.is_empty() || stat.contains(") Z "), "{stat}");
+    }
+}
