@@ -20,6 +20,9 @@ const BARREN_CASES_MAX: u32 = 100;
 /// A case follows part of the route, then plays generated commands. It is kept if it reaches a
 /// routine or a branch that the route and the earlier cases did not.
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  tracedb cases zork1.z3 --route route.txt --seed 7 --count 200 -o cases")]
 pub struct Args {
     /// The story file
     story: PathBuf,
@@ -138,7 +141,7 @@ impl Args {
         text += &share("ways of branches", &before.branch_ways, &after.branch_ways);
         if files.len() < self.count as usize {
             text += &format!(
-                "{BARREN_CASES_MAX} more cases in a row reached nothing new; --keep-all keeps such cases too\n"
+                "{BARREN_CASES_MAX} more cases in a row reached nothing new; see --keep-all\n"
             );
         }
         text

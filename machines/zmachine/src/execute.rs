@@ -118,7 +118,7 @@ impl Cpu {
         let word_address = || usize::from(a.wrapping_add(b.wrapping_mul(2)));
         let byte_address = || usize::from(a.wrapping_add(b));
         macro_rules! branch {
-            ($condition:expr $(,)?) => {{
+            ($condition:expr) => {{
                 let condition = $condition;
                 return self.branch(slot, at, condition);
             }};
@@ -128,7 +128,7 @@ impl Cpu {
             Op::EqualAny => {
                 let (c, d) = (self.fetch(slot.sources[2])?, self.fetch(slot.sources[3])?);
                 let count = slot.source_count;
-                branch!((a == b) & (count > 1) | (a == c) & (count > 2) | (a == d) & (count > 3),);
+                branch!((a == b) & (count > 1) | (a == c) & (count > 2) | (a == d) & (count > 3))
             }
             Op::Less => branch!(signed_a < signed_b),
             Op::Greater => branch!(signed_a > signed_b),

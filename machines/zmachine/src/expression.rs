@@ -16,6 +16,8 @@ pub const OBJECT_LABELS: &str = "object";
 /// What version 3 keeps in its first three globals.
 pub const STATUS_NAMES: [&str; 3] = ["location", "score", "moves"];
 
+const OBJECT_PARTS: &str = ".parent, .sibling, .child, .attributes, .attribute[A] and .property[P]";
+
 pub const FORMS: [&str; 20] = [
     "global[N]",
     "object[N].parent",
@@ -246,9 +248,7 @@ impl Cpu {
                 }
                 let field =
                     member.strip_prefix('.').and_then(|it| self.object_field(number as u16, it));
-                field.ok_or_else(|| {
-                    unknown("an object has .parent, .sibling, .child, .attributes, .attribute[A] and .property[P]")
-                })?
+                field.ok_or_else(|| unknown(&format!("an object has {OBJECT_PARTS}")))?
             }
             (_, Some((ty, address, ""))) => {
                 let ty = MemoryType::parse(ty, ByteOrder::Big).ok_or_else(no_such_form)?;

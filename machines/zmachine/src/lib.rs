@@ -58,7 +58,7 @@ pub struct Settings {
     pub strict: bool,
     /// Leaves bold and italic text out of the replies, as dfrotz 2.54 does.
     pub hide_styled: bool,
-    /// The instructions that a turn may take. One that handles a table or a string counts by its size.
+    /// The instructions that a turn may take. One for a table or a string counts by its size.
     pub turn_limit: u64,
 }
 

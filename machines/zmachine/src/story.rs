@@ -97,7 +97,7 @@ impl Story {
             8 => 3,
             1 | 2 | 6 | 7 => {
                 return Err(Error::invalid(format!(
-                    "the story is for version {version} of the Z-machine; versions 3, 4, 5 and 8 run"
+                    "the story is of version {version}, and only versions 3, 4, 5 and 8 run"
                 )));
             }
             _ => {

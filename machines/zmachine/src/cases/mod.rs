@@ -96,7 +96,7 @@ impl CaseGenerator {
         while lines.len() < end
             && let Some(turn) = self.play_turn(&mentioned)
         {
-            // A refusal repeats the command's own nouns; a description is long, and brings new ones.
+            // A refusal only repeats the command's nouns; a description brings new ones.
             let nouns = nouns_in(&self.machine.cpu, &turn.reply);
             if nouns.len() > 2 {
                 mentioned = nouns;

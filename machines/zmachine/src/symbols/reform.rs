@@ -53,7 +53,7 @@ pub(super) fn read<'a>(cpu: &'a Cpu, text: &str) -> Result<Names<'a>> {
             _ => {
                 let edition = cpu.story.edition();
                 return Err(wrong(format!(
-                    "the symbols are not for this story ({edition}), which has no {keyword} {number}"
+                    "the symbols are not for this story ({edition}): it has no {keyword} {number}"
                 )));
             }
         }
