@@ -16,11 +16,11 @@ SHORT, LONG = 10_000_000, 1_000_000_000
 WIDTH = 1200
 # Counts in memory, and prints a character after each 400 rounds:
 #   again: mov cx, 400
-#   count: inc word [200h]; loop count; mov al, '.'; int 29h; jmp again
-COUNTER = bytes.fromhex("b99001 ff060002 e2fa b02e cd29 ebf1")
+#   count: inc word [200h]; loop count; mov ah, 2; mov dl, '.'; int 21h; jmp again
+COUNTER = bytes.fromhex("b99001 ff060002 e2fa b402 b22e cd21 ebef")
 SIGNAL = "u16[0x1FD0]"
 # The shares of a run that a request covers.
-ZOOMS = (1, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4, 1e-5)
+ZOOMS = (1, 0.5, 0.2, 0.05, 0.01, 0.002, 1e-3, 1e-4, 1e-5)
 
 
 class Server:
@@ -82,6 +82,8 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield within("Viewer: open a billion steps, once", long, "ten million", short, None)
         plot = server.get(f"plot?run={LONG}&signal={SIGNAL}")[1]
         agree("the counter's range", (min(plot["low"]), max(plot["high"])), (0, 0xFFFF))
+        outputs = sum(server.get(f"plot?run={LONG}&kind=output")[1]["counts"])
+        agree("an event in each thousand steps", outputs >= LONG // 1000, True)
         for name, what in (("plot", f"signal={SIGNAL}"), ("timeline", "kind=output")):
             shorts, longs = (requests(server, n, what, 3 * bench.repeats) for n in (SHORT, LONG))
             work = f"Viewer: {name} of a billion steps"

@@ -215,6 +215,10 @@ fn the_routes_say_what_the_commands_say() {
     let replayed = served.json("plot?run=demo-original&signal=object[11].attribute[3]&width=100");
     assert!(stored["labels"][0]["text"] == "Cottage" && stored["is_named"] == true);
     assert_eq!([&replayed["last"][0], &replayed["last"][50]], [0.0, 1.0]);
+
+    let served = Served::start(&sandbox, &["--no-replay"]);
+    assert!(served.json("moment?run=demo-remake&with=machine")["machine"]["scene"].is_null());
+    served.refuses("plot?run=demo-remake&signal=pc", 404, "replay is turned off");
 }
 
 #[test]

@@ -110,21 +110,19 @@ export function blank(title, ...children) {
 }
 
 /**
- * Scrolls `scroller` alone, and only if `element` is out of sight.
+ * Scrolls `scroller` alone, so that `element` is in sight.
  * @param {HTMLElement} scroller
  * @param {Element | null | undefined} element
+ * @param {boolean} isPinned Whether it always goes to one height, as its like in another column does.
  */
-export function reveal(scroller, element) {
+export function reveal(scroller, element, isPinned) {
   if (!element) return;
   const [box, item] = [scroller.getBoundingClientRect(), element.getBoundingClientRect()];
-  const margin = Math.min(40, box.height / 4);
-  if (item.top < box.top + margin || item.bottom > box.bottom - margin) {
-    const room = Math.max(box.height - item.height, 0);
-    scroller.scrollTop +=
-      item.height > box.height ? item.bottom - box.bottom : item.top - box.top - room / 2;
-  }
-  if (item.left < box.left || item.left > box.right - margin) {
-    scroller.scrollLeft += item.left - box.left - box.width / 2;
+  const lead = box.height / 5;
+  if (item.height > box.height - lead) {
+    scroller.scrollTop += item.bottom - box.bottom;
+  } else if (isPinned || item.top < box.top || item.bottom > box.bottom) {
+    scroller.scrollTop += item.top - box.top - lead;
   }
 }
 

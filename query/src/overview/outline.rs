@@ -10,9 +10,9 @@ use tracedb_store::{Chunk, Run};
 pub const BLOCKS_MAX: usize = 4096;
 /// Over all signals, at 32 bytes each. A run with many signals gets fewer and longer blocks.
 const STRETCHES_MAX: usize = 1 << 19;
-const BURSTS_A_KIND_MAX: u64 = 1 << 16;
-/// Over all kinds, at 16 bytes each.
+/// Shared among the kinds that have more than a few events, at 16 bytes each.
 const BURSTS_MAX: u64 = 1 << 19;
+const FEW_EVENTS: u64 = 1 << 10;
 
 /// What a signal does over some steps. NaN stands for what is no number.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +65,8 @@ impl Outline {
     pub fn read(run: &Run, blocks_max: usize) -> Result<Self> {
         let (signals, kinds) = (run.catalog()?.signals().len(), run.event_counts());
         let blocks = (STRETCHES_MAX / signals.max(1)).clamp(1, blocks_max);
-        let bursts = (BURSTS_MAX / kinds.len().max(1) as u64).clamp(1, BURSTS_A_KIND_MAX);
+        let busy_kinds = kinds.values().filter(|&&count| count > FEW_EVENTS).count();
+        let bursts = (BURSTS_MAX / busy_kinds.max(1) as u64).max(1);
         let mut outline = Self {
             blocks: Vec::new(),
             change_counts: vec![0; signals],

@@ -17,7 +17,7 @@ struct Sample {
 }
 
 /// `busy` changes at each step, so that there are many chunks.
-fn sample() -> Sample {
+fn sample(steps: u64) -> Sample {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::create(folder.path().join("trace.db")).unwrap();
     let mut writer =
@@ -26,7 +26,7 @@ fn sample() -> Sample {
     let [busy, wander] =
         ["busy", "wander"].map(|name| trace.declare(Signal::new(name, SignalType::Signed)));
     let (mut changes, mut pings) = (Vec::new(), Vec::new());
-    for step in 0..=STEPS {
+    for step in 0..=steps {
         trace.set_int(step, busy, if step == SPIKE_STEP { 1000 } else { (step % 7) as i64 });
         let is_quiet = (200_000..500_000).contains(&step) || step < 10;
         if !is_quiet && random.u32(..3000) == 0 {
@@ -41,7 +41,7 @@ fn sample() -> Sample {
         if step % 100_000 == 99_999 {
             trace.input(step - 1, step, b"go");
         }
-        if trace.is_full() || step == STEPS {
+        if trace.is_full() || step == steps {
             trace.step = step;
             writer.write(&mut trace).unwrap();
         }
@@ -67,7 +67,7 @@ fn spans(window: &Window) -> Vec<(u64, u64)> {
 
 #[test]
 fn plots_and_densities_agree_with_the_plain_history() {
-    let Sample { run, changes, pings, _folder } = sample();
+    let Sample { run, changes, pings, _folder } = sample(STEPS);
     let (overview, mut random) = (Overview::read(&run).unwrap(), fastrand::Rng::with_seed(1));
     let wander = run.catalog().unwrap().find("wander").unwrap();
     assert!(run.chunk_count() > 20);
@@ -104,14 +104,20 @@ fn plots_and_densities_agree_with_the_plain_history() {
 
 #[test]
 fn a_spike_of_one_step_shows_at_every_zoom() {
-    let Sample { run, _folder, .. } = sample();
+    let Sample { run, _folder, .. } = sample(8 * STEPS);
     let overview = Overview::read(&run).unwrap();
-    for (reach, width) in [(3, 1000), (5000, 1000), (700_000, 1000), (700_000, 8), (u64::MAX, 999)]
-    {
+    // The whole run has too many chunks to decode, so there the spike is as wide as its chunk.
+    for (reach, width, spike_widths) in [
+        (3, 1000, 1..=2),
+        (700_000, 1000, 1..=2),
+        (700_000, 8, 1..=2),
+        (u64::MAX, 999, 1..=1),
+        (8 * STEPS, 1600, 3..=11),
+    ] {
         let units = SPIKE_STEP.saturating_sub(reach)..=SPIKE_STEP.saturating_add(reach);
         let window = Window::new(&run, &Axis::Step, units, width).unwrap();
         let pixels = overview.plot(&Query::default(), "busy", &window).unwrap();
         assert_eq!(pixels[window.pixel_of(SPIKE_STEP)].high, 1000.0);
-        assert!(pixels.iter().filter(|pixel| pixel.high > 6.0).count() <= 2);
+        assert!(spike_widths.contains(&pixels.iter().filter(|pixel| pixel.high > 6.0).count()));
     }
 }

@@ -63,26 +63,38 @@ export function sidePanel(bench, name, title, draw) {
   const columns = scrollers.map((scroller, side) =>
     h("div", {}, bench.verdict && h("h3", {}, sideName(bench.runs, side)), scroller),
   );
+  /** A scene may scroll a part of itself, which each drawing makes anew. @param {HTMLElement} scroller */
+  const innermost = (scroller) =>
+    /** @type {HTMLElement} */ (scroller.querySelector(".inner") ?? scroller);
+  const follow = () => {
+    for (const scroller of scrollers) {
+      reveal(
+        innermost(scroller),
+        [...scroller.querySelectorAll(".now")].at(-1),
+        scrollers.length > 1,
+      );
+    }
+  };
+  const element = h("div", { class: "sides" }, columns);
+  const resizing = new ResizeObserver(follow);
+  resizing.observe(element);
+  bench.signal.addEventListener("abort", () => resizing.disconnect());
   return {
     name,
     title,
     part: name,
-    element: h("div", { class: "sides" }, columns),
+    element,
     draw(moments) {
-      moments.forEach((moment, side) => {
-        const part = moment[name];
+      scrollers.forEach((scroller, side) => {
+        const [part, top] = [moments[side][name], innermost(scroller).scrollTop];
         if (!part) return;
-        // A scene may scroll a part of itself, which is made anew.
-        const inner = () =>
-          /** @type {HTMLElement | null} */ (scrollers[side].querySelector(".inner"));
-        const top = inner()?.scrollTop;
         fill(
-          scrollers[side],
+          scroller,
           "error" in part ? trouble(part.error) : draw(/** @type {never} */ (part), side),
         );
-        inner()?.scrollTo({ top });
-        reveal(inner() ?? scrollers[side], [...scrollers[side].querySelectorAll(".now")].at(-1));
+        innermost(scroller).scrollTop = top;
       });
+      follow();
     },
   };
 }

@@ -8,11 +8,13 @@ import { sideName, valueButton } from "./parts.js";
  * @returns {Panel}
  */
 export function signalsPanel(bench) {
+  const [{ signal_count, replays }] = bench.runs;
   const search = h("input", {
     type: "search",
     value: bench.find,
     spellcheck: "false",
-    placeholder: `Find among ${counted(bench.runs[0].signal_count, "signal")}`,
+    placeholder:
+      signal_count > 0 ? `Find among ${counted(signal_count, "signal")}` : "An expression",
     "aria-label": "Find a signal",
     oninput: () => bench.search(search.value),
   });
@@ -95,7 +97,8 @@ export function signalsPanel(bench) {
         sheet.rows[0].cells[column].append(sideName(bench.runs, side)),
       );
     const replayed =
-      wanted && bench.runs[0].replays && " Press Enter to plot it as an expression, by replay.";
+      replays &&
+      ` ${wanted ? "Press Enter to plot it" : "Type a register or an expression, and press Enter to plot it"} by replay.`;
     fill(
       list,
       left.stale && note("This step has no sample. These are the values of the last one."),

@@ -30,7 +30,10 @@ export function whyPanel(bench) {
     const jump = {
       type: "button",
       "data-key": `jump ${cause.signal} ${cause.step}`,
-      onclick: () => bench.goToPosition(side, cause.step),
+      onclick: () => {
+        bench.why = { name: cause.signal, side };
+        bench.goToPosition(side, cause.step);
+      },
     };
     return h(
       "li",
@@ -48,8 +51,12 @@ export function whyPanel(bench) {
           place.length > 0 && h("span", { class: "muted" }, ` (${place.join("; ")})`),
         ),
         cause.poked && h("div", { class: "muted" }, "It was set from outside, by a poke."),
-        cause.instruction && h("div", {}, instructionText(cause.instruction)),
-        cause.how && h("div", { class: "muted" }, cause.how),
+        h(
+          "div",
+          {},
+          cause.instruction && instructionText(cause.instruction),
+          cause.how && h("span", { class: "muted" }, ` · ${cause.how}`),
+        ),
       ),
       h("button", jump, isLoaded ? "Go to the start" : "Go to the write"),
     );
@@ -84,9 +91,15 @@ export function whyPanel(bench) {
     );
   });
   bench.on("moment", load);
+  // The focus goes to the answer, and from there back to the value.
+  let asker = "";
   bench.on("why", async () => {
+    const wasInside = element.contains(document.activeElement);
+    if (!wasInside) asker = document.activeElement?.getAttribute("data-key") ?? "";
     await load();
-    element.querySelector("button")?.focus();
+    const back = wasInside && document.querySelector(`[data-key="${CSS.escape(asker)}"]`);
+    const next = bench.why ? element.querySelector("button") : back;
+    if (next instanceof HTMLElement) next.focus();
   });
   return element;
 }

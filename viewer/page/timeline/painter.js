@@ -161,7 +161,7 @@ export class Painter {
       const start = this.#x(plot, isKnownAtOnce ? 0 : plot.changes.indexOf(true));
       this.#use(colour, 0.13);
       this.pen.fillRect(start, top, this.#x(plot, plot.changes.length) - start, tall);
-      this.#use(colour);
+      this.#use(colour, 0.7);
       plot.changes.forEach(
         (changes, pixel) => changes && this.pen.fillRect(this.#x(plot, pixel), top, 1, tall),
       );

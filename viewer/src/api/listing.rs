@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
-use tracedb_model::{Result, SignalId, Value};
+use tracedb_model::{Result, SignalId, SignalType, Value};
 use tracedb_query::Overview;
 use tracedb_store::{Chunk, Run};
 
@@ -14,6 +14,8 @@ use crate::Viewer;
 use crate::wording::shown;
 
 const SUGGESTED_MAX: usize = 4;
+/// A text that changes more often plots as a solid bar.
+const LEGIBLE_TEXTS_MAX: u64 = 500;
 const ROWS_MAX: usize = 120;
 
 struct Entry {
@@ -50,7 +52,10 @@ impl Listing {
             (entry.changes < 2, rank)
         });
         let is_repeat = |entry: &Entry| entry.symbol.as_ref().is_some_and(is_watched);
-        let suggested = (entries.iter().filter(|entry| !is_repeat(entry)))
+        let is_blur = |entry: &Entry| {
+            catalog.signal(entry.id).ty == SignalType::Text && entry.changes > LEGIBLE_TEXTS_MAX
+        };
+        let suggested = (entries.iter().filter(|entry| !is_repeat(entry) && !is_blur(entry)))
             .take(SUGGESTED_MAX)
             .map(|entry| name(entry.id).clone())
             .collect();

@@ -15,7 +15,7 @@ use crate::wording::{counted, number, shown};
 const LEAD: u64 = 2;
 /// A plot reaches this fraction of the run to each side of a difference.
 const PLOT_SHARE: u64 = 6;
-const PLOT_REACH_MIN: u64 = 10;
+const PLOT_REACH_MIN: u64 = 6;
 /// A frame up to this width is enlarged, and keeps its pixels sharp.
 const COARSE_WIDTH_MAX: u32 = 320;
 
@@ -101,7 +101,7 @@ impl Report<'_> {
             let (left, right) = (said(0, first.turn - back)?, said(1, first.right_turn - back)?);
             rows += &format!("<tr><th>{}</th>{left}{right}</tr>\n", number(first.turn - back));
         }
-        Ok(format!("<h4>Leading up to it</h4>\n{}", self.sides("Turn", &rows)))
+        Ok(format!("<h4>Leading up to it</h4>\n{}", self.sides("turn", &rows)))
     }
 
     /// A plot of both runs, the values that lead to the difference, and the writes that made it.

@@ -30,9 +30,10 @@ impl Scale {
         let opening =
             html!(r#"<svg viewBox="0 0 {} {}" role="img" aria-label="{}">"#, WIDTH, height, label);
         let ends = html!(
-            r#"<p class="ends"><span>{} {}</span><span>{}</span></p>"#,
+            r#"<p class="ends"><span>{} {}</span><span>{}</span><span>{}</span></p>"#,
             self.axis,
             first,
+            label,
             last
         );
         format!("{opening}{shapes}</svg>{ends}")
@@ -48,7 +49,7 @@ impl Scale {
             )
         };
         let bars: String = ranges.iter().map(bar).collect();
-        self.figure("Where the runs differ", STRIP_HEIGHT as f64, &bars)
+        self.figure("where they differ", STRIP_HEIGHT as f64, &bars)
     }
 
     /// Both runs' pixels on one scale, with a line at `marked`. There is none without a number.
@@ -87,11 +88,10 @@ impl Scale {
                 r#"<path class="{side} swings" d="{swings}"/><path class="{side} steady" d="{steady}"/>"#
             );
         }
-        for (value, at) in [(high, 12.0), (low, PLOT_HEIGHT - 4.0)] {
-            let plain = value.to_string();
-            let text = if plain.len() <= 12 { plain } else { format!("{value:.4e}") };
-            shapes += &format!(r#"<text x="4" y="{at}">{text}</text>"#);
-        }
-        Some(self.figure(&format!("{name} in both runs"), PLOT_HEIGHT, &shapes))
+        let [low, high] = [low, high].map(|value| match value.to_string() {
+            plain if plain.len() <= 12 => plain,
+            _ => format!("{value:.4e}"),
+        });
+        Some(self.figure(&format!("{name}, from {low} to {high}"), PLOT_HEIGHT, &shapes))
     }
 }
