@@ -25,3 +25,6 @@ pub use emit::{EmitLine, EmitReader};
 pub use format::Format;
 pub use import::{Import, Imported, Options, SOURCE_SHA256};
 pub use limits::LINE_BYTES;
+
+/// What `diff` takes off a reply by default: a last `>`, or a last line of nothing but those.
+pub const USUAL_PROMPT: &str = r"(?:^(?:[ \t]*>\s*)+|>\s*)$";

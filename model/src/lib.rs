@@ -18,7 +18,6 @@ mod signal;
 mod snapshot;
 mod symbol_file;
 mod symbols;
-#[cfg(feature = "testing")]
 pub mod testing;
 mod text;
 mod trace;
@@ -38,6 +37,6 @@ pub use signal::{Labels, Signal, SignalId, SignalType};
 pub use snapshot::{PAGE_BYTES, Page, Snapshot, paginate, state_bytes};
 pub use symbol_file::read_symbol_toml;
 pub use symbols::{Dimension, Hook, Meaning, Symbol, Symbols};
-pub use text::{near_names, printable, text_reader};
+pub use text::{counted, near_names, one_line, printable, text_reader, with_commas};
 pub use trace::{Change, MemoryWrite, Sink, Trace, TraceEvent};
 pub use value::{Tag, Value};

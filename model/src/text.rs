@@ -23,6 +23,28 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
+/// As [`printable`], and on one line, so that it cannot pass for other lines of a report either.
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n").replace('\t', "\\t")
+}
+
+/// `74,000`.
+pub fn with_commas(count: u64) -> String {
+    let digits = count.to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    groups.collect::<Vec<_>>().join(",")
+}
+
+/// `1 turn`, `74,000 turns`, `2 replies`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    match noun.strip_suffix("ly") {
+        _ if count == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{} {stem}lies", with_commas(count)),
+        None => format!("{} {noun}s", with_commas(count)),
+    }
+}
+
 /// The end of a message about an unknown name: "; did you mean …?", or nothing if none is near.
 pub fn near_names<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let wanted = wanted.to_lowercase();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use tracedb_model::{ErrorKind, Result, Value, kinds, printable};
+use tracedb_model::{Depth, ErrorKind, Result, Symbols, Value, kinds, printable};
 use tracedb_query::diff::{Align, Options, Verdict, diff};
 use tracedb_recorder::Monitor;
 use tracedb_store::{Run, RunStatus};
@@ -91,20 +91,35 @@ impl Replayer {
     ) -> Result<Bisection> {
         let options = Options { all: false, each_category: false, ..options.clone() };
         let stored = diff(runs[0], runs[1], &options);
-        if let Some(reason) = self.why_not_in_step(runs, stored.as_ref().ok()) {
+        if let Some(reason) = self.why_not_in_step(runs, &options, stored.as_ref().ok()) {
             return Ok(Bisection::from_stored(runs, stored?, &reason));
         }
         // Runs of the depth `inputs` may have stored nothing to compare, and can still be replayed.
+        let may_store_nothing = runs.iter().any(|run| run.info().depth == Depth::Inputs);
+        let is_in_step = options.skip_left + options.skip_right == 0
+            && options.align.as_ref().is_none_or(|align| *align == Align::Step);
         let stored = match stored {
-            Err(error) if error.kind() == ErrorKind::Invalid => None,
+            Err(error) if error.kind() == ErrorKind::Invalid && may_store_nothing && is_in_step => {
+                None
+            }
             stored => Some(stored?),
         };
         let mut effort =
             Effort { steps: runs[0].info().steps.min(runs[1].info().steps), ..Effort::default() };
         let mut notes = Vec::new();
         let intervals = intervals(runs, stored.as_ref(), &mut effort, &mut notes)?;
-        let symbols = runs[0].symbols()?;
-        let ignores = |name: &str| options.ignores(name, symbols);
+        let mut symbols = runs[1].symbols()?.clone();
+        symbols.extend(runs[0].symbols()?.clone());
+        let ignores = |name: &str| options.ignores(name, &symbols);
+        let unused = options
+            .rules
+            .list()
+            .into_iter()
+            .map(|used| used.rule)
+            .filter(|rule| !rule.starts_with("ignore"));
+        notes.extend(unused.map(|rule| {
+            format!("Replays are compared exactly, so this rule was not applied to them: {rule}.")
+        }));
         let replay = |interval: &Interval| {
             monitor.reached(interval.after)?;
             self.lockstep(runs, interval.after, interval.through, &ignores)
@@ -134,7 +149,8 @@ impl Replayer {
             }
             parting = Some(found);
         }
-        let last_step = parting.as_ref().map_or(effort.steps, |parting| parting.step);
+        let last_step =
+            parting.as_ref().map_or(effort.steps, |parting| parting.step.min(effort.steps));
         effort.replayed_intervals = replayed.len() as u64;
         effort.replayed_steps = replayed
             .iter()
@@ -142,7 +158,7 @@ impl Replayer {
             .sum();
 
         let first = match (parting, stored.as_ref().and_then(stored_first)) {
-            (Some(parting), _) => Some(self.describe(runs, parting)?),
+            (Some(parting), _) => Some(self.describe(runs, &symbols, parting)?),
             (None, Some(stored_first)) => {
                 notes.push("The replays agree, so the difference is in what was stored: see `tracedb replay`.".to_owned());
                 Some(stored_first)
@@ -169,7 +185,12 @@ impl Replayer {
     }
 
     /// Why the two cannot be replayed step for step, if they cannot.
-    fn why_not_in_step(&self, runs: [&Run; 2], stored: Option<&Verdict>) -> Option<String> {
+    fn why_not_in_step(
+        &self,
+        runs: [&Run; 2],
+        options: &Options,
+        stored: Option<&Verdict>,
+    ) -> Option<String> {
         let of_run = |run: &&Run| match run.info().status {
             RunStatus::Incomplete => Some(format!("`{}` is incomplete", run.name())),
             RunStatus::Complete => {
@@ -179,8 +200,9 @@ impl Replayer {
         let is_shifted = |verdict: &Verdict| {
             verdict.align != Align::Step || verdict.left.skipped + verdict.right.skipped > 0
         };
+        let drops = !options.drop_left.is_empty() || !options.drop_right.is_empty();
         let is_one_family = runs[0].info().profile.family == runs[1].info().profile.family;
-        let shifted = (!is_one_family || stored.is_some_and(is_shifted))
+        let shifted = (!is_one_family || drops || stored.is_some_and(is_shifted))
             .then(|| "the runs are not aligned step for step".to_owned());
         runs.iter().find_map(of_run).or(shifted)
     }
@@ -188,6 +210,7 @@ impl Replayer {
     fn describe(
         &self,
         runs: [&Run; 2],
+        symbols: &Symbols,
         Parting { step, mut mismatches }: Parting,
     ) -> Result<FirstStep> {
         let what = mismatches[0].what.clone();
@@ -199,10 +222,8 @@ impl Replayer {
             None => Ok(None),
         };
         for mismatch in &mut mismatches {
-            mismatch.symbol = runs[0]
-                .symbols()?
-                .name_of(&mismatch.what)
-                .filter(|symbol| *symbol != mismatch.what);
+            mismatch.symbol =
+                symbols.name_of(&mismatch.what).filter(|symbol| *symbol != mismatch.what);
         }
         Ok(FirstStep {
             left_step: step,

@@ -109,7 +109,7 @@ impl Replayer {
             is_one_machine: runs[0].info().machine == runs[1].info().machine,
             signals: Vec::new(),
             by_name: FxHashMap::default(),
-            ignored_memory: ignored_memory(runs[0], &sides[0].playback, ignores)?,
+            ignored_memory: ignored_memory(runs[0], &sides[0].playback, ignores),
             touched: Vec::new(),
         };
         let (mut step, mut window) = (after, WINDOW_STEPS_MIN);
@@ -143,18 +143,12 @@ impl Replayer {
 }
 
 /// The memory behind the ignored signals: its writes are no difference either.
-fn ignored_memory(run: &Run, playback: &Playback, ignores: Ignores) -> Result<Vec<Range<u64>>> {
-    let symbols = run.symbols()?;
-    let is_ignored = |name: &&String| {
-        ignores(name) || symbols.name_of(name).is_some_and(|symbol| ignores(&symbol))
-    };
+fn ignored_memory(run: &Run, playback: &Playback, ignores: Ignores) -> Vec<Range<u64>> {
+    let is_ignored = |name: &&String| ignores(name);
     let signals = playback.trace.signals.iter().map(|signal| &signal.name).filter(is_ignored);
     let watches =
         run.watches().iter().filter(|watch| ignores(&watch.name)).map(|watch| &watch.expression);
-    Ok(signals
-        .chain(watches)
-        .filter_map(|expression| playback.machine.extent(expression))
-        .collect())
+    signals.chain(watches).filter_map(|expression| playback.machine.extent(expression)).collect()
 }
 
 impl Comparison<'_> {
@@ -227,7 +221,7 @@ impl Comparison<'_> {
             (first_end?, sides.each_ref().map(|side| side.ending.as_ref()));
         let describe = |ending: Option<&(u64, Outcome)>| match ending {
             Some((step, outcome)) if *step == first_end => outcome.to_string().into(),
-            _ => Value::from("goes on"),
+            _ => Value::from("still to come"),
         };
         let ends_alike = left.zip(right).filter(|(left, right)| left.0 == right.0);
         if ends_alike.is_some_and(|(left, right)| left.1.status == right.1.status) {

@@ -74,6 +74,11 @@ impl History {
         ensure!(first <= last, "--from is step {first}, which is after --to, step {last}");
         let (subject, catalog, mut turn_ends) =
             (Subject::find(&run, &self.signal)?, run.catalog()?, run.turn_ends());
+        if subject.stored.is_some() && run.info().profile.sampled {
+            note(
+                "this run is sampled, so these are the changes from sample to sample; `tracedb deepen` stores every step",
+            );
+        }
         let label = |value: &Value| subject.stored.and_then(|id| catalog.label(id, value));
         let mut for_each_change =
             |visit: &mut dyn FnMut(u64, u64, Value) -> tracedb_model::Result<()>| {

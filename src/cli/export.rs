@@ -66,7 +66,7 @@ impl Args {
             "wrote {} to {}: {}, {}{kept}",
             counted(written as u64, "run"),
             self.folder.display(),
-            counted(exported.iter().map(|run| run.rows).sum(), "row"),
+            counted(exported.iter().map(|run| run.rows).sum::<u64>(), "row"),
             HumanBytes(exported.iter().map(|run| run.bytes).sum()),
         ));
         Ok(Exit::Fine)

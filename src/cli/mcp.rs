@@ -13,7 +13,8 @@ use super::{Context, Exit};
 
 /// Serve the store and live machines to an AI agent, by the Model Context Protocol on stdio
 #[derive(clap::Args)]
-#[command(after_help = r#"It runs no outside command. In an MCP client's configuration:
+#[command(after_help = r#"It runs no outside command.
+Example, in an MCP client's configuration:
   {"mcpServers": {"tracedb": {"command": "tracedb", "args": ["mcp", "--db", "/my/trace.db", "/my/games"]}}}"#)]
 pub struct Args {
     /// The folders whose files the agent may read

@@ -8,8 +8,10 @@ use std::sync::atomic::AtomicBool;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+pub use tracedb_model::counted;
 use tracedb_model::{Trace, printable};
 use tracedb_recorder::Monitor;
+use tracedb_store::Store;
 
 /// What a shell reports for a command whose reader went away.
 const PIPE_CLOSED: i32 = 141;
@@ -81,13 +83,18 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>> {
     read().with_context(|| path.display().to_string())
 }
 
-pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    std::fs::write(path, bytes).with_context(|| path.display().to_string())
+/// Makes or empties a file for a result, unless it is a store.
+pub fn create_file(path: &Path) -> Result<std::fs::File> {
+    anyhow::ensure!(
+        !Store::is_at(path),
+        "{} is a store: give the result another name",
+        path.display()
+    );
+    std::fs::File::create(path).with_context(|| path.display().to_string())
 }
 
-/// `1 turn`, `74,000 turns`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+pub fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    create_file(path)?.write_all(bytes.as_ref()).with_context(|| path.display().to_string())
 }
 
 /// Follows the steps of long work on a terminal, and lets Ctrl-C stop it.

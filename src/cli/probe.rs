@@ -17,6 +17,9 @@ const STRETCH_STEPS: u64 = 1 << 22;
 
 /// Run a DOS program without storing it, and list the services and ports that it misses
 #[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  tracedb probe GAME.EXE --input play.script")]
 pub struct Args {
     #[command(flatten)]
     launch: Launch,

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use tracedb_model::{Depth, Position, Value};
 use tracedb_store::{NewRun, Run};
 
-use super::output::counted;
+use super::output::{counted, note};
 use super::record::{Naming, Observing, announce, feed, key_and_value, monitor_for};
 use super::{Context, Exit};
 
@@ -76,7 +76,8 @@ impl Fork {
     pub fn run(self, cx: &Context) -> Result<Exit> {
         let parent = replayable(cx, &self.run)?;
         let input = self.input.map(|path| feed::asked(cx, None, Some(&path))).transpose()?;
-        let progress = cx.progress("recording", None);
+        let (has_input, progress) = (input.is_some(), cx.progress("recording", None));
+        let turns_before = parent.turn_at(parent.step_of(&self.at)?)?;
         let monitor =
             input.as_ref().map_or(progress.monitor(), |input| monitor_for(cx, input, &progress));
         let pokes =
@@ -84,6 +85,11 @@ impl Fork {
         let fork = tracedb_replayer::Fork { at: self.at, pokes, input };
         let run = cx.replayer.fork(&parent, fork, self.naming.new_run(), monitor)?;
         drop(progress);
+        if has_input && run.turns == turns_before && !run.profile.sampled {
+            note(
+                "warning: the program ended before it took any of the input; fork at an earlier position",
+            );
+        }
         announce(cx, &run)
     }
 }

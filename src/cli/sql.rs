@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use tracedb_model::text_reader;
 use tracedb_query::sql::{Format, Limits, Sql};
 
-use super::output::{note, with_stdout};
+use super::output::{create_file, note, with_stdout};
 use super::{Context, Exit};
 
 /// Query the runs in read-only SQLite
@@ -23,6 +23,7 @@ Examples:
   tracedb sql \"select * from diff('original', 'remake')\" --format csv")]
 pub struct Args {
     /// One SELECT, or - to read it from standard input
+    #[arg(allow_hyphen_values = true)]
     query: String,
     /// table, csv, json, arrow or parquet
     #[arg(long, value_name = "F")]
@@ -48,9 +49,7 @@ impl Args {
         // A wrong query must not cost the user the file that was there.
         sql.columns(&query)?;
         if let Some(path) = &self.output {
-            let mut file = BufWriter::new(
-                std::fs::File::create(path).with_context(|| path.display().to_string())?,
-            );
+            let mut file = BufWriter::new(create_file(path)?);
             sql.write(&query, format, &mut file)?;
             file.flush().with_context(|| path.display().to_string())?;
         } else {
@@ -61,7 +60,7 @@ impl Args {
             );
             with_stdout(|out| Ok(sql.write(&query, format, out)?))?;
         }
-        sql.hint().inspect(|hint| note(format_args!("no rows: {hint}")));
+        sql.hint().inspect(|hint| note(format_args!("note: {hint}")));
         Ok(Exit::Fine)
     }
 }

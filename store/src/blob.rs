@@ -10,6 +10,9 @@ use zstd::bulk::{Compressor, Decompressor};
 /// No blob unpacks to more, whatever a damaged or hostile frame claims.
 pub(crate) const BLOB_BYTES_MAX: usize = 1 << 28;
 const ZSTD_LEVEL: i32 = 3;
+/// Chunks of events and writes are this large, and repeat so plainly that the fastest level does.
+const FAST_BYTES_MIN: usize = 3 << 16;
+const FAST_ZSTD_LEVEL: i32 = 1;
 /// Below this, a zstd frame's header eats what it saves.
 const COMPRESSIBLE_BYTES_MIN: usize = 64;
 
@@ -90,8 +93,19 @@ thread_local! {
 
 /// A byte that says how the rest is packed, then the content, compressed if that is shorter.
 pub(crate) fn pack(content: &[u8]) -> Vec<u8> {
+    pack_at(content, ZSTD_LEVEL)
+}
+
+/// As [`pack`], for a blob's whole content.
+pub(crate) fn pack_content(content: &[u8]) -> Vec<u8> {
+    pack_at(content, if content.len() >= FAST_BYTES_MIN { FAST_ZSTD_LEVEL } else { ZSTD_LEVEL })
+}
+
+fn pack_at(content: &[u8], level: i32) -> Vec<u8> {
     if content.len() >= COMPRESSIBLE_BYTES_MIN {
-        let frame = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(content));
+        let frame = COMPRESSOR.with_borrow_mut(|zstd| {
+            zstd.set_compression_level(level).and_then(|()| zstd.compress(content))
+        });
         if let Some(frame) = frame.ok().filter(|frame| frame.len() < content.len()) {
             return [&[ZSTD], &frame[..]].concat();
         }

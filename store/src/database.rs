@@ -1,5 +1,6 @@
 //! Opens the file, and lends out its connection.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -114,6 +115,16 @@ impl Store {
         let connection = connect(path, create).map_err(|trouble| trouble.in_file(path))?;
         let (connection, cache) = (Mutex::new(connection), Cache::default());
         Ok(Self(Arc::new(Shared { path: path.to_owned(), connection, cache, is_sealed: false })))
+    }
+
+    /// Whether this file is a store, so that no output is written over it.
+    pub fn is_at(path: &Path) -> bool {
+        const APPLICATION_ID_AT: usize = 68;
+        let mut header = [0; APPLICATION_ID_AT + size_of::<u32>()];
+        path.is_file()
+            && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok()
+            && header.starts_with(b"SQLite format 3\0")
+            && header.ends_with(&APPLICATION_ID.to_be_bytes())
     }
 
     pub fn path(&self) -> &Path {

@@ -32,6 +32,18 @@ fn the_demos_bug_is_found_from_runs_that_stored_only_their_input() {
     let cause = sandbox.exits(0, &["why", "remake", "fuel", "--at", "turn:7", "--json"]).json();
     assert_eq!((&cause["step"], &cause["routine"]), (&first["right_step"], &"BurnLamp".into()));
 
+    let by_symbol =
+        sandbox.exits(1, &["bisect", "original", "remake", "--ignore", "fuel", "--json"]).json();
+    assert!(by_symbol["first"]["turn"].as_u64().unwrap() > 7);
+    sandbox.refuses(&["bisect", "original", "original", "--skip-left", "99999"], "nothing");
+    sandbox.write("rules.toml", "[[mask]]\nwhat = 'fuel'\nbits = 1");
+    assert!(
+        sandbox
+            .exits(1, &["bisect", "original", "remake", "--rules", "rules.toml"])
+            .stdout
+            .contains("was not applied")
+    );
+
     let ignoring = sandbox
         .exits(1, &["bisect", "original", "remake", "--ignore", "global[3]", "--json"])
         .json();
@@ -103,6 +115,9 @@ fn a_fork_and_a_deepened_run_are_what_recording_would_give() {
         &["fork", "parent", "--at", "turn:2", "--name", "typo", "--set", "scor=1"],
         "did you mean `score`",
     );
+    let late = sandbox
+        .exits(0, &["fork", "parent", "--at", "end", "--name", "late", "--input", "rest.txt"]);
+    assert!(late.stderr.contains("before it took any of the input"), "{}", late.stderr);
     sandbox.ok(&["rm", "parent", "whole"]);
     sandbox.ok(&["gc"]);
     assert_eq!(sandbox.ok(&["get", "rich", "score"]), "350");

@@ -149,3 +149,56 @@ fn dfrotz_is_the_same_over_pipes_on_a_terminal_and_as_a_transcript() {
     ]);
     assert!(last_reply.contains("350"), "{last_reply}");
 }
+
+/// Records a shell loop that does `each` for every line and `after` at the end of input.
+fn record_loop(
+    sandbox: &Sandbox,
+    name: &str,
+    [before, each, after]: [&str; 3],
+) -> crate::support::Ran {
+    sandbox.write("lines.txt", "a\nb\nc\n");
+    let emit = "emit() { echo \"$1\" >>\"$TRACEDB_EMIT\"; }";
+    let script = format!(
+        "{emit}; n=0; {before}; printf '>'; while read l; do n=$((n+1)); {each}; printf '\\n>'; done; {after}"
+    );
+    sandbox.run(&[
+        "record",
+        "process",
+        "--name",
+        name,
+        "--input",
+        "lines.txt",
+        "--",
+        "sh",
+        "-c",
+        &script,
+    ])
+}
+
+#[test]
+fn a_mark_that_ends_the_line_before_the_prompt_is_wording() {
+    let sandbox = Sandbox::new();
+    record_loop(&sandbox, "closed", [":", "printf 'press <Enter>'", ":"]);
+    record_loop(&sandbox, "open", [":", "printf 'press <Enter'", ":"]);
+    assert_eq!(sandbox.exits(1, &["diff", "closed", "open", "--json"]).json()["first"]["turn"], 1);
+}
+
+#[test]
+fn state_that_lands_on_an_earlier_turn_is_warned_of() {
+    let sandbox = Sandbox::new();
+    let (start, count) = (r#"emit '{"step": 0, "x": 0}'"#, r#"emit "{\"step\": $n, \"x\": $n}""#);
+    assert!(!record_loop(&sandbox, "rising", [start, count, count]).stderr.contains("warning"));
+    let stalled =
+        record_loop(&sandbox, "stalled", [start, r#"emit "{\"step\": 1, \"x\": $n}""#, ":"]);
+    assert!(stalled.stderr.contains("in turn 2, but at step 1"), "{}", stalled.stderr);
+    let late = record_loop(&sandbox, "late", [start, count, r#"emit '{"step": 3, "x": 99}'"#]);
+    assert!(late.stderr.contains("--keep-input-open"), "{}", late.stderr);
+}
+
+#[test]
+fn an_emit_file_that_is_replaced_by_one_as_long_is_noticed() {
+    let replace =
+        r#"echo "{\"x\": $n}" >"$TRACEDB_EMIT.new"; mv "$TRACEDB_EMIT.new" "$TRACEDB_EMIT""#;
+    let ran = record_loop(&Sandbox::new(), "run", [r#"emit '{"x": 0}'"#, replace, ":"]);
+    assert!(ran.code == Some(2) && ran.stderr.contains("replaced $TRACEDB_EMIT"), "{}", ran.stderr);
+}

@@ -210,6 +210,25 @@ fn standard_error_is_stored_and_is_no_part_of_the_digest() {
 }
 
 #[test]
+fn no_result_is_written_over_a_store() {
+    let sandbox = demo();
+    sandbox.refuses(&["sql", "select 1", "-o", "trace.db"], "is a store");
+    sandbox.refuses(&["shrink", "demo-original", "demo-remake", "-o", "./trace.db"], "is a store");
+    assert_eq!(sandbox.ok(&["check"]), "ok: 2 runs");
+}
+
+#[test]
+fn a_query_may_open_with_a_comment_and_a_count_of_nothing_gets_a_hint() {
+    let sandbox = demo();
+    let ran = sandbox.exits(
+        0,
+        &["sql", "--json", "-- how many\nselect count(*) as n from changes where run = 'demo'"],
+    );
+    assert_eq!(ran.json(), json!([{ "n": 0 }]));
+    assert!(ran.stderr.contains("has no run `demo`"), "{}", ran.stderr);
+}
+
+#[test]
 fn a_closed_pipe_ends_the_command_without_a_word() {
     let sandbox = demo();
     let endless =

@@ -40,7 +40,7 @@ impl Transcript {
     }
 
     pub(crate) fn prompt_for_diff(&self) -> String {
-        self.own_prompt.clone().unwrap_or_else(|| r"(?:>\s*)+$".to_owned())
+        self.own_prompt.clone().unwrap_or_else(|| crate::USUAL_PROMPT.to_owned())
     }
 
     pub(crate) fn read(self, mut lines: Lines<'_>, writer: &mut Writer<'_>) -> Result<()> {

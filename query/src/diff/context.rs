@@ -4,7 +4,6 @@ use tracedb_model::{Result, Value};
 
 use super::align::{Aligner, Moment};
 use super::plan::Plan;
-use super::report::counted;
 use super::sources::brief;
 use super::{Align, Category, Difference, LEFT, RIGHT, SIDES, resync};
 
@@ -39,8 +38,10 @@ pub fn table(
     let earlier = earlier.into_iter().rev();
     for (side, tick) in earlier.chain(SIDES.map(|side| (side, at.ticks[side]))) {
         let is_earlier = tick < at.ticks[side];
-        let mut row =
-            vec![if is_earlier { "" } else { plan.name(side) }.to_owned(), counted(tick, "")];
+        let mut row = vec![
+            if is_earlier { "" } else { plan.name(side) }.to_owned(),
+            tracedb_model::with_commas(tick),
+        ];
         let clock = &mut aligner.clocks[side];
         let step = clock.step(tick)?;
         for &pair in &pairs {
@@ -99,7 +100,7 @@ pub fn suggest_alignment(
         }
         _ => "--all lines them up again and goes on".to_owned(),
     };
-    let (name, surplus) = (plan.name(longer), counted(surplus, &plan.align.noun()));
+    let (name, surplus) = (plan.name(longer), tracedb_model::counted(surplus, &plan.align.noun()));
     plan.note(format!("{name} seems to have {surplus} too many here; {remedy}."));
     Ok(())
 }

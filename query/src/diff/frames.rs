@@ -6,9 +6,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Frame, Pixels, Result};
 
-use super::report::counted;
 use super::rules::{Matches, RuleId, RuleKind};
 use super::{Both, LEFT, Options, RIGHT};
+use tracedb_model::counted;
 
 /// Differing pixels in tiles that touch are one region.
 const TILE: usize = 8;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use tracedb_model::printable;
+use tracedb_model::{counted, one_line, with_commas};
 
 use super::sources::brief;
 use super::sources::ending::END;
@@ -19,33 +19,13 @@ const BOLD: &str = "1";
 const RED: &str = "31";
 const GREEN: &str = "32";
 
-/// A number with its thousands set off, and a noun if one is given.
-pub fn counted(count: u64, noun: &str) -> String {
-    let digits = count.to_string();
-    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
-    let number = groups.collect::<Vec<_>>().join(",");
-    match (noun, count) {
-        ("", _) => number,
-        (_, 1) => format!("{number} {noun}"),
-        _ => match noun.strip_suffix("ly") {
-            Some(stem) => format!("{number} {stem}lies"),
-            None => format!("{number} {noun}s"),
-        },
-    }
-}
-
 /// The first few of some names, and how many more there are.
 pub fn some_of(names: &[String]) -> String {
     let listed = names[..names.len().min(NAMES_MAX)].join(", ");
     match names.len().saturating_sub(NAMES_MAX) {
         0 => listed,
-        more => format!("{listed} and {} more", counted(more as u64, "")),
+        more => format!("{listed} and {} more", with_commas(more as u64)),
     }
-}
-
-/// A run's text on one line, where it can neither drive a terminal nor pass for the report's.
-fn safe(text: &str) -> String {
-    printable(text).replace('\n', "\\n").replace('\t', "\\t")
 }
 
 fn shortened(text: &str) -> String {
@@ -75,11 +55,15 @@ struct Report<'a> {
 
 impl Report<'_> {
     fn paint(&self, style: &str, text: &str) -> String {
-        if self.has_colour { format!("\x1b[{style}m{}\x1b[0m", safe(text)) } else { safe(text) }
+        if self.has_colour {
+            format!("\x1b[{style}m{}\x1b[0m", one_line(text))
+        } else {
+            one_line(text)
+        }
     }
 
     fn line(&mut self, indent: usize, text: &str) -> fmt::Result {
-        writeln!(self.text, "{:indent$}{}", "", safe(text))
+        writeln!(self.text, "{:indent$}{}", "", one_line(text))
     }
 
     fn heading(&mut self, text: &str) -> fmt::Result {
@@ -115,17 +99,17 @@ impl Report<'_> {
     fn position(&self, difference: &Difference) -> String {
         let Verdict { left, right, align, .. } = self.verdict;
         let both = |noun: &str, ours: u64, theirs: u64| match ours == theirs {
-            true => format!("{noun} {}", counted(ours, "")),
+            true => format!("{noun} {}", with_commas(ours)),
             false => format!(
                 "{noun} {} of {}, {} of {}",
-                counted(ours, ""),
+                with_commas(ours),
                 left.run,
-                counted(theirs, ""),
+                with_commas(theirs),
                 right.run
             ),
         };
         let of = |noun: &str, number: u64, side: &Side| {
-            format!("{noun} {} of {}", counted(number, ""), side.run)
+            format!("{noun} {} of {}", with_commas(number), side.run)
         };
         let steps =
             match [left, right].map(|side| *align == Align::Turn && side.steps == side.turns) {
@@ -160,7 +144,7 @@ impl Report<'_> {
         let parts: Vec<_> = parts
             .into_iter()
             .flatten()
-            .map(|(noun, number)| format!("{noun} {}", counted(number, "")))
+            .map(|(noun, number)| format!("{noun} {}", with_commas(number)))
             .collect();
         let input = difference.input.as_ref().map(|input| format!("  > {}", brief(input)));
         parts.join(", ") + &input.unwrap_or_default()
@@ -214,7 +198,7 @@ impl Report<'_> {
                 core.len() < text.len() && !(follows_left && matches!(piece, Piece::Right(_)));
             words += if is_spaced { " " } else { "" };
             words += &match piece {
-                Piece::Both(_) => safe(&core_shown),
+                Piece::Both(_) => one_line(&core_shown),
                 Piece::Left(_) => self.paint(RED, &format!("[-{core_shown}-]")),
                 Piece::Right(_) => self.paint(GREEN, &format!("{{+{core_shown}+}}")),
             };
@@ -234,7 +218,7 @@ impl Report<'_> {
                 reply if reply.is_empty() => "(nothing)".to_owned(),
                 reply => self.paint(style, &reply),
             };
-            writeln!(self.text, "{:indent$}{:width$} {reply}", "", safe(name))?;
+            writeln!(self.text, "{:indent$}{:width$} {reply}", "", one_line(name))?;
         }
         Ok(())
     }
@@ -244,7 +228,7 @@ impl Report<'_> {
             .verdict
             .context
             .iter()
-            .map(|row| row.iter().map(|cell| safe(cell)).collect())
+            .map(|row| row.iter().map(|cell| one_line(cell)).collect())
             .collect();
         let [names, .., left, right] = &rows[..] else { return Ok(()) };
         let width =
@@ -267,7 +251,7 @@ impl Report<'_> {
 
     fn all(&mut self, apart: &Extent) -> fmt::Result {
         let verdict = self.verdict;
-        let count = verdict.groups.iter().map(|group| group.count).sum();
+        let count: u64 = verdict.groups.iter().map(|group| group.count).sum();
         let groups = counted(verdict.groups.len() as u64, "group");
         self.line(0, &format!("{} in {groups}.", counted(count, "difference")))?;
         if apart.moments > 0 {
@@ -337,7 +321,7 @@ impl Report<'_> {
             }
             let label =
                 first.passage.as_ref().map_or(first.summary.as_str(), |passage| passage.label);
-            self.line(0, &format!("{:>9}x  {label}", counted(group.count, "")))?;
+            self.line(0, &format!("{:>9}x  {label}", with_commas(group.count)))?;
             if first.words.is_some() {
                 self.difference(12, first)?;
             }
@@ -358,8 +342,8 @@ impl Report<'_> {
     /// The unit that ranges are given in, and the left's first or last of a range.
     fn bound(&self, range: &StepRange, end: usize) -> (&'static str, String) {
         match self.verdict.align {
-            Align::Turn => ("turn", counted(range.turns[end], "")),
-            _ => ("step", counted(range.left[end], "")),
+            Align::Turn => ("turn", with_commas(range.turns[end])),
+            _ => ("step", with_commas(range.left[end])),
         }
     }
 
@@ -376,7 +360,7 @@ impl Report<'_> {
         let shown: Vec<String> = extent.ranges.iter().take(RANGES_MAX).map(show).collect();
         let rest = match extent.stretches.saturating_sub(RANGES_MAX as u64) {
             0 => String::new(),
-            more => format!(" and {} more", counted(more, "")),
+            more => format!(" and {} more", with_commas(more)),
         };
         let unit = if matches!(self.verdict.align, Align::Event(_)) { "steps " } else { "" };
         format!(
@@ -447,7 +431,7 @@ impl Report<'_> {
         for rule in &verdict.rules {
             let reason =
                 rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            self.line(0, &format!("{:>9}  {}{reason}", counted(rule.matches, ""), rule.rule))?;
+            self.line(0, &format!("{:>9}  {}{reason}", with_commas(rule.matches), rule.rule))?;
         }
         verdict.notes.iter().try_for_each(|note| self.line(0, note))
     }

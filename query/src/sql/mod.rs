@@ -30,6 +30,9 @@ const TEXT_BYTES_MAX: i32 = 1 << 27;
 const CHECK_EVERY_INSTRUCTIONS: i32 = 10_000;
 const OPEN_RUNS_MAX: usize = 64;
 
+/// Is given each row, and says whether to go on.
+pub type VisitRow<'a> = &'a mut dyn FnMut(&[Value]) -> Result<bool>;
+
 /// When a query is given up.
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
@@ -136,15 +139,11 @@ impl Sql {
 
     /// The names of a query's columns.
     pub fn columns(&self, query: &str) -> Result<Vec<String>> {
-        Ok(self.prepare(query)?.column_names().into_iter().map(str::to_owned).collect())
+        Ok(self.prepare(query)?.column_names().map(str::to_owned).collect())
     }
 
     /// Visits each row until `visit` returns false. NULL is [`Value::Unknown`].
-    pub fn for_each_row(
-        &self,
-        query: &str,
-        visit: &mut dyn FnMut(&[Value]) -> Result<bool>,
-    ) -> Result<()> {
+    pub fn for_each_row(&self, query: &str, visit: VisitRow) -> Result<()> {
         *lock(&self.session.started) = Instant::now();
         *lock(&self.session.hint) = None;
         lock(&self.session.runs).clear();
@@ -152,7 +151,6 @@ impl Sql {
         let mut values = vec![Value::Unknown; statement.column_count()];
         let mut rows = statement.query([]).map_err(|error| self.explain(error))?;
         while let Some(row) = rows.next().map_err(|error| self.explain(error))? {
-            *lock(&self.session.hint) = Some(String::new());
             for (index, value) in values.iter_mut().enumerate() {
                 *value = from_sql(row.get_ref_unwrap(index));
             }
@@ -163,7 +161,7 @@ impl Sql {
         Ok(())
     }
 
-    /// Why the last query may have had no rows: it named a run or a signal that is not there.
+    /// Why the last query found no row in any table: it named a run or a signal that is not there.
     pub fn hint(&self) -> Option<String> {
         lock(&self.session.hint).clone().filter(|hint| !hint.is_empty())
     }

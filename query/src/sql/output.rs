@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::str::FromStr;
 
-use tracedb_model::{Error, Result, Value, printable};
+use tracedb_model::{Error, Result, Value, one_line};
 
 use super::{Sql, columnar};
 
@@ -166,8 +166,4 @@ impl<'a> TextTable<'a> {
         }
         Ok(())
     }
-}
-
-fn one_line(text: &str) -> String {
-    printable(text).replace('\n', "\\n").replace('\t', "\\t")
 }

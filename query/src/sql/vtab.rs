@@ -237,7 +237,11 @@ unsafe impl VTabCursor for Cursor {
             .check_limits()
             .and_then(|()| (self.table.scan)(&self.session, &conditions));
         self.rows = rows.map_err(|error| self.session.fail(error))?;
-        self.next()
+        self.next()?;
+        if self.row.is_some() {
+            *super::lock(&self.session.hint) = Some(String::new());
+        }
+        Ok(())
     }
 
     fn next(&mut self) -> rusqlite::Result<()> {

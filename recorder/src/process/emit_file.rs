@@ -82,8 +82,9 @@ impl EmitFile {
 
     /// Once the program is gone: fails if it has put another file in this one's place.
     pub(super) fn check_not_replaced(&self) -> Result<()> {
-        let lengths = (self.file.as_file().metadata(), self.path().metadata());
-        if matches!(lengths, (Ok(followed), Ok(named)) if followed.len() != named.len()) {
+        let files = (self.file.as_file().metadata(), self.path().metadata());
+        if matches!(files, (Ok(followed), Ok(named)) if !super::os::is_same_file(&followed, &named))
+        {
             return Err(Error::invalid(format!(
                 "the program replaced ${VARIABLE}; it must open the file to append"
             )));

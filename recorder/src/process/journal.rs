@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use tracedb_ingest::{EmitLine, EmitReader};
-use tracedb_model::{Error, Input, Result, Sink, Trace, kinds};
+use tracedb_model::{Error, Input, Result, Sink, Trace, Value, kinds};
 
 use super::emit_file::EmitFile;
 use super::reply::Output;
@@ -33,6 +33,12 @@ pub(super) struct Journal<'a> {
     turn: u64,
     /// The turn's input, until it is known whether its step is the turn or the program's own.
     unplaced_input: Option<Vec<u8>>,
+    /// Each signal's value, by id.
+    values: Vec<Value>,
+    /// The step at which the program last asked for input: that turn's state is this step's.
+    asked_at: Option<u64>,
+    is_input_over: bool,
+    has_overwritten: bool,
     pub warnings: Vec<String>,
 }
 
@@ -46,6 +52,10 @@ impl<'a> Journal<'a> {
             emit_reader: EmitReader::for_program(folder),
             turn: 0,
             unplaced_input: None,
+            values: Vec::new(),
+            asked_at: None,
+            is_input_over: false,
+            has_overwritten: false,
             warnings: Vec::new(),
         }
     }
@@ -70,8 +80,9 @@ impl<'a> Journal<'a> {
                     self.place_input(has_clock);
                 }
             }
-            _ => {}
+            _ => self.is_input_over = true,
         }
+        self.asked_at = (!matches!(input, Input::Preamble(_))).then_some(step);
         self.trace.log(step, input);
     }
 
@@ -125,7 +136,34 @@ impl<'a> Journal<'a> {
             )));
         }
         self.place_input(line.step().is_some());
-        self.emit_reader.add(line, self.turn, &mut self.trace)
+        let known_changes = self.trace.changes.len();
+        self.emit_reader.add(line, self.turn, &mut self.trace)?;
+        self.warn_of_overwriting(known_changes);
+        Ok(())
+    }
+
+    /// A step has one value for each signal, so a change at the step where a turn ended becomes a
+    /// part of that turn's state.
+    fn warn_of_overwriting(&mut self, first_change: usize) {
+        for change in &self.trace.changes[first_change..] {
+            let (index, value) = (change.signal.index(), self.trace.value_of(change));
+            self.values.resize(self.values.len().max(index + 1), Value::Unknown);
+            let overwrites = self.asked_at == Some(change.step)
+                && self.values[index].is_known()
+                && self.values[index] != value;
+            self.values[index] = value;
+            if overwrites && !std::mem::replace(&mut self.has_overwritten, true) {
+                let (place, turn, step) = (self.emit_file.place(), self.turn, change.step);
+                self.warnings.push(match self.is_input_over {
+                    true => format!(
+                        "{place} changes the state after the end of input, and that counts as the state of turn {turn}; --keep-input-open stops the program at its last prompt"
+                    ),
+                    false => format!(
+                        "{place} changes the state in turn {turn}, but at step {step}, where the turn before ended, so that turn shows the new state too; let `step` rise in every turn, or leave it out"
+                    ),
+                });
+            }
+        }
     }
 
     /// Adds what the program wrote, as one event for each stream.

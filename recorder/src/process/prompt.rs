@@ -34,7 +34,10 @@ impl Prompt {
     /// What `diff` takes off the end of each reply. Questions such as `Overwrite? ` end a reply
     /// too, but they are wording.
     pub(super) fn pattern_for_diff(prompt: Option<&Self>) -> String {
-        prompt.map_or_else(|| r"(?:>\s*)+$".to_owned(), |prompt| prompt.pattern.clone())
+        prompt.map_or_else(
+            || tracedb_ingest::USUAL_PROMPT.to_owned(),
+            |prompt| prompt.pattern.clone(),
+        )
     }
 
     /// Whether `output` ends in the user's prompt or, with none, in what looks like one.

@@ -140,7 +140,7 @@ impl Machine for Toy {
     fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop> {
         while self.state.step < until && !trace.is_full() {
             let before = self.state.step;
-            if before % TURN_STEPS == 0 {
+            if before.is_multiple_of(TURN_STEPS) {
                 let Some(line) = self.state.line.take() else {
                     return Ok(if self.state.is_input_over {
                         Stop::Ended(Outcome::normal("end-of-input", ""))
@@ -175,7 +175,7 @@ impl Machine for Toy {
                 };
                 self.write(cell, value % 4, trace);
             }
-            if self.state.step % TURN_STEPS == 0 {
+            if self.state.step.is_multiple_of(TURN_STEPS) {
                 trace.output(self.state.step, format!("{} lines\n", self.memory[0]).as_bytes());
             }
             self.report(trace);

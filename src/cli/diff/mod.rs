@@ -83,6 +83,11 @@ impl Flags {
 /// Exits with 0 if they are equal, 1 if they differ, and 2 on trouble, which includes having
 /// nothing to compare.
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tracedb diff original remake
+  tracedb diff original remake --all --rules rules.toml
+  tracedb diff reference mine --find-offset --ignore CYC")]
 pub struct Args {
     /// A run, usually the original
     left: String,

@@ -20,6 +20,10 @@ const PSP_ABOVE_DRIVERS: u16 = 0x1000;
 
 /// Run a DOS program on a PC with no window, and record it
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tracedb record dos GAME.EXE --input play.script --name original
+  tracedb record dos SORT.EXE --stdin WORDS.TXT --name sorted -- /R")]
 pub struct Args {
     #[command(flatten)]
     naming: Naming,

@@ -14,6 +14,10 @@ use crate::cli::output::note;
 
 /// A littleman program, on the native engine or on the official one
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tracedb record littleman sort.man -t sort.json -c 3 --name native
+  tracedb record littleman sort.man -i '3 1 2' --engine littleman.wasm --name official")]
 pub struct Args {
     /// The program
     file: PathBuf,

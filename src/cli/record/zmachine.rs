@@ -13,6 +13,10 @@ use crate::cli::output::{counted, note, read_file, write_file};
 
 /// Play a Z-machine story (version 3, 4, 5 or 8) as dfrotz would, and record it
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tracedb record zmachine zork1.z3 --input route.txt --name original
+  tracedb record zmachine zork1.z3 --name played --symbols zork1.reform")]
 pub struct Args {
     /// The story file, bare or in a Blorb
     story: PathBuf,

@@ -70,20 +70,34 @@ impl Builder {
         self.count >= RECORDS_MAX || self.fields.len() + self.payloads.len() >= BYTES_MAX
     }
 
+    /// Starts the next chunk in the same memory.
+    pub fn clear(&mut self) {
+        (self.count, self.last) = (0, Stamp::default());
+        self.links.clear();
+        for section in [&mut self.steps, &mut self.numbers, &mut self.fields, &mut self.payloads] {
+            section.clear();
+        }
+    }
+
     pub fn encode(&self) -> Blob {
-        let mut content = Vec::new();
+        const LENGTHS_BYTES_MAX: usize = 32;
+        let sections = [&self.steps, &self.numbers, &self.fields, &self.payloads];
+        let bytes = sections.iter().map(|section| section.len()).sum::<usize>();
+        let mut content = Vec::with_capacity(bytes + LENGTHS_BYTES_MAX);
         content.number(self.count);
-        for section in [&self.steps, &self.numbers, &self.fields, &self.payloads] {
+        for section in sections {
             content.string(section);
         }
         Blob { links: self.links.clone(), content }
     }
 }
 
+/// A record's fields, and its payload or else the index of its link.
+type Place = (Range<u32>, Result<Range<u32>, u32>);
+
 pub struct Records {
     pub stamps: Vec<Stamp>,
-    /// Each record's fields, and its payload or the index of its link.
-    places: Vec<(Range<u32>, Result<Range<u32>, u32>)>,
+    places: Vec<Place>,
     fields: String,
     payloads: Vec<u8>,
     links: Vec<Hash>,

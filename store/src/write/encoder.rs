@@ -232,9 +232,8 @@ impl Encoder {
 
     /// The run as far as it has got.
     pub fn so_far(&mut self) -> (RunInfo, Manifest) {
-        let mut open_chunks = Pending::default();
-        let manifest = self.manifest(&mut open_chunks);
-        (self.info.clone(), Manifest { inline: open_chunks.into_blobs().collect(), ..manifest })
+        let (manifest, inline) = Pending::inline(|open_chunks| self.manifest(open_chunks));
+        (self.info.clone(), Manifest { inline, ..manifest })
     }
 
     /// The complete run. Nothing can be added afterwards.

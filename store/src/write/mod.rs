@@ -63,7 +63,7 @@ enum Message {
 /// Stores one run. If it is dropped before [`RunWriter::finish`], the run stays, incomplete.
 pub struct RunWriter {
     queue: Option<SyncSender<Message>>,
-    spares: Receiver<Box<Trace>>,
+    spares: Receiver<Trace>,
     encoder: Option<JoinHandle<Result<RunInfo>>>,
 }
 
@@ -144,8 +144,8 @@ impl RunWriter {
     }
 
     fn send(&mut self, message: Message) -> Result<()> {
-        match self.queue.as_ref().map(|queue| queue.send(message)) {
-            Some(Ok(())) => Ok(()),
+        match self.queue.as_ref().map(|queue| queue.send(message).is_ok()) {
+            Some(true) => Ok(()),
             _ => self.join().map(drop),
         }
     }
@@ -162,9 +162,8 @@ impl RunWriter {
 
 impl Sink for RunWriter {
     fn write(&mut self, trace: &mut Trace) -> Result<()> {
-        let mut buffer = self.spares.try_recv().unwrap_or_default();
-        *buffer = trace.take_into(std::mem::take(&mut buffer));
-        self.send(Message::Trace(buffer))
+        let spare = self.spares.try_recv().unwrap_or_default();
+        self.send(Message::Trace(Box::new(trace.take_into(spare))))
     }
 }
 
@@ -180,11 +179,11 @@ fn encode(
     mut encoder: Encoder,
     mut committer: Committer,
     messages: &Receiver<Message>,
-    give_back: &Sender<Box<Trace>>,
+    give_back: &Sender<Trace>,
 ) -> Result<RunInfo> {
     loop {
         let added = match messages.recv_timeout(committer.time_left()) {
-            Ok(Message::Trace(trace)) => encoder.add(&trace).map(|()| drop(give_back.send(trace))),
+            Ok(Message::Trace(trace)) => encoder.add(&trace).map(|()| drop(give_back.send(*trace))),
             Ok(Message::Snapshot(snapshot)) => encoder.add_snapshot(snapshot),
             Ok(Message::Recipe(recipe)) => encoder.set_recipe(recipe),
             Ok(Message::Finish(outcome)) => return committer.commit(&mut encoder, Some(outcome)),

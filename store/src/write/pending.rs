@@ -1,5 +1,7 @@
 //! Blobs that wait for the next commit.
 
+use std::collections::BTreeMap;
+
 use rusqlite::Connection;
 use rustc_hash::FxHashSet;
 use tracedb_model::Result;
@@ -10,19 +12,24 @@ use crate::{Hash, Store};
 
 /// How many hashes a writer remembers having kept. Forgetting one costs a look-up in the store.
 const KNOWN_MAX: usize = 1 << 16;
+/// A chunk this large is packed while it is in the cache, and its memory serves the next. Smaller
+/// blobs, and files, wait unpacked: the store often has them already.
+const PACKED_AT_ONCE_BYTES: usize = 1 << 16;
+
+enum Form {
+    Plain(Blob),
+    Packed(PackedBlob),
+}
 
 struct Waiting {
     hash: Hash,
-    blob: Blob,
-    is_compressed: bool,
-    packed: Option<PackedBlob>,
+    form: Form,
+    /// Whether the store had a sound copy, just before the transaction.
+    is_stored: bool,
 }
 
-impl Waiting {
-    fn pack(&self) -> PackedBlob {
-        let pack = if self.is_compressed { blob::pack_plain } else { blob::pack };
-        PackedBlob { links: blob::join_links(&self.blob.links), data: pack(&self.blob.content) }
-    }
+fn pack(blob: &Blob) -> PackedBlob {
+    PackedBlob { links: blob::join_links(&blob.links), data: blob::pack_content(&blob.content) }
 }
 
 /// Blobs enter the store only in the transaction that links them, so `gc` never meets one alone.
@@ -30,56 +37,77 @@ impl Waiting {
 pub struct Pending {
     waiting: Vec<Waiting>,
     known: FxHashSet<Hash>,
+    /// If there is one, all blobs go here, for a manifest to hold.
+    inline: Option<BTreeMap<Hash, Blob>>,
     pub bytes: usize,
 }
 
 impl Pending {
+    /// Gives what `work` keeps, beside its result.
+    pub fn inline<T>(work: impl FnOnce(&mut Self) -> T) -> (T, BTreeMap<Hash, Blob>) {
+        let mut pending = Self { inline: Some(BTreeMap::new()), ..Self::default() };
+        (work(&mut pending), pending.inline.unwrap_or_default())
+    }
+
     pub fn keep(&mut self, blob: Blob) -> Hash {
-        self.add(blob, false)
+        self.add(blob, |blob| match blob.content.len() {
+            PACKED_AT_ONCE_BYTES.. => Form::Packed(pack(&blob)),
+            _ => Form::Plain(blob),
+        })
     }
 
     pub fn keep_compressed(&mut self, content: Vec<u8>) -> Hash {
-        self.add(Blob::leaf(content), true)
+        self.add(Blob::leaf(content), |blob| {
+            Form::Packed(PackedBlob { links: Vec::new(), data: blob::pack_plain(&blob.content) })
+        })
     }
 
     /// Copies `content` only if it is new.
     pub fn keep_bytes(&mut self, content: &[u8]) -> Hash {
         let hash = blob::address(&[], content);
         if !self.known.contains(&hash) {
-            self.push(hash, Blob::leaf(content.to_vec()), false);
+            self.push(hash, Form::Plain(Blob::leaf(content.to_vec())));
         }
         hash
     }
 
-    fn add(&mut self, blob: Blob, is_compressed: bool) -> Hash {
+    fn add(&mut self, blob: Blob, form: impl FnOnce(Blob) -> Form) -> Hash {
         let hash = blob.hash();
-        if !self.known.contains(&hash) {
-            self.push(hash, blob, is_compressed);
+        if let Some(inline) = &mut self.inline {
+            inline.insert(hash, blob);
+        } else if !self.known.contains(&hash) {
+            self.push(hash, form(blob));
         }
         hash
     }
 
-    fn push(&mut self, hash: Hash, blob: Blob, is_compressed: bool) {
+    fn push(&mut self, hash: Hash, form: Form) {
         if self.known.len() >= KNOWN_MAX {
             self.known.clear();
         }
         self.known.insert(hash);
-        self.bytes += blob.content.len() + blob.links.len() * size_of::<Hash>();
-        self.waiting.push(Waiting { hash, blob, is_compressed, packed: None });
+        self.bytes += match &form {
+            Form::Plain(blob) => blob.content.len() + blob.links.len() * size_of::<Hash>(),
+            Form::Packed(packed) => packed.data.len() + packed.links.len(),
+        };
+        self.waiting.push(Waiting { hash, form, is_stored: false });
     }
 
     /// Compresses, ahead of the transaction, each blob of which the store has no sound copy.
     pub fn pack(&mut self, store: &Store) -> Result<()> {
-        for waiting in &mut self.waiting {
-            let stored =
-                store.with(|connection| Ok(rows::select_blob(connection, waiting.hash)?))?;
-            let is_sound = |stored: PackedBlob| {
-                stored.links == blob::join_links(&waiting.blob.links)
-                    && blob::unpack(&stored.data)
-                        .is_ok_and(|content| content == waiting.blob.content)
-            };
-            if !stored.is_some_and(is_sound) {
-                waiting.packed = Some(waiting.pack());
+        for Waiting { hash, form, is_stored } in &mut self.waiting {
+            let stored = store.with(|connection| Ok(rows::select_blob(connection, *hash)?))?;
+            *is_stored = stored.is_some_and(|stored| match &*form {
+                Form::Packed(packed) => {
+                    (&stored.links, &stored.data) == (&packed.links, &packed.data)
+                }
+                Form::Plain(blob) => {
+                    stored.links == blob::join_links(&blob.links)
+                        && blob::unpack(&stored.data).is_ok_and(|content| content == blob.content)
+                }
+            });
+            if let (Form::Plain(blob), false) = (&*form, *is_stored) {
+                *form = Form::Packed(pack(blob));
             }
         }
         Ok(())
@@ -87,20 +115,15 @@ impl Pending {
 
     pub fn insert(&mut self, connection: &Connection) -> rusqlite::Result<()> {
         self.bytes = 0;
-        for waiting in self.waiting.drain(..) {
-            match &waiting.packed {
-                Some(packed) => rows::insert_blob(connection, waiting.hash, packed)?,
-                // A `gc` may have taken it since.
-                None if !rows::has_blob(connection, waiting.hash)? => {
-                    rows::insert_blob(connection, waiting.hash, &waiting.pack())?;
+        for Waiting { hash, form, is_stored } in self.waiting.drain(..) {
+            // A `gc` may have taken it since.
+            if !is_stored || !rows::has_blob(connection, hash)? {
+                match form {
+                    Form::Packed(packed) => rows::insert_blob(connection, hash, &packed)?,
+                    Form::Plain(blob) => rows::insert_blob(connection, hash, &pack(&blob))?,
                 }
-                None => {}
             }
         }
         Ok(())
-    }
-
-    pub fn into_blobs(self) -> impl Iterator<Item = (Hash, Blob)> {
-        self.waiting.into_iter().map(|waiting| (waiting.hash, waiting.blob))
     }
 }

@@ -41,7 +41,7 @@ impl RecordTrack {
         self.count += 1;
         if self.open.is_full() {
             self.index = self.with_open_chunk(pending);
-            self.open = Builder::default();
+            self.open.clear();
         }
     }
 

@@ -121,7 +121,7 @@ impl Source {
 
     fn edge(&mut self) {
         self.trace.step += self.random.u64(..) >> self.random.u32(30..64);
-        if self.moments % 9000 == 0 {
+        if self.moments.is_multiple_of(9000) {
             self.declare(&format!("late[{}]", self.moments));
         }
         let value = match self.random.u8(..8) {

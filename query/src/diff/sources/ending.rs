@@ -5,8 +5,8 @@ use tracedb_store::Run;
 
 use crate::diff::align::Aligner;
 use crate::diff::plan::{PROCESS, Plan};
-use crate::diff::report::counted;
 use crate::diff::{Align, Both, Category, Difference, LEFT, RIGHT, SIDES, try_both};
+use tracedb_model::counted;
 
 /// These two are ignored only by name, since `--only` and `*` are about what runs contain.
 pub const END: &str = "end";
@@ -34,13 +34,13 @@ pub fn missing(plan: &Plan, aligner: &mut Aligner) -> Result<Option<Difference>>
     let (ticks, shorter) = (aligner.next.ticks, 1 - longer);
     let lasts = SIDES.map(|side| aligner.clocks[side].ticks.end - 1);
     let steps = try_both(|side| aligner.clocks[side].first_step(ticks[side]))?;
-    let (unit, last) = (plan.align.noun(), counted(lasts[shorter], ""));
+    let (unit, last) = (plan.align.noun(), tracedb_model::with_commas(lasts[shorter]));
     let mut summary = format!(
         "{} ends after {unit} {last}; {} goes on for {}, to {}",
         plan.name(shorter),
         plan.name(longer),
         counted(left_over[longer], &unit),
-        counted(lasts[longer], ""),
+        tracedb_model::with_commas(lasts[longer]),
     );
     if let Some(outcome) = &plan.runs[shorter].info().outcome
         && (outcome.failed || plan.align == Align::Turn)

@@ -256,3 +256,8 @@ fn readable<'a>(files: impl IntoIterator<Item = &'a File>, pause: Duration) -> R
     }
     Ok(polled.iter().rfold(0, |bits, file| bits << 1 | u32::from(file.any() != Some(false))))
 }
+
+pub(super) fn is_same_file(left: &std::fs::Metadata, right: &std::fs::Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    (left.dev(), left.ino()) == (right.dev(), right.ino())
+}
