@@ -85,7 +85,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         outputs = sum(server.get(f"plot?run={LONG}&kind=output")[1]["counts"])
         agree("an event in each thousand steps", outputs >= LONG // 1000, True)
         for name, what in (("plot", f"signal={SIGNAL}"), ("timeline", "kind=output")):
-            shorts, longs = (requests(server, n, what, 3 * bench.repeats) for n in (SHORT, LONG))
+            shorts, longs = (requests(server, n, what, 10 * bench.repeats) for n in (SHORT, LONG))
             work = f"Viewer: {name} of a billion steps"
             yield within(f"{work}, whole", longs[0], "ten million", shorts[0], 2)
             yield within(f"{work}, slowest zoom", max(longs), "ten million", max(shorts), 2)

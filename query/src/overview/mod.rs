@@ -44,10 +44,10 @@ impl Overview {
     /// How many events of a kind lie in each pixel. One may be counted a pixel early.
     pub fn density(&self, kind: &str, window: &Window) -> Result<Vec<u64>> {
         let mut events = self.run.events(kind);
-        let is_coarse = window.narrowest() >= self.outline.burst_steps;
-        let mut count_before = |step| match is_coarse {
-            true => Ok(self.outline.events_before(kind, step)),
-            false => events.count_before(step),
+        let is_coarse = window.narrowest() >= self.outline.bin_steps;
+        let mut count_before = |step| match self.outline.events_before(kind, step) {
+            Some(count) if is_coarse => Ok(count),
+            _ => events.count_before(step),
         };
         let mut before = count_before(window.first_step())?;
         let count = |&end: &u64| {

@@ -10,8 +10,8 @@ use tracedb_store::{Chunk, Run};
 pub const BLOCKS_MAX: usize = 4096;
 /// Over all signals, at 32 bytes each. A run with many signals gets fewer and longer blocks.
 const STRETCHES_MAX: usize = 1 << 19;
-/// Shared among the kinds that have more than a few events, at 16 bytes each.
-const BURSTS_MAX: u64 = 1 << 19;
+/// Shared among the kinds that have more than a few events, at 8 bytes each.
+const BINS_MAX: u64 = 1 << 19;
 const FEW_EVENTS: u64 = 1 << 10;
 
 /// What a signal does over some steps. NaN stands for what is no number.
@@ -41,36 +41,28 @@ pub struct Stretch {
     pub swing: Swing,
 }
 
-/// Events that lie close together.
-#[derive(Clone, Copy, Debug)]
-struct Burst {
-    first_step: u64,
-    /// The events up to its end, with those of earlier bursts.
-    count_through: u64,
-}
-
 pub struct Outline {
     /// The first and the last step of each block, which is `block_chunks` chunks in a row.
     pub blocks: Vec<(u64, u64)>,
     pub change_counts: Vec<u64>,
-    /// No burst is longer.
-    pub burst_steps: u64,
+    /// Events are counted in bins of this many steps.
+    pub bin_steps: u64,
     block_chunks: usize,
     chunk_count: usize,
     by_signal: Vec<Vec<Stretch>>,
-    by_kind: BTreeMap<String, Vec<Burst>>,
+    by_kind: BTreeMap<String, Vec<u64>>,
 }
 
 impl Outline {
     pub fn read(run: &Run, blocks_max: usize) -> Result<Self> {
-        let (signals, kinds) = (run.catalog()?.signals().len(), run.event_counts());
+        let (signals, mut kinds) = (run.catalog()?.signals().len(), run.event_counts());
         let blocks = (STRETCHES_MAX / signals.max(1)).clamp(1, blocks_max);
-        let busy_kinds = kinds.values().filter(|&&count| count > FEW_EVENTS).count();
-        let bursts = (BURSTS_MAX / busy_kinds.max(1) as u64).max(1);
+        kinds.retain(|_, count| *count > FEW_EVENTS);
+        let bins = (BINS_MAX / kinds.len().max(1) as u64).max(1);
         let mut outline = Self {
             blocks: Vec::new(),
             change_counts: vec![0; signals],
-            burst_steps: run.info().steps / bursts + 1,
+            bin_steps: run.info().steps / bins + 1,
             block_chunks: run.chunk_count().div_ceil(blocks).max(1),
             chunk_count: run.chunk_count(),
             by_signal: vec![Vec::new(); signals],
@@ -80,7 +72,8 @@ impl Outline {
             outline.add_chunk(index, &run.chunk(index)?)?;
         }
         for kind in kinds.into_keys() {
-            outline.by_kind.insert(kind.to_owned(), bursts_of(run, kind, outline.burst_steps)?);
+            let counts = counts_before_bins(run, kind, outline.bin_steps)?;
+            outline.by_kind.insert(kind.to_owned(), counts);
         }
         Ok(outline)
     }
@@ -117,21 +110,21 @@ impl Outline {
         self.stretches(signal).iter().flat_map(|stretch| self.chunks(stretch))
     }
 
-    /// The events in the bursts that start before `step`.
-    pub fn events_before(&self, kind: &str, step: u64) -> u64 {
-        let bursts = self.by_kind.get(kind).map_or(&[][..], Vec::as_slice);
-        let started = bursts.partition_point(|burst| burst.first_step < step);
-        started.checked_sub(1).map_or(0, |last| bursts[last].count_through)
+    /// The events in the bins that start before `step`. A kind with few events has no bins.
+    pub fn events_before(&self, kind: &str, step: u64) -> Option<u64> {
+        let counts = self.by_kind.get(kind)?;
+        Some(counts[step.div_ceil(self.bin_steps).min(counts.len() as u64 - 1) as usize])
     }
 }
 
-fn bursts_of(run: &Run, kind: &str, burst_steps: u64) -> Result<Vec<Burst>> {
-    let (mut events, mut bursts, mut count_through) = (run.events(kind), Vec::new(), 0);
-    while count_through < events.len() {
-        let first_step = events.step(count_through)?;
-        let next = events.count_before(first_step.saturating_add(burst_steps))?;
-        count_through = next.max(count_through + 1);
-        bursts.push(Burst { first_step, count_through });
+/// How many events come before each bin, up to the one after the last event.
+fn counts_before_bins(run: &Run, kind: &str, bin_steps: u64) -> Result<Vec<u64>> {
+    let (mut events, mut counts, mut before) = (run.events(kind), Vec::new(), 0);
+    while before < events.len() {
+        let next_bin = events.step(before)?.min(run.info().steps) / bin_steps + 1;
+        counts.resize(counts.len().max(next_bin as usize), before);
+        before = events.count_before(next_bin.saturating_mul(bin_steps))?.max(before + 1);
     }
-    Ok(bursts)
+    counts.push(before);
+    Ok(counts)
 }

@@ -86,12 +86,12 @@ fn plots_and_densities_agree_with_the_plain_history() {
         }
         let (mut counted, density) = (0, overview.density("ping", &window).unwrap());
         let before = |step| pings.partition_point(|&ping| ping < step) as u64;
-        let slack = before(window.first_step() + outline.burst_steps) - before(window.first_step());
+        let slack = before(window.first_step() + outline.bin_steps) - before(window.first_step());
         for (count, end) in density.iter().zip(window.ends()) {
             counted += count;
             let since_start = |step| before(step) - before(window.first_step());
             assert!(counted + slack >= since_start(end + 1));
-            assert!(counted <= since_start(end + 1 + outline.burst_steps));
+            assert!(counted <= since_start(end + 1 + outline.bin_steps));
         }
     }
 
