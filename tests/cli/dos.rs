@@ -179,3 +179,14 @@ fn a_compilers_run_replays_without_its_folder() {
     ok(&sandbox, "record dos out/SIEVE.EXE --name sieve");
     assert_eq!(ok(&sandbox, "transcript sieve --raw"), "1028 9870819");
 }
+
+#[test]
+fn a_program_that_lists_its_folder_does_not_see_the_store() {
+    let sandbox = Sandbox::new();
+    // Searches for *.DB?, and exits with DOS's error code.
+    sandbox.write("LIST.COM", b"\xB4\x4E\xBA\x0B\x01\xCD\x21\xB4\x4C\xCD\x21*.DB?\0");
+    for name in ["first", "second"] {
+        let ran = sandbox.exits(0, &["record", "dos", "LIST.COM", "--name", name]);
+        assert!(ran.stderr.contains("exit (code 18)"), "{}", ran.stderr);
+    }
+}

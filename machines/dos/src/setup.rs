@@ -12,7 +12,7 @@ use crate::dos::names::{dos_name, dos_path};
 use crate::dos::{Root, STDIN_FILE};
 use crate::machine::{DosMachine, FONT_FILE, MACHINE_NAME};
 use crate::observe::Layout;
-use crate::script::{Line, symbol_meaning};
+use crate::script::{self, Line, symbol_meaning};
 use crate::settings::Settings;
 
 /// Overlays and data may follow the code in a program's file.
@@ -103,7 +103,7 @@ impl Setup {
             Some(meaning)
         };
         let mut lines = Vec::new();
-        for (number, text) in (1..).zip(script.lines()) {
+        for (number, text) in (1..).zip(script::lines(script)) {
             let line = Line::parse(text, &layout, &mut meaning);
             if let Some(line) = line.map_err(|error| error.at(format!("line {number}")))? {
                 lines.push((number, &text.trim_start()[..line.text.len()]));

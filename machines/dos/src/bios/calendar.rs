@@ -87,11 +87,13 @@ impl Time {
         Self { hour, minute, second, hundredth }
     }
 
+    pub(super) fn seconds(self) -> u64 {
+        (u64::from(self.hour) * 60 + u64::from(self.minute)) * 60 + u64::from(self.second)
+    }
+
     /// The first tick of the BIOS clock that is not before it.
     pub(crate) fn ticks(self) -> u32 {
-        let [hour, minute, second, hundredth] =
-            [self.hour, self.minute, self.second, self.hundredth].map(u64::from);
-        let all = ((hour * 60 + minute) * 60 + second) * 100 + hundredth;
+        let all = self.seconds() * 100 + u64::from(self.hundredth);
         (all * u64::from(TICKS_PER_DAY)).div_ceil(HUNDREDTHS_PER_DAY) as u32
     }
 

@@ -14,7 +14,7 @@ mod video;
 use serde::{Deserialize, Serialize};
 use tracedb_model::Outcome;
 
-use crate::cpu::{AX, BX, CF, CX, DX, ES, Processor};
+use crate::cpu::{AX, BX, CF, CX, DX, ES};
 use crate::devices::Missing;
 use crate::pc::{Pc, Reply};
 use calendar::TICKS_PER_DAY;
@@ -78,6 +78,7 @@ impl Bios {
         memory.write16(data::KEYS_END, 0x3E);
         memory.write8(data::KEYBOARD_TYPE, 0x10);
         memory.write32(data::TICKS, time.ticks());
+        pc.devices.set_phase(time.seconds());
         modes::set_mode(pc, 3);
         Self { date, mouse: Mouse::reset(pc, 0), is_dosv, wakes_at: None }
     }
@@ -92,7 +93,7 @@ impl Bios {
                 let cause = format!("a division overflowed or was by zero, before {}", pc.caller());
                 pc.end(Outcome::failure("crash", cause));
             }
-            0x06 if pc.cpu.processor != Processor::I8086 => pc.end(illegal_instruction(pc)),
+            0x06 => pc.end(illegal_instruction(pc)),
             0x08 => self.tick(pc),
             0x09 => keyboard::take_scan_code(pc),
             0x10 => return video::serve(pc),
@@ -200,7 +201,7 @@ fn illegal_instruction(pc: &Pc) -> Outcome {
         }
     };
     let cause = format!(
-        "the instruction {opcode:02X} {following:02X} at {at} needs {chip}, and this machine is an 80186"
+        "the instruction {opcode:02X} {following:02X} at {at} needs {chip}, which this machine is not"
     );
     Outcome::failure("unsupported", cause)
 }

@@ -59,10 +59,10 @@ impl Cpu {
             }
             self.steps += (ops.len() - rest.len()) as u64;
             let last = Far::new(segment, op.ip);
-            if !matches!(flow, Flow::Next | Flow::Jump) || traps {
-                if let Some(exit) = self.finish(memory, ports, op, flow, traps) {
-                    return (exit, last);
-                }
+            if (!matches!(flow, Flow::Next | Flow::Jump) || traps)
+                && let Some(exit) = self.finish(memory, ports, op, flow, traps)
+            {
+                return (exit, last);
             }
             if self.steps >= until || memory.needs_attention {
                 return (Exit::Paused, last);

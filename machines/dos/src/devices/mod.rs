@@ -76,6 +76,8 @@ pub(crate) struct Devices {
     pub(crate) clock: Clock,
     pub(crate) pic: Pic,
     timer: Timer,
+    /// The timer's pulses before step 0.
+    phase: u16,
     pub(crate) keyboard: Keyboard,
     pub(crate) vga: Vga,
     opl: Opl,
@@ -93,6 +95,7 @@ impl Devices {
             clock,
             pic: Pic::new(),
             timer: Timer::new(),
+            phase: 0,
             keyboard: Keyboard::default(),
             vga: Vga::default(),
             opl: Opl::default(),
@@ -101,6 +104,11 @@ impl Devices {
             journal: Journal::default(),
             deadline: 0,
         }
+    }
+
+    /// Makes the timer stand as if it had run since midnight, since games seed themselves from it.
+    pub(crate) fn set_phase(&mut self, seconds: u64) {
+        self.phase = (seconds * TIMER_HERTZ) as u16;
     }
 
     /// Does what is due at step `now`, and moves the deadline past it.
@@ -131,7 +139,9 @@ impl Devices {
 
     fn plan(&mut self) {
         let deadlines = [
-            self.timer.fires_at.map(|pulse| self.clock.steps(pulse, TIMER_HERTZ)),
+            self.timer.fires_at.map(|pulse| {
+                self.clock.steps(pulse.saturating_sub(self.phase.into()), TIMER_HERTZ)
+            }),
             self.blaster.playing.map(|(due, _)| due),
             self.keyboard.repeating.map(|(_, due)| due),
             self.keyboard.waiting.front().map(|_| self.keyboard.free_at),
@@ -140,7 +150,7 @@ impl Devices {
     }
 
     fn pulses(&self, now: u64) -> u64 {
-        self.clock.periods(now, TIMER_HERTZ)
+        self.clock.periods(now, TIMER_HERTZ) + u64::from(self.phase)
     }
 
     /// Presses a key, or with [`KEY_RELEASED`] lets it go.

@@ -99,10 +99,10 @@ impl Kernel<'_> {
                 // A file's lines may end in a line feed alone.
                 b'\n' if !typed.is_empty() => return Ok(std::mem::take(typed)),
                 0 | b'\n' => *second_half = None,
+                BACKSPACE if typed.is_empty() => {}
                 BACKSPACE => {
-                    if typed.pop().is_some() {
-                        echo(self, &[BACKSPACE, b' ', BACKSPACE]);
-                    }
+                    typed.pop();
+                    echo(self, &[BACKSPACE, b' ', BACKSPACE]);
                 }
                 _ if typed.len() < length_max => {
                     typed.push(byte);

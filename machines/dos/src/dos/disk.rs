@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::Outcome;
+use serde_json::json;
+use tracedb_model::{Outcome, kinds};
 
 use super::folder::{Found, READ_BYTES_MAX};
 use super::names::{Padded, join, matches, split};
@@ -78,7 +79,7 @@ impl Kernel<'_> {
             Some(Change::File(WrittenFile { bytes, attributes, stamp })) => {
                 Some(Facts { attributes: *attributes, size: bytes.len() as u32, stamp: *stamp })
             }
-            None => Some(match self.folder.find(path)? {
+            None => Some(match self.find_original(path)? {
                 Found::Directory => Facts::DIRECTORY,
                 Found::File { size } => {
                     let size = size.try_into().unwrap_or(u32::MAX);
@@ -86,6 +87,16 @@ impl Kernel<'_> {
                 }
             }),
         }
+    }
+
+    fn find_original(&mut self, path: &str) -> Option<Found> {
+        let found = self.folder.find(path);
+        if found.is_none() && self.folder.is_in_doubt(path) {
+            let message =
+                format!("the run never asked its folder for C:\\{path}, so here it is missing");
+            self.pc.devices.journal.event(kinds::WARNING, json!({ "message": message }));
+        }
+        found
     }
 
     pub(super) fn require_directory(&mut self, path: &str) -> DosResult {

@@ -7,7 +7,8 @@
 //! |---|---|
 //! | `C:\DIR\NAME` | a file that it read |
 //! | `size:C:\DIR\NAME` | the size, in decimal, of a file that it saw before it read it |
-//! | `C:\DIR\` | nothing: the directory exists |
+//! | `C:\DIR\` | nothing: the directory exists. `C:\` says that the run had a root |
+//! | `none:C:\DIR\NAME` | nothing: it asked, and there is no such thing |
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -18,6 +19,7 @@ use tracedb_model::{Error, Recipe, Result};
 
 use super::names::{Padded, dos_name, join, matches, split};
 
+const ROOT_KEY: &str = "C:\\";
 /// The most that a guest may read, in all.
 pub(crate) const READ_BYTES_MAX: u64 = 256 << 20;
 
@@ -53,7 +55,12 @@ impl Root {
 
     /// Keeps a file from the guest, and all whose names are its name, a dash and more.
     pub fn hide(&mut self, path: &Path) {
-        self.hidden.extend(path.canonicalize());
+        // The file may not be there yet.
+        let planned = || {
+            let full = std::path::absolute(path).ok()?;
+            Some(full.parent()?.canonicalize().ok()?.join(full.file_name()?))
+        };
+        self.hidden.extend(path.canonicalize().ok().or_else(planned));
     }
 
     /// The guest's path for a host's file, if it is within the root.
@@ -122,9 +129,12 @@ pub(crate) struct Folder {
 impl Folder {
     pub(crate) fn new(
         root: Option<Root>,
-        known: BTreeMap<String, Arc<[u8]>>,
+        mut known: BTreeMap<String, Arc<[u8]>>,
         program: &str,
     ) -> Self {
+        if root.is_some() {
+            known.insert(ROOT_KEY.to_owned(), Arc::default());
+        }
         Self { root, known, program: program.to_owned() }
     }
 
@@ -145,30 +155,47 @@ impl Folder {
         Some(Found::File { size })
     }
 
+    fn is_absent(&self, path: &str) -> bool {
+        self.known.contains_key(&format!("none:C:\\{path}"))
+    }
+
+    /// None if there is no root to ask, or the guest has been told that there is no such thing.
+    fn ask_host(&mut self, path: &str) -> Option<Option<HostEntry>> {
+        let is_absent = self.is_absent(path);
+        self.root.as_mut().filter(|_| !is_absent).map(|root| root.entry(path))
+    }
+
+    /// For what was not found: whether the root may have had it, as when a fork asks for something new.
+    pub(super) fn is_in_doubt(&self, path: &str) -> bool {
+        self.root.is_none() && self.known.contains_key(ROOT_KEY) && !self.is_absent(path)
+    }
+
     pub(super) fn find(&mut self, path: &str) -> Option<Found> {
         self.recall(path).or_else(|| {
-            let found = self.root.as_mut()?.entry(path)?.found;
+            let found = self.ask_host(path)?.map(|entry| entry.found);
             let (key, value) = match found {
-                Found::Directory => (format!("C:\\{path}\\"), String::new()),
-                Found::File { size } => (format!("size:C:\\{path}"), size.to_string()),
+                Some(Found::Directory) => (format!("C:\\{path}\\"), String::new()),
+                Some(Found::File { size }) => (format!("size:C:\\{path}"), size.to_string()),
+                None => (format!("none:C:\\{path}"), String::new()),
             };
             self.known.insert(key, value.as_bytes().into());
-            Some(found)
+            found
         })
     }
 
     /// Learns nothing of a file that is there, so that an earlier run's output changes no digest.
     pub(super) fn is_directory(&mut self, path: &str) -> bool {
-        let on_host = self.root.as_mut().and_then(|root| root.entry(path));
-        let is_file = on_host.is_some_and(|entry| entry.found != Found::Directory);
-        !is_file && self.find(path) == Some(Found::Directory)
+        let on_host = self.ask_host(path).flatten().map(|entry| entry.found);
+        let found =
+            if on_host == Some(Found::Directory) { self.find(path) } else { self.recall(path) };
+        found == Some(Found::Directory)
     }
 
     /// None if there is no such file, or it cannot be read, or it is past [`READ_BYTES_MAX`].
     pub(super) fn contents(&mut self, path: &str) -> Option<Arc<[u8]>> {
         let key = self.contents_key(path);
         if !self.known.contains_key(&key) {
-            let entry = self.root.as_mut()?.entry(path)?;
+            let entry = self.ask_host(path)??;
             let held: u64 = self.known.values().map(|bytes| bytes.len() as u64).sum();
             if !matches!(entry.found, Found::File { size } if held + size <= READ_BYTES_MAX) {
                 return None;

@@ -200,12 +200,11 @@ impl Kernel<'_> {
 
     fn serve_by_name(&mut self, function: u8) -> DosResult {
         let (at, attributes) = (self.pc.cpu.far(DS, DX), Some(self.pc.cpu.low(CX)));
-        let path = &self.path_at(at).or_else(|error| {
+        let path = &self.path_at(at).inspect_err(|&error| {
             let text = names::latin1(&self.pc.memory.text(at, 0, 128));
             let fields =
                 serde_json::json!({ "action": "name", "path": text, "error": error as u16 });
             self.pc.devices.journal.event(tracedb_model::kinds::FILE, fields);
-            Err(error)
         })?;
         match function {
             0x39 => self.make_directory(path),

@@ -16,7 +16,7 @@ use tracedb_model::{
 use crate::cpu::{SP, SS};
 use crate::machine::DosMachine;
 use crate::memory::Far;
-use crate::script::{BUDGET_STEPS, Line, symbol_meaning};
+use crate::script::{self, BUDGET_STEPS, Line, symbol_meaning};
 use crate::setup::Setup;
 pub use inspect::Access;
 use log::Log;
@@ -141,7 +141,7 @@ impl Session {
     /// Carries out lines of a script. If the program ends, only a wait for something is an error.
     pub fn play(&mut self, script: &str) -> Result<()> {
         let mut lines = Vec::new();
-        for text in script.lines() {
+        for text in script::lines(script) {
             let mut meaning = |name: &str| symbol_meaning(&self.symbols, name);
             let line = Line::parse(text, &self.machine.layout, &mut meaning);
             lines.extend(line.map_err(|error| error.at(format!("`{}`", text.trim())))?);

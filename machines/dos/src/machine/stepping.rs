@@ -16,7 +16,7 @@ use crate::memory::Far;
 use crate::observe::basic;
 use crate::pc::Reply;
 
-/// What an event of a service's counts for against the limit on work, in bytes moved.
+/// What an event counts for against the limit on work, in bytes moved.
 const EVENT_WORK: u64 = 512;
 const INT_OPCODE: u8 = 0xCD;
 
@@ -98,6 +98,11 @@ impl DosMachine {
         let wants_events = self.watcher.wants_events;
         if !self.pc.devices.journal.entries.is_empty() {
             self.record_journal(slice.last, trace);
+            let entries = self.pc.devices.journal.entries.iter();
+            let is_event = |entry: &&Entry| {
+                matches!(entry, Entry::Event(..) | Entry::Speaker { .. } | Entry::Opl { .. })
+            };
+            self.charge(EVENT_WORK * entries.filter(is_event).count() as u64);
         }
         let Software { runner, calls, awaited, .. } = &mut self.software;
         if !self.hooks.is_empty() {
@@ -183,7 +188,7 @@ impl DosMachine {
     fn end_overworked(&mut self) {
         let most = super::WORK_PER_STEP;
         let cause = format!(
-            "REP and services have moved more than {most} bytes for each step of the limit"
+            "REP, services and events did more than {most} bytes' work for each step of the limit"
         );
         self.pc.end(Outcome::failure("limit", cause));
     }
@@ -215,11 +220,13 @@ impl DosMachine {
         if awaited.is_some() {
             (pc.cpu.ip, pc.cpu.is_halted) = (pc.cpu.ip.wrapping_sub(SERVICE_BYTES), true);
         }
-        let events =
-            pc.devices.journal.entries.iter().filter(|entry| matches!(entry, Entry::Event(..)));
-        let work = pc.memory.moved_bytes + EVENT_WORK * events.count() as u64;
-        pc.cpu.repeats_left = pc.cpu.repeats_left.saturating_sub_unsigned(work);
-        if pc.cpu.repeats_left < 0 {
+        self.charge(self.pc.memory.moved_bytes);
+    }
+
+    fn charge(&mut self, work: u64) {
+        let left = &mut self.pc.cpu.repeats_left;
+        *left = left.saturating_sub_unsigned(work);
+        if *left < 0 {
             self.end_overworked();
         }
     }

@@ -330,6 +330,16 @@ impl Expression {
         })
     }
 
+    /// A number as a float in memory would hold it, so that 0.1 can equal an `f32`.
+    pub(crate) fn as_stored(&self, value: Value) -> Value {
+        match self {
+            Self::Memory(ty, _) if ty.signal_type() == SignalType::Float => {
+                ty.encode(&value).map_or(value, |bytes| ty.decode(&bytes))
+            }
+            _ => value,
+        }
+    }
+
     /// The bytes that a poke of `value` writes. It is an error if it cannot be done at any time.
     pub(crate) fn encode(&self, value: &Value) -> Result<Vec<u8>> {
         let ty = match self {

@@ -65,6 +65,11 @@ enum Subject {
     Value(Expression),
 }
 
+/// A script's lines, whichever system's line ends it has.
+pub(crate) fn lines(script: &str) -> impl Iterator<Item = &str> {
+    script.lines().flat_map(|line| line.split('\r'))
+}
+
 /// The expression that a symbol stands for, or the address of a routine.
 pub(crate) fn symbol_meaning(symbols: &Symbols, name: &str) -> Option<String> {
     let routine = || symbols.routines().find(|(_, known)| known.eq_ignore_ascii_case(name));

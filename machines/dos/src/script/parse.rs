@@ -358,7 +358,8 @@ impl Parser<'_> {
                 return Err(Error::invalid("`wait until` needs ==, !=, <, <=, >, >= or `changes`"));
             }
         };
-        Ok(Condition::Value(expression, orderings, self.value()?))
+        let value = expression.as_stored(self.value()?);
+        Ok(Condition::Value(expression, orderings, value))
     }
 
     fn stillness(&mut self) -> Result<Condition> {

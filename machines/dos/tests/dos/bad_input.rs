@@ -70,6 +70,10 @@ fn a_wrong_script_is_refused_with_its_line() {
     }
     let loose = "  WAIT For 1.5 S # why\n\tClick Right 10, 20\nwait until u8[ DS:SI ]>=0x10\npoke score=-1\nTap [ + ]";
     assert_eq!(setup.add_script(loose, &symbols).unwrap()[0], (1, "WAIT For 1.5 S"));
+    assert_eq!(
+        setup.add_script("frame # one\rstop\r", &symbols).unwrap(),
+        [(1, "frame"), (2, "stop")]
+    );
 }
 
 #[test]

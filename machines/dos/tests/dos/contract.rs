@@ -44,7 +44,7 @@ fn the_example_records_its_calls_its_frames_and_its_score() {
     let draw = calls.iter().find(|call| call["name"] == "random").unwrap();
     assert_eq!(
         (&draw["arguments"], &draw["result"]),
-        (&json!([40]), &json!((25173 + 13849) * 40 >> 16))
+        (&json!([40]), &json!(((25173 + 13849) * 40) >> 16))
     );
     assert_eq!((run.events_of("frame").count(), run.turn_ends.len()), (3, 7));
     assert_seeks(&setup, COINS_SCRIPT, 1 << 17);
@@ -110,6 +110,10 @@ fn a_hook_reads_pascal_arguments_through_pointers_and_one_that_never_fires_is_re
         convention = 'pascal'\nresult = 'i32'\n[[routine]]\nname = 'g'\naddress = 'psp:0150'\nhook = true";
     setup.add_hooks(&setup.start().unwrap().read_symbols(file.as_bytes()).unwrap());
     let (run, _) = record(&setup, "poke f32[psp:0200] = 2.5");
+    assert_eq!(
+        record(&setup, "poke f32[0x500] 0.1\nwait until f32[0x500] == 0.1\nstop").1.status,
+        "stopped"
+    );
     let call =
         json!({"name": "f", "caller": 0x1EDA, "arguments": [2.5, -2, 255], "result": 0x10002});
     assert_eq!(fields(&run, "call"), [call]);

@@ -165,7 +165,7 @@ fn games_are_played_by_script() {
         ),
         (
             "checkers/checker2.exe",
-            "wait mouse\nclick 20 235\nclick 55 200\nwait until pixel[55,200] == 4 within 5s\nstop",
+            "wait mouse\nwait until pixel[55,165] == 0\nclick 20 200\nclick 55 165\nwait until pixel[55,165] == 4 within 5s\nstop",
         ),
         (
             "ifbe/IFBE_11.EXE",
@@ -218,4 +218,21 @@ fn basics_constants_and_arrays_are_decoded() {
     let colours = format!("basic.array[SS:{:X}-1C]", value("u16[SS:BP]").as_int().unwrap());
     assert!(value(&colours).to_string().starts_with("(0 TO 4) of 4 bytes"), "{}", value(&colours));
     assert_eq!(value(&format!("{colours}.f32[2]")), 13.0.into());
+}
+
+#[test]
+#[ignore = "needs corpus/dos"]
+fn a_program_with_borlands_floating_point_emulator_is_played() {
+    let mut session = Session::start(&program("wumpus/wumpus.exe")).unwrap();
+    let vector = |session: &Session| session.value("u32[0000:00D0]").unwrap();
+    let before = vector(&session);
+    session.play("wait key\ntap enter\nwait 3s\ntap e\nwait 6s").unwrap();
+    assert!(vector(&session) != before && session.outcome().is_none());
+    assert!(
+        session
+            .machine()
+            .missing()
+            .iter()
+            .all(|used| used.what != tracedb_dos::Missing::Coprocessor)
+    );
 }

@@ -62,8 +62,25 @@ fn the_recipe_holds_what_the_guest_saw_and_nothing_else() {
         .named("data\\read.dat", "AX=3D00")
         .named("data\\*.lev", "AX=4E00 CX=0")
         .named("old.out", "AX=3C00");
+    guest.named("gone", "AX=3D00");
     let keys = Vec::from_iter(guest.0.machine().recipe().files.into_keys());
-    assert_eq!(keys, ["C:\\DATA\\", "C:\\DATA\\READ.DAT", "program", "size:C:\\DATA\\LISTED.LEV"]);
+    let seen = [
+        "C:\\",
+        "C:\\DATA\\",
+        "C:\\DATA\\READ.DAT",
+        "none:C:\\GONE",
+        "program",
+        "size:C:\\DATA\\LISTED.LEV",
+    ];
+    assert_eq!(keys, seen);
+
+    // Without the folder, what the guest asked about is settled, and anything new is warned of.
+    let machine = tracedb_dos::load(&guest.0.machine().recipe()).unwrap();
+    let mut fork = Guest(tracedb_dos::Session::resume(machine, Vec::new()).unwrap());
+    fork.named("gone", "AX=3D00").has("CF=1").named("data\\unseen.dat", "AX=3D00").has("CF=1");
+    let warnings =
+        Vec::from_iter(fork.0.take_events().into_iter().filter(|event| event.kind == "warning"));
+    assert!(matches!(&warnings[..], [only] if only.fields.to_string().contains("UNSEEN.DAT")));
 }
 
 #[cfg(unix)]

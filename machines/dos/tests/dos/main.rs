@@ -4,6 +4,7 @@ mod bad_input;
 mod contract;
 mod corpus;
 mod devices;
+mod dosbox;
 mod files;
 mod live;
 mod processes;
