@@ -18,7 +18,11 @@ fn main() -> Result<()> {
     let db = Database::open(store)?;
     let ask = |step: &String| -> Result<Value> {
         let step: u64 = step.parse()?;
-        Ok(if question == "why" { db.why(run, signal, step)?.new } else { db.get(run, signal, step)? })
+        Ok(if question == "why" {
+            db.why(run, signal, step)?.new
+        } else {
+            db.get(run, signal, step)?
+        })
     };
     let (warming, timed) = steps.split_at(steps.len() / 2);
     let mut answers: Vec<Value> = warming.iter().map(ask).collect::<Result<_>>()?;

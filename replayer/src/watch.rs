@@ -116,10 +116,13 @@ pub(crate) fn may_have_changed(
 
 fn value_or_forms(machine: &dyn Machine, expression: &str) -> Result<Value> {
     machine.value(expression).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => Error::not_found(format!(
-            "Its machine knows {}.",
-            machine.expression_forms().join(", ")
-        )),
+        ErrorKind::NotFound => {
+            let (cause, forms) = (error.to_string(), machine.expression_forms().join(", "));
+            match cause.contains(&forms) {
+                true => error,
+                false => Error::not_found(format!("{cause}\nIts machine knows {forms}.")),
+            }
+        }
         _ => error,
     })
 }

@@ -5,6 +5,7 @@ mod dos;
 mod evidence;
 mod export;
 mod faults;
+mod format_1;
 mod import;
 mod littleman;
 mod manual;
