@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Result, near_names};
 
+use crate::files::{hash_file, read_file, sha256};
 use crate::suite::{Globs, Set, Side, Suite, check_name};
-use crate::words::{hash_file, read_file, sha256};
 
 const SUITE_BYTES_MAX: u64 = 16 << 20;
 const CASE_BYTES_MAX: u64 = 32 << 20;

@@ -5,11 +5,12 @@ use std::fmt;
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Loader, Playback, Recipe, Result, parse_number};
+use tracedb_model::{
+    Error, Loader, Playback, Recipe, Result, counted, parse_number, some_of, text_of,
+};
 use tracedb_store::Run;
 
 use crate::parallel::{self, locked, unlocked};
-use crate::words::{counted, some_of, text_of};
 
 const TAKEN: u8 = 1;
 const FELL_THROUGH: u8 = 2;

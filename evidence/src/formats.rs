@@ -3,12 +3,12 @@
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde_json::json;
 
+use crate::files;
 use crate::verdict::{CaseVerdict, Conclusion, Status, Verdict};
-use crate::words;
 
 impl Verdict {
     pub fn to_json(&self) -> String {
-        words::json(self)
+        files::json(self)
     }
 
     /// A `testsuite` for each set. It holds no times, so equal verdicts give equal files.
@@ -47,7 +47,7 @@ impl Verdict {
             let cases = self.cases.iter().filter(|case| is_listed(case.status));
             cases.map(|case| case.case.id()).collect()
         };
-        words::json(&json!({
+        files::json(&json!({
             "_type": "https://in-toto.io/Statement/v1",
             "subject": files.chain([store]).map(resource).collect::<Vec<_>>(),
             "predicateType": "https://in-toto.io/attestation/test-result/v0.1",

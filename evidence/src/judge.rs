@@ -2,14 +2,13 @@
 //! them up, so both reach a verdict in the same way.
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, ErrorKind, Outcome, Result};
+use tracedb_model::{Error, ErrorKind, Outcome, Result, counted};
 use tracedb_query::diff::{self, Agreement, Category, Compared, Difference, diff};
 use tracedb_store::Run;
 
 use crate::basis::{Case, Sources};
 use crate::suite::{Side, Suite};
 use crate::verdict::{CaseRun, CaseVerdict, OneSided, Status};
-use crate::words::counted;
 
 pub const ORIGINAL: &str = "original";
 pub const REMAKE: &str = "remake";

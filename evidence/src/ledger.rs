@@ -11,10 +11,10 @@ use tracedb_store::{NewRun, Run, RunInfo, RunStatus, Store};
 
 use crate::basis::{Basis, Sources};
 use crate::coverage::Reach;
+use crate::files::sha256;
 use crate::judge::Usage;
 use crate::suite::{Suite, check_name};
 use crate::verdict::{CaseVerdict, Verdict};
-use crate::words::sha256;
 
 pub const MACHINE: &str = "suite";
 const VERSION: u32 = 1;

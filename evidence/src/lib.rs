@@ -9,6 +9,7 @@ mod basis;
 mod bundle;
 mod coverage;
 mod expect;
+mod files;
 mod formats;
 mod judge;
 mod ledger;
@@ -17,7 +18,6 @@ mod report;
 mod suite;
 mod verdict;
 mod verify;
-mod words;
 
 pub use basis::{Case, Plan};
 pub use bundle::{Audit, Auditor, Sealed, Sealer, Signer, TrustedKeys, is_bundle, open_bundle};

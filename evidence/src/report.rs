@@ -2,11 +2,10 @@
 
 use std::fmt::{self, Write};
 
-use tracedb_model::{Value, printable};
+use tracedb_model::{Value, counted, printable, some_of};
 use tracedb_query::sql::TextTable;
 
 use crate::verdict::{CaseVerdict, Conclusion, Share, Status, Tally, Verdict};
-use crate::words::{counted, some_of};
 
 /// A terminal gets this many lines of a list. Markdown gets all.
 const LINES_SHOWN: usize = 20;

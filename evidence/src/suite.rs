@@ -8,12 +8,11 @@ use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
-use tracedb_model::{Error, Result, Value};
+use tracedb_model::{Error, Result, Value, text_of};
 use tracedb_query::diff::{Options, Rules};
 use wildmatch::WildMatch;
 
 use crate::expect::Expectation;
-use crate::words::text_of;
 
 const NAME_BYTES_MAX: usize = 100;
 

@@ -12,12 +12,12 @@ use wildmatch::WildMatch;
 use crate::TOOL_VERSION;
 use crate::basis::{Case, Plan, paths_in};
 use crate::coverage::Reach;
+use crate::files::sha256;
 use crate::judge::{ORIGINAL, UsageCounter, Wanted, judge};
 use crate::ledger::{self, Findings, REPEAT_MAX, SUITE_TAG, Shard};
 use crate::parallel::{self, locked, unlocked};
 use crate::suite::names_case;
 use crate::verdict::{CaseVerdict, Status, Verdict};
-use crate::words::sha256;
 
 /// The tag that says what a run was recorded from.
 const KEY_TAG: &str = "key";

@@ -37,6 +37,9 @@ pub use signal::{Labels, Signal, SignalId, SignalType};
 pub use snapshot::{PAGE_BYTES, Page, Snapshot, paginate, state_bytes};
 pub use symbol_file::read_symbol_toml;
 pub use symbols::{Dimension, Hook, Meaning, Symbol, Symbols};
-pub use text::{counted, near_names, one_line, printable, text_reader, with_commas};
+pub use text::{
+    counted, near_names, one_line, printable, shell_word, some_of, text_of, text_reader,
+    with_commas,
+};
 pub use trace::{Change, MemoryWrite, Sink, Trace, TraceEvent};
 pub use value::{Tag, Value};

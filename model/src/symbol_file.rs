@@ -1,12 +1,10 @@
 //! Reads tracedb's own symbol files, which are the same for every machine.
 
-use std::io::read_to_string;
-
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::{
-    ByteOrder, Dimension, Error, Hook, Meaning, MemoryType, Result, Symbol, Symbols, text_reader,
+    ByteOrder, Dimension, Error, Hook, Meaning, MemoryType, Result, Symbol, Symbols, text_of,
 };
 
 const ARRAY_ELEMENTS_MAX: u64 = 1 << 16;
@@ -89,7 +87,7 @@ pub fn read_symbol_toml(
     order: ByteOrder,
     read_address: ReadAddress,
 ) -> Result<Symbols> {
-    let text = read_to_string(text_reader(file)).map_err(Error::invalid)?;
+    let text = text_of(file)?;
     let file: File = toml::from_str(&text).map_err(Error::invalid)?;
     let line = |offset: usize| format!("line {}", text[..offset].matches('\n').count() + 1);
     let mut symbols = Symbols::default();

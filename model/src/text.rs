@@ -5,9 +5,29 @@ use std::io::Read;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::{Error, Result};
+
+/// How many names a message lists before it counts the rest.
+const NAMES_LISTED: usize = 5;
+
 /// Reads text as people save it: a byte order mark is dropped, and UTF-16 becomes UTF-8.
 pub fn text_reader<R: Read>(bytes: R) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// A file's text, as [`text_reader`] reads it.
+pub fn text_of(file: &[u8]) -> Result<String> {
+    std::io::read_to_string(text_reader(file)).map_err(Error::invalid)
+}
+
+/// A word as a shell would need it.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 /// Spells out control characters but newline and tab, so that text cannot drive a terminal.
@@ -42,6 +62,17 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
         _ if count == 1 => format!("1 {noun}"),
         Some(stem) => format!("{} {stem}lies", with_commas(count)),
         None => format!("{} {noun}s", with_commas(count)),
+    }
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut names = names.into_iter();
+    let first: Vec<_> =
+        names.by_ref().take(NAMES_LISTED).map(|name| name.as_ref().to_owned()).collect();
+    match names.count() {
+        0 => first.join(", "),
+        more => format!("{} and {} more", first.join(", "), with_commas(more as u64)),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
-use tracedb_model::{Asked, Input, Position, Recipe};
+use tracedb_model::{Asked, Input, Position, Recipe, shell_word};
 use tracedb_query::diff::{Category, Options, diff};
 use tracedb_recorder::Monitor;
 use tracedb_store::{NewRun, Run};
@@ -22,7 +22,7 @@ const NEXT: [(&str, &str); 6] = [
     ("get demo-original lamp.parent --at turn:6", "any value at any moment"),
     ("diff demo-original demo-remake --all", "every difference, by cause"),
     ("sql \"select * from events where kind = 'random'\"", "all of it in SQL"),
-    ("view", "see both runs side by side in a browser"),
+    ("view demo-original demo-remake", "both runs side by side in a browser"),
 ];
 
 /// Record a small story and a remake with one bug, and find the bug
@@ -91,15 +91,10 @@ fn record(cx: &Context, name: &str, story: &[u8]) -> Result<Run> {
 
 /// The words that start tracedb again on this store: under `cargo run` it is not on the path.
 fn own_command(cx: &Context) -> String {
-    let quoted = |word: &str| match word.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
-    {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    let program = quoted(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
+    let program = shell_word(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
     let default_db = std::env::var_os("TRACEDB").unwrap_or("trace.db".into());
     match cx.db() == default_db {
         true => program,
-        false => format!("{program} --db {}", quoted(&cx.db().to_string_lossy())),
+        false => format!("{program} --db {}", shell_word(&cx.db().to_string_lossy())),
     }
 }

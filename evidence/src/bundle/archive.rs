@@ -14,7 +14,7 @@ use zip::{CompressionMethod, System, ZipArchive, ZipWriter};
 use super::payload::Header;
 use super::{CONTENTS, Files, Listing, SIGNATURE, STORE, SUMS, bag, scratch_folder};
 use crate::basis::CASES_MAX;
-use crate::words::copy_hashing;
+use crate::files::copy_hashing;
 
 const ENTRIES_MAX: usize = 4 * CASES_MAX;
 const UNPACKED_BYTES_MAX: u64 = 64 << 30;

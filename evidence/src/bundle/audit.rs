@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
-use tracedb_model::{Error, ErrorKind, Loader, Recipe, Result, printable};
+use tracedb_model::{Error, ErrorKind, Loader, Recipe, Result, counted, printable, some_of};
 use tracedb_recorder::Monitor;
 use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
@@ -18,11 +18,11 @@ use super::signature::signer_of;
 use super::{Listing, REPORT, SIGNATURE, STORE, SUMS, TrustedKeys, bag, payload};
 use crate::TOOL_VERSION;
 use crate::coverage::Reach;
+use crate::files::sha256;
 use crate::judge::ORIGINAL;
 use crate::ledger::{self, Entry, Findings};
 use crate::parallel::{self, locked, unlocked};
 use crate::verdict::{Status, Verdict};
-use crate::words::{counted, sha256, some_of};
 
 const FLAWS_SHOWN: usize = 20;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Files, Listing, SIGNATURE, SUMS};
-use crate::words::sha256;
+use crate::files::sha256;
 
 const PAYLOAD_FOLDER: &str = "data/";
 

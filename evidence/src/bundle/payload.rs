@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::json;
-use tracedb_model::{Error, Result, Value};
+use tracedb_model::{Error, Result, Value, counted};
 use tracedb_store::Store;
 
 use super::{CONTENTS, FORMAT, Files, REPORT, STORE};
 use crate::basis::Sources;
+use crate::files::{json, sha256};
 use crate::ledger::{self, Entry};
 use crate::report::{escaped, markdown_table};
 use crate::verdict::Verdict;
-use crate::words::{self, counted, sha256};
 
 /// Short enough for any file system, with room for the folder that it is unpacked in.
 const NAME_BYTES_MAX: usize = 60;
@@ -151,7 +151,7 @@ pub fn derive(
         "suites": suites.collect::<Vec<_>>(),
         "runs": runs,
     });
-    files.insert(CONTENTS.to_owned(), words::json(&contents).into());
+    files.insert(CONTENTS.to_owned(), json(&contents).into());
     Ok(files)
 }
 

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
-use tracedb_model::{Error, Recipe, Result, near_names};
+use tracedb_model::{Error, Recipe, Result, counted, near_names, some_of};
 use tracedb_store::{Contents, Run, RunStatus, Store};
 
 use super::{Listing, SIGNATURE, STORE, SUMS, Signer, archive, bag, payload, scratch_folder};
 use crate::TOOL_VERSION;
+use crate::files::hash_file;
 use crate::ledger::{self, Entry};
 use crate::verdict::Verdict;
-use crate::words::{counted, hash_file, some_of};
 
 /// What to seal. With neither suites nor runs named: every suite or, if there is none, every run.
 pub struct Sealer<'a> {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use ssh_key::{Fingerprint, HashAlg, LineEnding, PrivateKey, PublicKey, SshSig};
-use tracedb_model::{Error, Result};
+use tracedb_model::{Error, Result, text_of};
 
-use crate::words::{read_file, text_of};
+use crate::files::read_file;
 
 /// It keeps a signature that was made for another purpose from passing as a bundle's.
 const NAMESPACE: &str = "tracedb";

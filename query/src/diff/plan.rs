@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use tracedb_model::{Depth, Error, Recipe, Result, SignalId, Symbols, kinds, near_names};
+use tracedb_model::{Depth, Error, Recipe, Result, SignalId, Symbols, kinds, near_names, some_of};
 use tracedb_store::{Catalog, Run};
 
 use super::leniency::Leniency;
@@ -350,9 +350,8 @@ impl<'a> Plan<'a> {
         }
         let has = |side: usize| {
             let names = [&self.only_signals[side][..], &self.only_events[side]].concat();
-            (!names.is_empty()).then(|| {
-                format!("; only `{}` has {}", self.name(side), super::report::some_of(&names))
-            })
+            (!names.is_empty())
+                .then(|| format!("; only `{}` has {}", self.name(side), some_of(&names)))
         };
         let [left, right] = SIDES.map(|side| self.name(side));
         let hints: String = SIDES.into_iter().filter_map(has).collect();

@@ -2,13 +2,12 @@
 
 use std::fmt::{self, Write};
 
-use tracedb_model::{counted, one_line, with_commas};
+use tracedb_model::{counted, one_line, some_of, with_commas};
 
 use super::sources::brief;
 use super::sources::ending::END;
 use super::{Align, Category, Difference, Extent, Group, Parting, Piece, Side, StepRange, Verdict};
 
-const NAMES_MAX: usize = 6;
 const ALSO_MAX: usize = 12;
 const GROUPS_MAX: usize = 60;
 const GROUPS_AFTER_PARTING_MAX: usize = 10;
@@ -19,15 +18,6 @@ const BOLD: &str = "1";
 const RED: &str = "31";
 const GREEN: &str = "32";
 
-/// The first few of some names, and how many more there are.
-pub fn some_of(names: &[String]) -> String {
-    let listed = names[..names.len().min(NAMES_MAX)].join(", ");
-    match names.len().saturating_sub(NAMES_MAX) {
-        0 => listed,
-        more => format!("{listed} and {} more", with_commas(more as u64)),
-    }
-}
-
 fn shortened(text: &str) -> String {
     match text.char_indices().nth(PIECE_CHARACTERS_MAX) {
         Some((at, _)) => format!("{}…", &text[..at]),
@@ -37,6 +27,29 @@ fn shortened(text: &str) -> String {
 
 fn has_word_diff(difference: &Difference) -> bool {
     difference.passage.as_ref().is_some_and(|passage| !passage.is_unrelated)
+}
+
+impl Verdict {
+    /// What was compared, in words.
+    #[doc(hidden)]
+    pub fn counts(&self) -> String {
+        let compared = self.compared;
+        let counts = [
+            (compared.turns, "turn"),
+            (compared.outputs, "output"),
+            (compared.draws, "random draw"),
+            (compared.frames, "frame"),
+            (compared.events, "other event"),
+            (compared.writes, "memory write"),
+        ];
+        let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+        let states = (compared.states > 0).then(|| {
+            let states = counted(compared.states, &self.align.noun());
+            format!("{} at {states}", counted(compared.signals, "signal"))
+        });
+        let counts = counts.map(|(count, noun)| counted(count, noun)).chain(states);
+        counts.reduce(|all, count| format!("{all}, {count}")).unwrap_or_else(|| "nothing".into())
+    }
 }
 
 impl fmt::Display for Verdict {
@@ -373,32 +386,10 @@ impl Report<'_> {
     /// What the verdict rests on.
     fn grounds(&mut self) -> fmt::Result {
         let verdict = self.verdict;
-        let (compared, unit) = (verdict.compared, verdict.align.noun());
-        let signals = format!(
-            "{} at {}",
-            counted(compared.signals, "signal"),
-            counted(compared.states, &unit)
-        );
-        let counts = [
-            (compared.turns, "turn"),
-            (compared.outputs, "output"),
-            (compared.draws, "random draw"),
-            (compared.frames, "frame"),
-            (compared.events, "other event"),
-            (compared.writes, "memory write"),
-        ];
-        let counts = counts
-            .into_iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, noun)| counted(count, noun));
-        let mut counts: Vec<String> =
-            counts.chain((compared.states > 0).then_some(signals)).collect();
-        if counts.is_empty() {
-            counts.push("nothing".to_owned());
-        }
+        let unit = verdict.align.noun();
         let reach = if verdict.complete { "" } else { ", up to there" };
         writeln!(self.text)?;
-        self.line(0, &format!("Compared by {unit}{reach}: {}.", counts.join(", ")))?;
+        self.line(0, &format!("Compared by {unit}{reach}: {}.", verdict.counts()))?;
         if verdict.exact {
             self.line(0, "Text was compared byte for byte.")?;
         }

@@ -2,13 +2,12 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::sync::Arc;
 
 use regex::bytes::{Regex, RegexBuilder};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Result, Value, text_reader};
+use tracedb_model::{Error, Result, Value, text_of};
 
 use super::names::Glob;
 use super::{Align, Condition, FrameMode, Options, Region};
@@ -219,8 +218,7 @@ impl Rules {
             let most = FILE_BYTES_MAX >> 20;
             return Err(Error::limit(format!("a rules file may have {most} MiB at most")));
         }
-        let mut text = String::new();
-        text_reader(bytes).read_to_string(&mut text).map_err(Error::invalid)?;
+        let text = text_of(bytes)?;
         let checked = |rules: Self| rules.check().map(|()| rules);
         let mut table: toml::Table = toml::from_str(&text).map_err(Error::invalid)?;
         if table.remove("rules").is_none() {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use tracedb_model::{Error, Profile, Recipe, Result};
+use tracedb_model::{Error, Profile, Recipe, Result, shell_word};
 
 use super::Prompt;
 
@@ -99,18 +99,8 @@ impl Options {
     pub fn recipe(&self) -> Recipe {
         let mut recipe = Recipe::new(MACHINE, &serde_json::json!({ "pty": self.pty }));
         let words: Vec<_> =
-            self.command.iter().map(|word| quoted(&word.to_string_lossy())).collect();
+            self.command.iter().map(|word| shell_word(&word.to_string_lossy())).collect();
         recipe.notes.insert("command".to_owned(), words.join(" "));
         recipe
-    }
-}
-
-/// A word as a shell would need it.
-fn quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::Read;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use clap::{FromArgMatches, Subcommand};
 use tracedb_evidence::{Job, Recorder, SourceKind};
-use tracedb_model::{Error, ErrorKind, Result, text_reader};
+use tracedb_model::{Error, ErrorKind, Result, text_of};
 use tracedb_recorder::process::{Batch, Options};
 use tracedb_store::{Run, Store};
 
@@ -69,9 +68,7 @@ impl Recorder for SuiteRecorder {
     fn record(&self, store: &Store, job: &Job) -> Result<()> {
         let mut input = OsString::from("--input=");
         if job.words[0] == TAKES_VALUES {
-            let mut values = String::new();
-            text_reader(job.case_text).read_to_string(&mut values).map_err(Error::invalid)?;
-            input.push(values);
+            input.push(text_of(job.case_text)?);
         } else {
             input.push(job.case_file);
         }

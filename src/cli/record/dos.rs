@@ -2,13 +2,13 @@
 
 use std::any::Any;
 use std::ffi::OsString;
-use std::io::{Write, read_to_string};
+use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use tracedb_dos::{Date, DosMachine, Processor, Settings, Setup, Time};
-use tracedb_model::{Asked, Input, Symbols, text_reader};
+use tracedb_model::{Asked, Input, Symbols, text_of};
 use tracedb_store::RunInfo;
 
 use super::{Naming, Observing, key_and_value, record_machine};
@@ -166,7 +166,7 @@ impl Launch {
             None => Vec::new(),
         };
         let in_file = || path.display().to_string();
-        let text = read_to_string(text_reader(&bytes[..])).with_context(in_file)?;
+        let text = text_of(&bytes).with_context(in_file)?;
         let lines = setup.add_script(&text, symbols).with_context(in_file)?;
         let lines = lines.into_iter().map(|(number, text)| (number, text.to_owned())).collect();
         Ok(Script { path, lines })

@@ -31,7 +31,10 @@ pub struct SignalTrack {
     first_step: u64,
     /// The value of each signal before the open chunk.
     before: Column,
+    /// The tags of a column's last integers are filled in only when it is read.
     columns: Vec<Column>,
+    /// For each signal that is an integer now, when it was last set and to what.
+    integers: Vec<Option<(u64, u64)>>,
     changes: usize,
     text_bytes: usize,
     last_step: u64,
@@ -55,6 +58,7 @@ impl SignalTrack {
                 .zip(catalog.ids())
                 .collect(),
             columns: vec![Column::default(); catalog.signals.len()],
+            integers: vec![None; catalog.signals.len()],
             first_step: through + 1,
             last_step: through + 1,
             catalog,
@@ -88,6 +92,7 @@ impl SignalTrack {
         self.by_name.insert(signal.name.clone(), id);
         self.catalog.signals.push(signal.clone());
         self.columns.push(Column::default());
+        self.integers.push(None);
         self.streams.push(Stream::default());
         self.before.tags.push(Tag::Unknown);
         self.before.bits.push(0);
@@ -123,27 +128,27 @@ impl SignalTrack {
     #[inline]
     fn set(&mut self, change: &Change, texts: &[String]) {
         let id = self.ids[change.signal.index()].index();
-        let column = &mut self.columns[id];
-        match (column.steps.last(), column.tags.last(), column.bits.last()) {
-            (Some(&step), Some(&tag), Some(&bits))
-                if step != change.step && change.tag != Tag::Text =>
-            {
-                // One test of both: each alone is hard to foresee.
-                if (bits ^ change.bits) | u64::from(tag as u8 ^ change.tag as u8) != 0 {
-                    column.steps.push(change.step);
-                    column.tags.push(change.tag);
-                    column.bits.push(change.bits);
+        match &mut self.integers[id] {
+            Some((step, bits)) if change.tag == Tag::Int && *step != change.step => {
+                if *bits != change.bits {
+                    (*step, *bits) = (change.step, change.bits);
+                    self.columns[id].steps.push(change.step);
+                    self.columns[id].bits.push(change.bits);
                     self.changes += 1;
                 }
             }
-            _ => self.set_slowly(id, change, texts),
+            integer => {
+                *integer = (change.tag == Tag::Int).then_some((change.step, change.bits));
+                self.set_slowly(id, change, texts);
+            }
         }
     }
 
-    /// For a text, the first change of a chunk, or a second change in one step.
+    /// For all but one integer after another, at a later step.
     #[inline(never)]
     fn set_slowly(&mut self, id: usize, change: &Change, texts: &[String]) {
         let column = &mut self.columns[id];
+        column.tags.resize(column.len(), Tag::Int);
         if column.steps.last() == Some(&change.step) {
             column.truncate(column.len() - 1);
             self.changes -= 1;
@@ -225,6 +230,7 @@ impl SignalTrack {
         is_final: bool,
         pending: &mut Pending,
     ) -> Index {
+        self.columns.iter_mut().for_each(|column| column.tags.resize(column.len(), Tag::Int));
         let mut index = self.index.clone();
         if last_step < self.first_step || self.columns.is_empty() {
             return index;

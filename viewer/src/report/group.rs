@@ -1,6 +1,6 @@
 //! One group of differences, with what helps to understand its first.
 
-use tracedb_model::{Frame, Result, kinds};
+use tracedb_model::{Frame, Result, counted, kinds, with_commas};
 use tracedb_query::diff::{Category, Difference, FramePair, Group, Piece};
 use tracedb_query::{Subject, Window, turns};
 use tracedb_store::Run;
@@ -9,7 +9,7 @@ use super::Report;
 use super::html::{html, side_name};
 use super::svg::{self, Scale};
 use crate::picture::overlay;
-use crate::wording::{counted, number, shown};
+use crate::wording::shown;
 
 /// How many turns, or other units, are shown before a difference.
 const LEAD: u64 = 2;
@@ -41,8 +41,8 @@ impl Report<'_> {
     pub(super) fn group(&self, index: usize, group: &Group) -> Result<String> {
         let (first, runs) = (&group.first, &self.comparison.runs);
         let both = |noun: &str, [left, right]: [u64; 2]| match left == right {
-            true => format!("{noun} {}", number(left)),
-            false => format!("{noun} {} and {}", number(left), number(right)),
+            true => format!("{noun} {}", with_commas(left)),
+            false => format!("{noun} {} and {}", with_commas(left), with_commas(right)),
         };
         let has_turns = runs.iter().any(|run| run.info().turns > 0);
         let places = [
@@ -99,7 +99,7 @@ impl Report<'_> {
         let mut rows = String::new();
         for back in (0..=LEAD.min(first.turn).min(first.right_turn)).rev() {
             let (left, right) = (said(0, first.turn - back)?, said(1, first.right_turn - back)?);
-            rows += &format!("<tr><th>{}</th>{left}{right}</tr>\n", number(first.turn - back));
+            rows += &format!("<tr><th>{}</th>{left}{right}</tr>\n", with_commas(first.turn - back));
         }
         Ok(format!("<h4>Leading up to it</h4>\n{}", self.sides("turn", &rows)))
     }
@@ -124,7 +124,7 @@ impl Report<'_> {
             rows += &html!(
                 "<tr class=\"{}\"><th>{}{}</th><td class=\"mono\">{}</td><td class=\"mono\">{}</td></tr>\n",
                 class,
-                number(units[0] - back),
+                with_commas(units[0] - back),
                 sign,
                 left,
                 right

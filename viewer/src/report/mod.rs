@@ -4,7 +4,7 @@ mod group;
 mod html;
 mod svg;
 
-use tracedb_model::{Recipe, Result};
+use tracedb_model::{Recipe, Result, counted, with_commas};
 use tracedb_query::diff::{Options, Verdict};
 use tracedb_store::{Run, RunInfo};
 
@@ -12,7 +12,7 @@ use self::html::{html, side_name};
 use self::svg::Scale;
 use crate::Viewer;
 use crate::comparison::Comparison;
-use crate::wording::{counted, grounds, headline, number, shown};
+use crate::wording::{grounds, headline, shown};
 
 /// Further groups are only listed.
 const DETAILED_MAX: usize = 50;
@@ -128,7 +128,8 @@ impl Report<'_> {
         if verdict.groups.is_empty() {
             return Ok(String::new());
         }
-        let total = counted(verdict.groups.iter().map(|group| group.count).sum(), "difference");
+        let total =
+            counted(verdict.groups.iter().map(|group| group.count).sum::<u64>(), "difference");
         let mut page =
             html!("<h2>{} in {}</h2>\n", total, counted(verdict.groups.len() as u64, "group"));
         if let Some(apart) = verdict.apart.as_ref().filter(|apart| apart.moments > 0) {
@@ -157,7 +158,8 @@ impl Report<'_> {
                 ),
                 false => html!("{}. {}", index, group.first.category.name()),
             };
-            let [unit, count] = [self.comparison.unit_of(&group.first)?, group.count].map(number);
+            let [unit, count] =
+                [self.comparison.unit_of(&group.first)?, group.count].map(with_commas);
             let words = group::wording(&group.first);
             page += &format!(
                 "<tr><td>{name}</td><td>{unit}</td><td>{count}</td><td class=\"words\">{words}</td></tr>\n"
@@ -167,7 +169,7 @@ impl Report<'_> {
         if verdict.groups.len() > DETAILED_MAX {
             page += &html!(
                 "<p class=\"muted\">A report lists up to {} groups, and shows the first {} in detail.</p>\n",
-                number(LISTED_MAX as u64),
+                with_commas(LISTED_MAX as u64),
                 DETAILED_MAX
             );
         }

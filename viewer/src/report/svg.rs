@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use tracedb_model::with_commas;
 use tracedb_query::Pixel;
 
 use super::html::html;
-use crate::wording::number;
 
 pub const WIDTH: usize = 880;
 const PLOT_HEIGHT: f64 = 90.0;
@@ -26,7 +26,7 @@ impl Scale {
     }
 
     fn figure(&self, label: &str, height: f64, shapes: &str) -> String {
-        let [first, last] = [self.units.start(), self.units.end()].map(|&unit| number(unit));
+        let [first, last] = [self.units.start(), self.units.end()].map(|&unit| with_commas(unit));
         let opening =
             html!(r#"<svg viewBox="0 0 {} {}" role="img" aria-label="{}">"#, WIDTH, height, label);
         let ends = html!(

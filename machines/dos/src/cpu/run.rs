@@ -74,6 +74,48 @@ impl Cpu {
         }
     }
 
+    /// As [`Cpu::run`], but a watched write is no reason to stop: `see` is shown each instruction
+    /// that another follows, with its place, and says whether to go on.
+    #[inline]
+    pub(crate) fn run_seen(
+        &mut self,
+        memory: &mut Memory,
+        cache: &mut CodeCache,
+        ports: &mut impl Ports,
+        until: u64,
+        mut see: impl FnMut(&Self, &mut Memory, Far) -> bool,
+    ) -> (Exit, Far) {
+        if self.flags.controls(TF) || self.flags.controls(IF) && ports.requests_interrupt() {
+            return self.run(memory, cache, ports, until);
+        }
+        cache.drop_stale(memory);
+        let mut block = cache.find(memory, self.place(), self.processor);
+        loop {
+            let (segment, mut last) = (self[CS], Far::default());
+            for op in cache.ops(block, until - self.steps) {
+                (last, self.ip, memory.needs_attention) =
+                    (Far::new(segment, op.ip), op.next_ip, false);
+                let flow = (op.run)(self, memory, op);
+                self.steps += 1;
+                if !matches!(flow, Flow::Next | Flow::Jump) {
+                    let exit = self.finish(memory, ports, op, flow, false);
+                    return (exit.unwrap_or(Exit::Paused), last);
+                }
+                if self.steps >= until || !memory.stale_code.is_empty() || !see(self, memory, last)
+                {
+                    return (Exit::Paused, last);
+                }
+                if flow == Flow::Jump {
+                    break;
+                }
+            }
+            block = cache.find(memory, self.place(), self.processor);
+            if block.is_breakpoint() {
+                return (Exit::Paused, last);
+            }
+        }
+    }
+
     /// Does what an instruction left to the loop.
     #[inline(never)]
     fn finish(

@@ -2,7 +2,6 @@
 
 mod stepping;
 
-use std::io::read_to_string;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tracedb_model::{
     ByteOrder, Depth, Error, Explanation, Frame, Input, Machine, Outcome, PAGE_BYTES, Profile,
     Recipe, Result, Snapshot, Stop, Symbols, Trace, Value, Watch, read_symbol_toml, state_bytes,
-    text_reader,
+    text_of,
 };
 
 use crate::bios::Bios;
@@ -342,7 +341,7 @@ impl Machine for DosMachine {
         let symbols = read_symbol_toml(file, ByteOrder::Little, &|text| self.address(text))?;
         for hook in symbols.hooks() {
             Hooks::new([hook]).map_err(|error| {
-                let text = read_to_string(text_reader(file)).unwrap_or_default();
+                let text = text_of(file).unwrap_or_default();
                 let line = text
                     .lines()
                     .position(|line| line.split(['"', '\'']).any(|part| part == hook.name));

@@ -14,7 +14,7 @@ use crate::dos::Kernel;
 use crate::dos::executable::protected_mode_format;
 use crate::memory::Far;
 use crate::observe::basic;
-use crate::pc::Reply;
+use crate::pc::{Pc, Reply};
 
 /// What an event counts for against the limit on work, in bytes moved.
 const EVENT_WORK: u64 = 512;
@@ -159,8 +159,17 @@ impl DosMachine {
         if wants_events {
             basic::note_draw(pc, trace);
         }
-        let horizon = if self.watcher.single_steps { pc.cpu.steps + 1 } else { horizon };
-        let (exit, last) = pc.cpu.run(&mut pc.memory, &mut self.cache, &mut pc.devices, horizon);
+        let (Pc { cpu, memory, devices, .. }, cache) = (&mut *pc, &mut self.cache);
+        let (exit, last) = if let Some(processor) = self.watcher.processor_alone() {
+            cpu.run_seen(memory, cache, devices, horizon, |cpu, memory, place| {
+                processor.look(cpu, memory, place.linear(), trace);
+                memory.writes.clear();
+                !trace.is_full()
+            })
+        } else {
+            let horizon = if self.watcher.single_steps { cpu.steps + 1 } else { horizon };
+            cpu.run(memory, cache, devices, horizon)
+        };
         match exit {
             Exit::Paused => {}
             Exit::Service(number) => self.serve(number),

@@ -6,7 +6,7 @@ use tracedb_model::{Depth, MemoryWrite, SignalId, Trace, Value};
 
 use super::expression::{Dependence, Expression, FLAGS};
 use crate::cpu::{Cpu, REGISTERS};
-use crate::memory::{MEMORY_BYTES, Memory, PLANES, VIDEO_WINDOW};
+use crate::memory::{MEMORY_BYTES, Memory, PLANES, VIDEO_WINDOW, Written};
 use crate::pc::Pc;
 
 const VIDEO_MEMORY: [Range<u32>; 2] =
@@ -29,7 +29,7 @@ impl Watched {
 }
 
 /// The signals of [`Depth::Full`]: the registers, IP, pc and the flags, with ids in that order.
-struct Processor {
+pub(crate) struct Processor {
     first_id: u32,
     registers: [u16; 16],
     flags: u16,
@@ -38,31 +38,33 @@ struct Processor {
 impl Processor {
     const IP: u32 = REGISTERS.len() as u32;
 
-    #[inline]
-    fn look(&mut self, cpu: &Cpu, trace: &mut Trace) {
-        let mut set = |index: u32, value: u32| {
-            trace.set_int(cpu.steps, SignalId(self.first_id + index), value.into())
-        };
-        let differs =
-            |index: usize| u32::from(self.registers[index] != cpu.registers[index]) << index;
-        let mut changed = (0..REGISTERS.len()).map(differs).fold(0, |all, bit| all | bit);
-        while changed != 0 {
-            set(
-                changed.trailing_zeros(),
-                cpu.registers[changed.trailing_zeros() as usize % 16].into(),
-            );
-            changed &= changed - 1;
-        }
+    /// Records the registers that have changed, and the writes of the instruction at `writer`.
+    #[inline(always)]
+    pub(crate) fn look(&mut self, cpu: &Cpu, memory: &Memory, writer: u32, trace: &mut Trace) {
+        let (step, first_id) = (cpu.steps, self.first_id);
+        let mut set =
+            |index: u32, value: u32| trace.set_int(step, SignalId(first_id + index), value.into());
         set(Self::IP, cpu.ip.into());
         set(Self::IP + 1, cpu.place().linear());
+        let differs =
+            |index: usize| u32::from(self.registers[index] != cpu.registers[index]) << index;
+        let registers = (0..REGISTERS.len()).map(differs).fold(0, |all, bit| all | bit);
         let flags = u16::from(cpu.flags);
-        let mut changed = flags ^ self.flags;
+        // One loop for both, since the end of each is a branch that the processor may not foresee.
+        let mut changed = registers | u32::from(flags ^ self.flags) << 16;
         while changed != 0 {
             let bit = changed.trailing_zeros();
-            set(Self::IP + 2 + FLAG_PLACES[bit as usize % 16], u32::from(flags >> bit & 1));
+            let of_register = (bit, cpu.registers[bit as usize % 16]);
+            let of_flag = (Self::IP + 2 + FLAG_PLACES[bit as usize % 16], flags >> (bit % 16) & 1);
+            let (index, value) = std::hint::select_unpredictable(bit < 16, of_register, of_flag);
+            set(index, value.into());
             changed &= changed - 1;
         }
         (self.registers, self.flags) = (cpu.registers, flags);
+        for &Written { address, bytes, old, new } in &memory.writes {
+            let (address, pc) = (address.into(), writer.into());
+            trace.writes.push(MemoryWrite { step, address, old, new, pc, bytes });
+        }
     }
 }
 
@@ -172,19 +174,19 @@ impl Watcher {
         }
     }
 
+    /// The signals of [`Depth::Full`], if nothing else needs the processor to stop.
+    pub(crate) fn processor_alone(&mut self) -> Option<&mut Processor> {
+        let is_alone = self.in_memory.is_empty()
+            && self.others.is_empty()
+            && self.guests.iter().all(Vec::is_empty);
+        self.processor.as_mut().filter(|_| is_alone)
+    }
+
     /// Records what has changed. The instruction at `writer` made any writes.
     #[inline]
     pub(crate) fn look(&mut self, pc: &Pc, writer: u32, trace: &mut Trace) {
         if let Some(processor) = &mut self.processor {
-            processor.look(&pc.cpu, trace);
-            trace.writes.extend(pc.memory.writes.iter().map(|write| MemoryWrite {
-                step: pc.cpu.steps,
-                address: write.address.into(),
-                old: write.old,
-                new: write.new,
-                pc: writer.into(),
-                bytes: write.bytes,
-            }));
+            processor.look(&pc.cpu, &pc.memory, writer, trace);
         }
         if !self.in_memory.is_empty() || !self.others.is_empty() {
             self.look_at_watches(pc, trace);

@@ -13,6 +13,20 @@ fn check(setup: &Setup, script: &str, piece_steps: u64) {
         &Vec::from_iter(script.lines()),
         piece_steps,
     );
+    // A watched register makes the machine stop after every instruction.
+    let stopping = [Watch { name: "stack".into(), expression: "SP".into() }];
+    let (whole, _) = record(setup, script);
+    let [mut plain, fast] = [&stopping[..], &[]].map(|watches| {
+        let inputs = whole.inputs.clone().into_iter().map(Ok);
+        let mut playback = Playback::new(Box::new(setup.start().unwrap()), inputs).unwrap();
+        let mut run = Collected::default();
+        playback.machine.observe(Depth::Full, watches, &mut playback.trace).unwrap();
+        playback.run_to(u64::MAX, &mut run).unwrap();
+        run
+    });
+    assert!(plain.changes.remove("stack").is_some());
+    assert!(fast.changes == plain.changes && fast.writes == plain.writes);
+    assert!(fast.events == plain.events);
 }
 
 #[test]
@@ -87,7 +101,7 @@ fn a_watch_sees_what_a_look_at_every_step_sees() {
     }
 }
 
-/// At full depth nothing takes a fast path, so this also checks blocks and bulk copies.
+/// Stopping after every instruction takes no fast path, so this also checks blocks and bulk copies.
 #[test]
 fn random_code_keeps_the_rules() {
     let rounds = if std::env::var_os("TRACEDB_LONG").is_some() { 1500 } else { 24 };

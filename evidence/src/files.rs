@@ -1,14 +1,11 @@
-//! Small helpers for hashes, files and wording.
+//! Reading, hashing and writing the files of a suite or a bundle.
 
 use std::io::{Read, Write};
 use std::path::Path;
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use tracedb_model::{Error, Result, text_reader};
-
-/// How many names a message lists before it counts the rest.
-const NAMES_LISTED: usize = 5;
+use tracedb_model::{Error, Result};
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
@@ -50,30 +47,6 @@ pub fn read_file(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Text as people save it.
-pub fn text_of(bytes: &[u8]) -> Result<String> {
-    let mut text = String::new();
-    text_reader(bytes).read_to_string(&mut text).map_err(Error::invalid)?;
-    Ok(text)
-}
-
 pub fn json(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("it has a JSON form") + "\n"
-}
-
-/// `1 turn`, `74,000 turns`.
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
-}
-
-/// The first few names, and how many more there are.
-pub fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let mut names = names.into_iter();
-    let first: Vec<_> =
-        names.by_ref().take(NAMES_LISTED).map(|name| name.as_ref().to_owned()).collect();
-    match names.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
 }
