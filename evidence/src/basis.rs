@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Result, near_names};
+use tracedb_store::Store;
 
 use crate::files::{hash_file, read_file, sha256};
 use crate::suite::{Globs, Set, Side, Suite, check_name};
@@ -262,7 +263,7 @@ fn find(folder: &Path, globs: &Globs, opens_folders: bool) -> Result<BTreeSet<St
         let mut has_matched = false;
         for path in paths.map_err(|cause| wrong(&cause.msg))? {
             let path = path.map_err(|cause| wrong(&cause))?;
-            if path.is_file() {
+            if path.is_file() && (plain.is_file() || !opens_folders || !is_by_product(&path)) {
                 let file = slashed(path.strip_prefix(folder).unwrap_or(&path));
                 if file.contains(char::is_control) {
                     return Err(wrong(&format_args!("{file:?} has a control character")));
@@ -279,6 +280,17 @@ fn find(folder: &Path, globs: &Globs, opens_folders: bool) -> Result<BTreeSet<St
         }
     }
     Ok(files)
+}
+
+/// Whether running a suite may write this file among the frozen ones.
+fn is_by_product(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    let is_beside_store = name.ends_with("-wal") || name.ends_with("-shm");
+    // A store with a log is open, and closing another handle on it would drop our locks.
+    let is_store = || Path::new(&format!("{name}-wal")).exists() || Store::is_at(path);
+    path.parent().is_some_and(|folder| folder.ends_with("__pycache__"))
+        || is_beside_store
+        || is_store()
 }
 
 /// A path with `/` between its parts and no `./`, as on any host.

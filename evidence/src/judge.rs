@@ -39,6 +39,7 @@ impl Usage {
         for (ours, theirs) in self.one_sided.iter_mut().zip(other.one_sided) {
             ours.signals.extend(theirs.signals);
             ours.events.extend(theirs.events);
+            ours.fields.extend(theirs.fields);
         }
     }
 
@@ -63,6 +64,7 @@ impl UsageCounter {
         let sides = [comparison.left, comparison.right].into_iter().zip(&mut self.last_signals);
         for ((side, last), known) in sides.zip(&mut self.usage.one_sided) {
             known.events.extend(side.only_events);
+            known.fields.extend(side.only_fields);
             if side.only_signals != *last {
                 known.signals.extend(side.only_signals.iter().cloned());
                 *last = side.only_signals;
@@ -223,6 +225,12 @@ impl Judge<'_> {
         if let Some(crash) = crash {
             let one_failed = original.and_then(failure).is_some() != failure(remake).is_some();
             attempt.meets(crash, one_failed);
+        } else if let (Status::Exact, Some(ending)) = (attempt.status, failure(remake)) {
+            let alike = format!("both sides ended in {}", ending.status);
+            if remake.info().steps == 0 {
+                return Err(Error::invalid(format!("nothing ran: {alike}: {}", ending.message)));
+            }
+            attempt.reason = Some(alike);
         }
         for (cases, expectation) in &self.suite.expectations {
             if cases.has(&self.case.set, &self.case.name) {

@@ -58,7 +58,12 @@ impl Verdict {
             (None, 0) => String::new(),
             (None, _) => " (a part of the suite)".to_owned(),
         };
-        format!("{word}{part}: {}{counts}", counted(cases, "case"))
+        let in_force = self.rules.iter().take(self.compare.list().len());
+        let rules = match in_force.filter(|rule| rule.matches > 0).count() {
+            0 => String::new(),
+            count => format!(", under {}", counted(count, "rule")),
+        };
+        format!("{word}{part}: {}{counts}{rules}", counted(cases, "case"))
     }
 
     fn table(&self) -> (Vec<&'static str>, Vec<Vec<Value>>) {
@@ -103,7 +108,8 @@ impl Verdict {
     fn case_lines(&self, is_listed: impl Fn(Status) -> bool) -> Vec<String> {
         let mut groups: Vec<(&CaseVerdict, Vec<String>)> = Vec::new();
         let mut places = std::collections::HashMap::new();
-        for case in self.cases.iter().filter(|case| is_listed(case.status)) {
+        for case in self.cases.iter().filter(|case| is_listed(case.status) && case.reason.is_some())
+        {
             let at = *places.entry((case.status.name(), &case.reason)).or_insert(groups.len());
             if at == groups.len() {
                 groups.push((case, Vec::new()));
@@ -135,7 +141,9 @@ impl Verdict {
             lines.push(format!("{} of the suite, left out here", counted(self.unverified, "case")));
         }
         for (side, only) in [("original", &self.only_original), ("remake", &self.only_remake)] {
-            for (names, noun) in [(&only.signals, "signal"), (&only.events, "event kind")] {
+            for (names, noun) in
+                [(&only.signals, "signal"), (&only.events, "event kind"), (&only.fields, "field")]
+            {
                 if !names.is_empty() {
                     let count = counted(names.len(), noun);
                     lines.push(format!("{count} that only the {side} has: {}", some_of(names)));
@@ -157,6 +165,7 @@ impl Verdict {
         let sections = [
             ("Failures", self.case_lines(|status| !status.passes())),
             ("Exceptions", self.case_lines(|status| status == Status::Excepted)),
+            ("Failed alike", self.case_lines(|status| status == Status::Exact)),
             ("Rules", self.rule_lines()),
             ("Coverage", self.coverage.iter().flat_map(|it| it.lines(lists_all)).collect()),
             ("Not tested", self.untested_lines(lists_all)),

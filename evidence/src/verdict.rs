@@ -65,7 +65,7 @@ pub struct CaseVerdict {
     #[serde(flatten)]
     pub case: Case,
     pub status: Status,
-    /// Why it is not exact, in a line for people.
+    /// Why it is not exact, or how both sides failed alike, in a line for people.
     pub reason: Option<String>,
     /// The turn of the first difference.
     pub turn: Option<u64>,
@@ -180,6 +180,8 @@ pub struct Exclusion {
 pub struct OneSided {
     pub signals: BTreeSet<String>,
     pub events: BTreeSet<String>,
+    /// As `KIND.FIELD`.
+    pub fields: BTreeSet<String>,
 }
 
 /// How the whole suite came out.

@@ -38,10 +38,12 @@ pub enum Format {
     Transcript,
     /// Lines that a regular expression takes apart.
     Pattern,
+    /// One picture, as a run with one frame.
+    Png,
 }
 
 impl Format {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Jsonl,
         Self::Csv,
         Self::Tsv,
@@ -54,6 +56,7 @@ impl Format {
         Self::Vcd,
         Self::Transcript,
         Self::Pattern,
+        Self::Png,
     ];
 
     pub fn name(self) -> &'static str {
@@ -70,6 +73,7 @@ impl Format {
             Self::Vcd => "vcd",
             Self::Transcript => "transcript",
             Self::Pattern => "pattern",
+            Self::Png => "png",
         }
     }
 
@@ -80,6 +84,7 @@ impl Format {
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => {
                 return Ok(Self::Arrow);
             }
+            [0x89, b'P', b'N', b'G', ..] => return Ok(Self::Png),
             _ if feed::is_packed(head) || head.get(257..262) == Some(b"ustar") => {
                 return Err(Error::invalid(
                     "it is or holds a tar file or a second archive; unpack that first",

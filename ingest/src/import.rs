@@ -245,6 +245,10 @@ impl<'a> Import<'a> {
                 let head = head_text(self.feed.head(HEAD_BYTES)?);
                 delimited::read(&mut text_reader(&mut self.feed), &head, separator, options, writer)
             }
+            Format::Png => {
+                writer.trace.frame(0, &crate::picture::decode_png(feed::spool(&mut self.feed)?)?);
+                writer.end_record(None)
+            }
             _ => self.read_text(writer),
         }
     }

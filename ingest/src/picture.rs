@@ -8,13 +8,16 @@ use tracedb_model::{Error, Frame, Pixels, Result};
 
 use crate::limits;
 
-/// Always gives 8-bit RGB, so that a frame does not depend on how its file was encoded.
 pub(crate) fn read_png(path: &Path) -> Result<Frame> {
     // Opening a named pipe would wait for ever.
     if !path.is_file() {
         return Err(Error::not_found("no such file"));
     }
-    let file = File::open(path).map_err(Error::invalid)?;
+    decode_png(File::open(path).map_err(Error::invalid)?)
+}
+
+/// Always gives 8-bit RGB, so that a frame does not depend on how its file was encoded.
+pub(crate) fn decode_png(file: File) -> Result<Frame> {
     let not_png = |cause| Error::invalid(format!("no readable PNG: {cause}"));
     let mut decoder = png::Decoder::new(BufReader::new(file));
     decoder.set_transformations(png::Transformations::normalize_to_color8());

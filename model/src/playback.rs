@@ -92,8 +92,7 @@ impl Playback {
             return Ok(outcome);
         }
         if !std::mem::replace(&mut self.has_stopped, true) {
-            self.trace.log(step, Input::Stop);
-            self.inputs_given += 1;
+            self.give(Input::Stop)?;
         }
         Ok(Outcome::normal("stopped", ""))
     }

@@ -74,6 +74,19 @@ impl Symbols {
         self.hooks.extend(newer.hooks);
     }
 
+    /// These symbols, and one for each watch that gives its expression a new name.
+    #[must_use]
+    pub fn with_watches(&self, watches: &[Watch]) -> Self {
+        let mut all = self.clone();
+        for Watch { name, expression } in watches {
+            if name != expression && self.expression(name).as_ref() != Some(expression) {
+                let meaning = Meaning::Expression(expression.clone());
+                all.insert(Symbol { name: name.clone(), meaning, watch: true });
+            }
+        }
+        all
+    }
+
     /// Adds a hook, in place of any at its address.
     pub fn insert_hook(&mut self, hook: Hook) {
         self.hooks.insert(hook.address, hook);

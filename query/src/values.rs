@@ -179,9 +179,9 @@ impl Query {
             (Some(event), _) if event.step == step || run.files().is_empty() => {
                 Frame::from_bytes(&event.payload)
             }
-            (_, Some(replay)) if replay.obstacle(run).is_none() => {
-                replay.frame(run, step)?.ok_or_else(|| none(": its machine shows no screen"))
-            }
+            (_, Some(replay)) if replay.obstacle(run).is_none() => replay
+                .frame(run, step)?
+                .ok_or_else(|| none(": its program has no screen or display")),
             _ if run.files().is_empty() => Err(none("")),
             _ => Err(none(" that is stored, and it is not replayed")),
         }

@@ -221,7 +221,12 @@ impl Replayer {
             }),
             None => Ok(None),
         };
+        let catalog = runs[0].catalog()?;
         for mismatch in &mut mismatches {
+            let values = [&mismatch.left, &mismatch.right];
+            mismatch.described = (catalog.find(&mismatch.what))
+                .filter(|&id| catalog.signal(id).labels.is_some())
+                .map(|id| values.map(|value| catalog.describe(id, value)));
             mismatch.symbol =
                 symbols.name_of(&mismatch.what).filter(|symbol| *symbol != mismatch.what);
         }
@@ -330,7 +335,7 @@ impl Bisection {
                 .try_for_each(|instruction| writeln!(f, "  {name:width$}  {instruction}"))?;
         }
         writeln!(f, "after which")?;
-        for Mismatch { what, symbol, left: ours, right: theirs } in
+        for Mismatch { what, symbol, left: ours, right: theirs, described } in
             first.differences.iter().take(MISMATCHES_SHOWN_MAX)
         {
             let symbol = symbol.as_ref().map(|symbol| format!(" ({symbol})")).unwrap_or_default();
@@ -338,12 +343,8 @@ impl Bisection {
                 Value::Int(int) if what == "pc" => format!("{int:#x}"),
                 _ => value.to_string().replace('\n', "\\n"),
             };
-            writeln!(
-                f,
-                "  {what}{symbol} is {} in `{left}` and {} in `{right}`",
-                show(ours),
-                show(theirs)
-            )?;
+            let [ours, theirs] = described.clone().unwrap_or_else(|| [ours, theirs].map(show));
+            writeln!(f, "  {what}{symbol} is {ours} in `{left}` and {theirs} in `{right}`")?;
         }
         match first.differences.len().saturating_sub(MISMATCHES_SHOWN_MAX) {
             0 => Ok(()),

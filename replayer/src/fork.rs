@@ -19,6 +19,17 @@ pub struct Fork {
 impl Replayer {
     /// Records a fork. It takes its parent's depth, watches and symbols, and shares its past.
     pub fn fork(&self, parent: &Run, fork: Fork, new: NewRun, monitor: Monitor) -> Result<RunInfo> {
+        Ok(self.begin_fork(parent, fork, new, monitor)?.finish()?.0)
+    }
+
+    /// A fork that stands where it leaves its parent, ready to go on.
+    pub fn begin_fork<'a>(
+        &self,
+        parent: &Run,
+        fork: Fork,
+        new: NewRun,
+        monitor: Monitor<'a>,
+    ) -> Result<Recording<'a>> {
         parent.require_complete()?;
         let step = parent.step_of(&fork.at)?;
         let pokes = self.checked_pokes(parent, step, fork.pokes)?;
@@ -44,7 +55,7 @@ impl Replayer {
                 interactive: false,
             });
         }
-        Ok(recording.finish()?.0)
+        Ok(recording)
     }
 
     /// Tries the pokes on a machine of their own, so that a wrong one leaves no run behind.

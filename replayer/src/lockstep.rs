@@ -26,11 +26,14 @@ pub struct Mismatch {
     pub symbol: Option<String>,
     pub left: Value,
     pub right: Value,
+    /// The two values as people read them, if they have names.
+    #[serde(skip)]
+    pub(crate) described: Option<[String; 2]>,
 }
 
 impl Mismatch {
     pub(crate) fn new(what: &str, left: Value, right: Value) -> Self {
-        Self { what: what.to_owned(), symbol: None, left, right }
+        Self { what: what.to_owned(), symbol: None, left, right, described: None }
     }
 }
 

@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use tracedb_evidence::{is_bundle, open_bundle};
+use tracedb_model::ErrorKind;
 use tracedb_query::Query;
 use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
@@ -72,7 +73,14 @@ impl Context {
     }
 
     pub fn run(&self, name: &str) -> Result<Run> {
-        Ok(self.store()?.run(name)?)
+        self.store()?.run(name).map_err(|error| match error.kind() {
+            ErrorKind::NotFound if Path::new(name).is_file() => {
+                anyhow::anyhow!(
+                    "{error}\n{name} is a file: `tracedb import` or `record` makes a run of it"
+                )
+            }
+            _ => error.into(),
+        })
     }
 
     /// From now on Ctrl-C sets this flag, and a second one ends the process.

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use anyhow::Result;
 use serde_json::json;
-use tracedb_model::{Position, Value, kinds, printable};
+use tracedb_model::{Position, Recipe, Value, kinds, printable};
 use tracedb_query::sql::TextTable;
 use tracedb_query::{events_in_order, signal_summaries};
 use tracedb_store::{Run, RunInfo};
@@ -158,7 +158,10 @@ fn describe(run: &Run) -> Result<String> {
     for (key, note) in &info.notes {
         line(key, note.clone())?;
     }
-    for (key, file) in run.files() {
+    // What has no bytes, or is a size, is only a fact about the program's folder.
+    let is_listed =
+        |key: &str, bytes| key == Recipe::PROGRAM || bytes > 0 && !key.starts_with("size:");
+    for (key, file) in run.files().into_iter().filter(|(key, file)| is_listed(key, file.bytes)) {
         let withheld = if info.withheld { ", withheld" } else { "" };
         line(
             "sha256",
@@ -227,6 +230,9 @@ pub struct Transcript {
     /// Exactly the bytes that the program wrote to standard output
     #[arg(long)]
     raw: bool,
+    /// What it wrote to standard error instead
+    #[arg(long)]
+    stderr: bool,
     /// Start with the turn that holds this position
     #[arg(long, value_name = "POS")]
     from: Option<Position>,
@@ -245,11 +251,13 @@ impl Transcript {
         };
         let turns = self.from.as_ref().map_or(Ok(0), turn_of)?
             ..=turn_of(&self.to.unwrap_or(Position::End))?;
-        if cx.json && !self.raw {
+        if cx.json && !self.raw && !self.stderr {
             let listed = tracedb_query::turns(&run, *turns.start())?.take(turns.count());
             return print_json(&listed.collect::<Result<Vec<_>, _>>()?).map(|()| Exit::Fine);
         }
-        let kinds = if self.raw {
+        let kinds = if self.stderr {
+            vec![kinds::STDERR]
+        } else if self.raw {
             vec![kinds::OUTPUT]
         } else {
             vec![kinds::OUTPUT, kinds::INPUT, kinds::PREAMBLE]
@@ -272,8 +280,8 @@ impl Transcript {
                     continue;
                 }
                 let text = String::from_utf8_lossy(&event.payload).replace("\r\n", "\n");
-                let text =
-                    if kind == kinds::OUTPUT { text } else { format!("{input_mark}{text}\n") };
+                let is_input = ![kinds::OUTPUT, kinds::STDERR].contains(&kind);
+                let text = if is_input { format!("{input_mark}{text}\n") } else { text };
                 out.write_all(printable(&text).as_bytes())?;
                 is_line_ended = text.ends_with('\n');
             }

@@ -10,6 +10,7 @@ mod explore;
 mod export;
 mod import;
 mod inspect;
+mod last_words;
 mod littleman;
 mod manual;
 mod mcp;

@@ -47,7 +47,11 @@ impl Args {
         missing.sort_by_key(|used| used.first_step);
 
         let mut text = format!("ran {}: {outcome}\n", counted(steps, "step"));
-        text += if missing.is_empty() { "nothing that it used is missing\n" } else { "missing:\n" };
+        text += match (missing.is_empty(), outcome.failed) {
+            (true, false) => "nothing that it used is missing\n",
+            (true, true) => "up to there, no service or port that it used is missing\n",
+            (false, _) => "missing:\n",
+        };
         for MissingUse { what, first_step, count } in &missing {
             let purpose = what.purpose().map(|purpose| format!(" ({purpose})")).unwrap_or_default();
             writeln!(

@@ -1,18 +1,32 @@
 //! Commands that run a recorded machine again: `replay`, `fork` and `deepen`.
 
+use std::any::Any;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use tracedb_model::{Depth, Position, Value};
+use tracedb_dos::{DosMachine, Root};
+use tracedb_model::{Depth, Playback, Position, Recipe, Symbols, Value};
+use tracedb_recorder::Recording;
 use tracedb_store::{NewRun, Run};
 
 use super::output::{counted, note};
+use super::record::dos_script::Script;
 use super::record::{Naming, Observing, announce, feed, key_and_value, monitor_for};
 use super::{Context, Exit};
 
 fn replayable(cx: &Context, name: &str) -> Result<Run> {
     ensure!(cx.query.replays(), "this command replays, and --no-replay forbids that");
     cx.run(name)
+}
+
+/// The recipe of a DOS run with the hooks of `symbols`, if it was recorded without some of them.
+fn with_new_hooks(run: &Run, symbols: &Symbols) -> Result<Option<Recipe>> {
+    if run.info().machine != tracedb_dos::NAME {
+        return Ok(None);
+    }
+    let recipe = run.recipe()?;
+    let hooked = tracedb_dos::with_hooks(&recipe, symbols)?;
+    Ok((hooked.settings != recipe.settings).then_some(hooked))
 }
 
 /// Run the input log again, and check every snapshot, signal and event
@@ -70,12 +84,29 @@ pub struct Fork {
     /// Give a signal, symbol or address a value there; may be given again
     #[arg(long, visible_alias = "poke", value_name = "SIGNAL=VALUE", value_parser = key_and_value)]
     set: Vec<(String, String)>,
+    /// For DOS: the run's root folder, for files that only the fork asks for
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
 }
 
 impl Fork {
     pub fn run(self, cx: &Context) -> Result<Exit> {
         let parent = replayable(cx, &self.run)?;
-        let input = self.input.map(|path| feed::asked(cx, None, Some(&path))).transpose()?;
+        let loaded = cx.replayer.load(&parent)?;
+        let dos = (&*loaded as &dyn Any).downcast_ref::<DosMachine>();
+        ensure!(dos.is_some() || self.root.is_none(), "--root is for DOS runs");
+        let root = self.root.as_deref().map(Root::new).transpose()?;
+        let check = |dos: &DosMachine| {
+            Script::read(self.input.as_deref(), |text| {
+                dos.later_script(text, &parent.symbols()?.with_watches(parent.watches()))
+            })
+        };
+        let script = dos.map(check).transpose()?;
+        let input = self.input.map(|path| match &script {
+            Some(script) => Ok(script.asked()),
+            None => feed::asked(cx, None, Some(&path)),
+        });
+        let input = input.transpose()?;
         let (has_input, progress) = (input.is_some(), cx.progress("recording", None));
         let turns_before = parent.turn_at(parent.step_of(&self.at)?)?;
         let monitor =
@@ -83,12 +114,23 @@ impl Fork {
         let pokes =
             self.set.into_iter().map(|(name, value)| (name, Value::parse(&value))).collect();
         let fork = tracedb_replayer::Fork { at: self.at, pokes, input };
-        let run = cx.replayer.fork(&parent, fork, self.naming.new_run(), monitor)?;
+        let mut recording =
+            cx.replayer.begin_fork(&parent, fork, self.naming.new_run(), monitor)?;
+        let machine: &mut dyn Any = &mut *recording.playback.machine;
+        if let Some((dos, mut root)) = machine.downcast_mut::<DosMachine>().zip(root) {
+            root.hide(cx.db());
+            dos.attach_root(root);
+        }
+        let (run, _) = recording.finish()?;
         drop(progress);
+        script.iter().try_for_each(|script| script.require_success(cx, &run, turns_before))?;
         if has_input && run.turns == turns_before && !run.profile.sampled {
             note(
                 "warning: the program ended before it took any of the input; fork at an earlier position",
             );
+        }
+        if with_new_hooks(&parent, parent.symbols()?)?.is_some() {
+            note("hooks that were added after the recording do not fire: `deepen` the run first");
         }
         announce(cx, &run)
     }
@@ -119,11 +161,17 @@ impl Deepen {
             ..self.naming.new_run()
         };
         let new = self.observing.apply(new, &*cx.replayer.load(&run)?)?;
-        let deepened = cx.replayer.deepen(
-            &run,
-            new,
-            cx.progress("replaying", Some(run.info().steps)).monitor(),
-        )?;
+        let progress = cx.progress("replaying", Some(run.info().steps));
+        let deepened = match with_new_hooks(&run, &new.symbols)? {
+            None => cx.replayer.deepen(&run, new, progress.monitor())?,
+            // Hooked calls are part of a snapshot, so the stored ones are of no use.
+            Some(recipe) => {
+                run.require_complete()?;
+                let playback = Playback::new(tracedb::load_machine(&recipe)?, run.inputs(0))?;
+                Recording::start(run.store(), new, playback, progress.monitor())?.finish()?.0
+            }
+        };
+        drop(progress);
         announce(cx, &deepened)
     }
 }

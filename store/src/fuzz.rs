@@ -127,6 +127,7 @@ fn read_everything(run: &Run) -> bool {
     let events = |kind: &&str| {
         drop((
             steps.map(|step| run.events(kind).count_before(step)),
+            steps.map(run.events(kind).into_counter()),
             run.events(kind).count_before_turn(3),
         ));
         run.events(kind).iter_from(0).try_for_each(|event| event?.fields().map(drop))

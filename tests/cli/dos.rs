@@ -74,6 +74,75 @@ fn a_fork_takes_a_new_script_and_bisect_finds_a_patched_instruction() {
 }
 
 #[test]
+fn deepening_with_hooks_gives_the_run_that_had_them_from_the_start() {
+    let sandbox = with_coins();
+    sandbox.write("short.script", "wait key\ntap right\ntap esc");
+    let record = "record dos game/COINS.COM --input short.script";
+    ok(&sandbox, &format!("{record} --name bare"));
+    ok(&sandbox, &format!("{record} --name hooked --symbols game/coins.toml"));
+    ok(&sandbox, "deepen bare --name deepened --symbols game/coins.toml");
+    assert!(ok(&sandbox, "show deepened").contains("call="));
+    assert_eq!(sandbox.digest("deepened"), sandbox.digest("hooked"));
+}
+
+#[test]
+fn a_screenshot_is_compared_with_a_frame() {
+    let sandbox = with_coins();
+    ok(&sandbox, &format!("{PLAY} --name play"));
+    ok(&sandbox, "frame play --at frame:2 -o shot.png");
+    sandbox.refuses(&["diff", "play", "shot.png"], "`tracedb import`");
+    ok(&sandbox, "import shot.png --name shot");
+    assert!(ok(&sandbox, "diff play shot --ignore end --skip-left 1").contains("1 frame"));
+    let verdict = sandbox.exits(1, &["diff", "play", "shot", "--json"]).json();
+    assert_eq!((&verdict["align"], &verdict["first"]["what"]), (&"frame".into(), &"frame".into()));
+}
+
+#[test]
+fn memory_is_shown_as_bytes_and_as_code_and_a_doubtful_address_is_refused() {
+    let sandbox = with_coins();
+    ok(&sandbox, &format!("{PLAY} --name play"));
+    assert_eq!(ok(&sandbox, "get play bytes2[psp:0110]"), "C8 00");
+    assert!(
+        ok(&sandbox, "get play code[01DD:0213]").starts_with("01DD:0213  add word [0x110], 0x64\n")
+    );
+    sandbox.refuses(&["get", "play", "u16[0110]"], "write dgroup:0110 or 0x0110");
+    sandbox.refuses(&["get", "play", "01DD:0110"], "write u8[01DD:0110]");
+}
+
+#[test]
+fn a_forks_script_is_checked_first_and_knows_later_symbols() {
+    let sandbox = with_coins();
+    ok(&sandbox, &format!("{PLAY} --name play"));
+    sandbox.write("more.toml", "[[symbol]]\nname = 'points'\naddress = 0x1ee0\ntype = 'u16'");
+    ok(&sandbox, "symbols play more.toml");
+    let fork = ["fork", "play", "--at", "turn:4", "--name", "new", "--input", "new.script"];
+    sandbox.write("new.script", "# mine\r\npoke points 7\r\ntap entr");
+    sandbox.refuses(&fork, "new.script: line 3: there is no key `entr`");
+    sandbox.write("new.script", "poke points 7\n\nwait until points == 8 within 1s");
+    sandbox.refuses(&fork, "new.script: line 3: `wait until");
+    assert_eq!(ok(&sandbox, "get new score --at end"), "7");
+    assert!(ok(&sandbox, "replay new").contains(&sandbox.digest("new")));
+}
+
+#[test]
+fn a_fork_reads_a_new_file_from_the_root_and_replays_without_it() {
+    let sandbox = Sandbox::new();
+    // Opens the file A, reads a byte over its name, and exits with that byte.
+    let code = b"\xB8\x00\x3D\xBA\x17\x01\xCD\x21\x93\xB4\x3F\xB9\x01\x00\xCD\x21\xA1\x17\x01\xB4\x4C\xCD\x21A\0";
+    sandbox.write("game/READ.COM", code);
+    sandbox.write("game/A", [1]);
+    sandbox.write("game/B", [2]);
+    ok(&sandbox, "record dos game/READ.COM --name first");
+    let fork = "fork first --at 1 --set u8[psp:0117]=66";
+    ok(&sandbox, &format!("{fork} --name without"));
+    assert!(ok(&sandbox, "show without").contains("warning"));
+    ok(&sandbox, &format!("{fork} --name with --root game"));
+    std::fs::remove_dir_all(sandbox.path("game")).unwrap();
+    assert!(ok(&sandbox, "show with").contains("exit (code 2)"));
+    assert!(ok(&sandbox, "replay with").contains(&sandbox.digest("with")));
+}
+
+#[test]
 fn bad_input_is_trouble_with_its_cause_and_line() {
     let sandbox = with_coins();
     let refuses = |rest: &str, cause| {

@@ -107,6 +107,8 @@ fn a_problem_s_cases_are_judged_and_scored() {
     sandbox.write("capped.json", PROBLEM.replace("30", "10"));
     let answer = sandbox.exits(1, &words("littleman double.man -t capped.json -j")).json();
     assert_eq!([&answer["passed"], &answer["score"]], [&json!(1), &Value::Null]);
+    let one = sandbox.exits(0, &words("littleman double.man -t double.json -c 1 -j")).json();
+    assert_eq!([&one["status"], &one["score"]], [&json!("pass"), &Value::Null]);
     let late = &answer["cases"][1];
     assert_eq!(
         [&late["status"], &late["ticks"], &late["output"]],

@@ -62,7 +62,8 @@ function result({ columns, rows }) {
       if (value === null) return h("td", { class: `${kinds[at]} muted` }, "null");
       const href =
         at === step && run >= 0 && link("run", { run: String(row[run]), at: String(value) });
-      return h("td", { class: kinds[at] }, href ? h("a", { href }, String(value)) : String(value));
+      const cell = href ? h("a", { href }, String(value)) : h("div", {}, String(value));
+      return h("td", { class: kinds[at] }, cell);
     });
     return h("tr", {}, cells);
   });

@@ -37,6 +37,8 @@ pub fn grounds(verdict: &Verdict) -> Vec<(String, String)> {
         add(side.skipped > 0, format!("Skipped in {run}"), counted(side.skipped, &unit));
         add(!signals.is_empty(), format!("Signals only in {run}"), shown(&some_of(signals)));
         add(!events.is_empty(), format!("Events only in {run}"), shown(&some_of(events)));
+        let fields = &side.only_fields;
+        add(!fields.is_empty(), format!("Fields only in {run}"), shown(&some_of(fields)));
     }
     let rules = verdict.rules.iter().map(|rule| {
         let reason = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();

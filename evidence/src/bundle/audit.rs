@@ -255,7 +255,9 @@ impl Auditor<'_> {
         }
         for (name, files) in self.programs {
             if !files.iter().any(|file| needed.contains(&sha256(file))) {
-                audit.flaws.push(format!("no run is of {name}: its SHA-256 is not in the bundle"));
+                audit.flaws.push(format!(
+                    "no run is of {name}: its SHA-256 is not in the bundle; is it the right file?"
+                ));
             }
         }
 
@@ -344,7 +346,8 @@ fn lacking_files(run: &Run, supplied: &Supplied) -> Vec<String> {
     let lacking = run.files().into_iter().filter(|(_, file)| !supplied.contains_key(&file.sha256));
     let flag = |(key, file): (&str, &tracedb_store::FileInfo)| {
         let name = run.info().notes.get(Recipe::FILE_NAME).filter(|_| key == Recipe::PROGRAM);
-        format!("--program {} (SHA-256 {:.12})", name.map_or(key, String::as_str), file.sha256)
+        let name = name.cloned().unwrap_or_else(|| format!("<its {key}>"));
+        format!("--program {name} (SHA-256 {:.12})", file.sha256)
     };
     lacking.map(flag).collect()
 }

@@ -37,7 +37,10 @@ pub fn tag_files(payload: &Listing) -> Files {
 /// How the files that were found differ from what their lists say.
 pub fn flaws(found: &Listing, sums: Option<&[u8]>) -> Vec<String> {
     let Some(sums) = sums.map(String::from_utf8_lossy) else {
-        return vec![format!("{SUMS} is missing")];
+        return vec![match found.keys().find(|path| path.ends_with(&format!("/{SUMS}"))) {
+            Some(path) => format!("{SUMS} is missing at the ZIP's root; it has {path}"),
+            None => format!("{SUMS} is missing"),
+        }];
     };
     let claimed: BTreeMap<&str, &str> = sums
         .lines()

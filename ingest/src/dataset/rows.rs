@@ -16,6 +16,8 @@ use tracedb_model::{Error, Result, Value};
 use crate::limits;
 use crate::table::columnar::guarded;
 
+/// A file may have this many rows for each of its bytes.
+const ROWS_PER_BYTE: u64 = 1000;
 const BATCH_ROWS: usize = 4096;
 /// A row that may hold a picture is read with few others.
 const PICTURE_BATCH_ROWS: usize = 64;
@@ -114,11 +116,13 @@ pub(super) struct Rows<T> {
     row: Row,
     batch_rows: usize,
     number: u64,
+    most_rows: u64,
 }
 
 impl<T> Rows<T> {
     pub(super) fn open(path: PathBuf, read: impl Fn(&Row) -> Result<T> + 'static) -> Result<Self> {
         let file = File::open(&path).map_err(|cause| Error::io(path.display(), cause))?;
+        let bytes = file.metadata().map_err(|cause| Error::io(path.display(), cause))?.len();
         let batches = guarded("Parquet", || {
             let builder = ParquetRecordBatchReaderBuilder::try_new(file)?;
             let has_pictures = builder.schema().column_with_name("bytes").is_some();
@@ -128,7 +132,15 @@ impl<T> Rows<T> {
         });
         let batches = batches.map_err(|error| error.at(path.display()))?;
         let (read, row) = (Box::new(read), Row::default());
-        Ok(Self { path, batches, read, row, batch_rows: 0, number: 0 })
+        Ok(Self {
+            path,
+            batches,
+            read,
+            row,
+            batch_rows: 0,
+            number: 0,
+            most_rows: bytes.saturating_mul(ROWS_PER_BYTE),
+        })
     }
 
     fn read_next(&mut self) -> Result<Option<T>> {
@@ -140,6 +152,10 @@ impl<T> Rows<T> {
             };
             self.batch_rows = batch.num_rows();
             self.row = Row { columns: columns_of(&batch), at: 0 };
+        }
+        if self.number > self.most_rows {
+            let cause = format!("it has more than {ROWS_PER_BYTE} rows for each of its bytes");
+            return Err(Error::limit(cause));
         }
         (self.read)(&self.row).map(Some)
     }

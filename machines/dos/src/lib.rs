@@ -20,7 +20,7 @@ mod script;
 mod settings;
 mod setup;
 
-use tracedb_model::{Machine, Recipe, Result};
+use tracedb_model::{Machine, Recipe, Result, Symbols};
 
 pub use bios::{Date, Time};
 pub use cpu::Processor;
@@ -32,9 +32,19 @@ pub use memory::Far;
 pub use settings::Settings;
 pub use setup::Setup;
 
+pub const NAME: &str = machine::MACHINE_NAME;
+
 /// Loads a machine from its recipe alone, at step 0.
 pub fn load(recipe: &Recipe) -> Result<Box<dyn Machine>> {
     load_in(recipe, None)
+}
+
+/// The recipe with the hooks of `symbols` too, each in place of any at its address.
+pub fn with_hooks(recipe: &Recipe, symbols: &Symbols) -> Result<Recipe> {
+    let mut settings: Settings = recipe.settings()?;
+    settings.hooks.retain(|old| symbols.hooks().all(|hook| hook.address != old.address));
+    settings.hooks.extend(symbols.hooks().cloned());
+    Ok(Recipe { settings: Recipe::new(&recipe.machine, &settings).settings, ..recipe.clone() })
 }
 
 /// As [`load`], with a folder for the files that the recipe does not hold yet.

@@ -33,6 +33,9 @@ impl Setup {
         let path = program.as_ref();
         let in_file = |error: Error| error.at(path.display());
         let metadata = path.metadata().map_err(|cause| Error::io(path.display(), cause))?;
+        if metadata.is_dir() {
+            return Err(in_file(Error::invalid("it is a folder: name the COM or EXE file in it")));
+        }
         if !metadata.is_file() || metadata.len() > PROGRAM_BYTES_MAX {
             let cause = format!("a program is a file of up to {} MiB", PROGRAM_BYTES_MAX >> 20);
             return Err(in_file(Error::invalid(cause)));

@@ -281,6 +281,9 @@ impl Machine for Official {
     }
 
     fn give(&mut self, input: &Input, _trace: &mut Trace) -> Result<()> {
+        if *input == Input::Stop {
+            return Ok(());
+        }
         self.tape.give(input, self.moment.state.inputs_read)?;
         self.failure = None;
         if self.tape.is_closed() { self.close_tape() } else { Ok(()) }
@@ -334,7 +337,10 @@ impl Machine for Official {
     }
 
     fn explain(&self, expression: &str, _symbols: &Symbols) -> Explanation {
-        shared::explain_by_glyph(&self.moment, expression)
+        let by_glyph = shared::explain_by_glyph(&self.moment, expression);
+        let instruction =
+            format!("{} (only the native engine follows a value back)", by_glyph.instruction);
+        Explanation { instruction, ..by_glyph }
     }
 
     fn frame(&self) -> Option<Frame> {

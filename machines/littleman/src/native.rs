@@ -218,6 +218,8 @@ impl Machine for Native {
     fn give(&mut self, input: &Input, trace: &mut Trace) -> Result<()> {
         if let Input::Poke { signal, value } = input {
             return self.poke(signal, value, trace);
+        } else if *input == Input::Stop {
+            return Ok(());
         }
         self.tape.give(input, self.world.counts().inputs)?;
         self.load_error = None;

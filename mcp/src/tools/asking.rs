@@ -192,7 +192,8 @@ pub fn places(search: &tracedb_replayer::Search, symbols: &Symbols, limit: Optio
 ///
 /// changes(run, signal, step, value)
 ///
-/// events(run, step, turn, kind, data): data is JSON. The kind 'random' has range, value and caller;
+/// events(run, step, turn, kind, data): data is JSON. The kind 'random' has value, caller and a story's range;
+///
 /// 'call' has name, caller, arguments and result; 'input' and 'output' have text.
 ///
 /// turns(run, turn, step, input, output)

@@ -42,6 +42,8 @@ pub struct Diff {
     skip_right: Option<u64>,
     /// Compare text byte for byte, with its layout.
     exact: Option<bool>,
+    /// Compare pixels only by palette "index", or only by "colour". Default: by both.
+    frames: Option<String>,
     /// Go on to the end, and list all differences grouped by cause.
     all: Option<bool>,
     /// With `all`: how many groups to pass over.
@@ -81,6 +83,7 @@ impl Reads for Diff {
             skip_left: self.skip_left.unwrap_or(0),
             skip_right: self.skip_right.unwrap_or(0),
             exact: self.exact == Some(true),
+            frames: self.frames.map(|mode| mode.parse()).transpose()?,
             all: self.all == Some(true),
             ..options(call, self.rules, [self.only, self.ignore])?
         };

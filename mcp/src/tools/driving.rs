@@ -131,7 +131,8 @@ impl Drives for Send {
 }
 
 /// Run a live machine with no new input, until a condition holds or `max_steps` have passed. It
-/// stops at the exact step, and also where the program ends or cannot go on without input.
+/// stops at the exact step, and also where the program ends or a story asks for a command. A DOS
+/// program that waits for a key runs on: to stop there, send the line "wait key".
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Run {

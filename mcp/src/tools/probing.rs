@@ -39,7 +39,8 @@ pub fn screen(session: &Session, answer: Json) -> Result<Answer> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
-    /// Symbols, watches or expressions, such as ["pc", "u8[0x23AE]"].
+    /// Symbols, watches or expressions, such as ["pc", "u8[0x23AE]"]. In DOS, "bytes64[0x23AE]" is
+    /// a range of memory, and "code[01DD:0345]" the instructions there.
     signals: Option<Vec<String>>,
     /// Add the machine's own picture of its state: a story's objects, a PC's registers and next
     /// instructions, a grid's men and pipes. It can be long.
@@ -221,7 +222,7 @@ impl Drives for Hook {
     }
 }
 
-/// List what has happened in a live machine since it was opened: random draws (range, value and
+/// List what has happened in a live machine since it was opened: random draws (value and
 /// caller), calls of hooked routines (caller, arguments and result), output, and other events.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

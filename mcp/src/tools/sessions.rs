@@ -141,7 +141,7 @@ impl Drives for Restore {
 
 /// Store all that led a live machine to its present step as a run that replays, for `diff`, `why`,
 /// `history` and `sql`. Its watches and hooks are recorded from step 0; `diff` compares
-/// screens only where it has `frame` events. The machine stays open.
+/// the last screen, and those of `frame` lines. The machine stays open.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Keep {

@@ -117,6 +117,9 @@ fn bare_value(word: &str) -> Result<Value, String> {
             Err(format!("write 0x{word} for a hexadecimal number, or quote a text"))
         }
         _ if word.is_empty() => Err("a value is missing".to_owned()),
+        Value::Text(_) if word.contains(':') => Err(format!(
+            "write `{word}` as one number, 16 times the segment plus the offset, or quote a text"
+        )),
         Value::Text(_) => Err(format!("`{word}` is no number; a text needs quotes")),
         value => Ok(value),
     }

@@ -99,7 +99,8 @@ pub fn judge(plan: &Plan) -> Result<Verdict> {
     let agrees = Agreement {
         text: agrees(Category::Text, compared.outputs, walk.has_left_over(Category::Text)),
         state: agrees(Category::Signal, compared.states, compared.signals > 0),
-        draws: agrees(Category::Draw, compared.draws, walk.has_left_over(Category::Draw)),
+        draws: agrees(Category::Draw, compared.draws, walk.has_left_over(Category::Draw))
+            .filter(|&agrees| !agrees || !plan.lacks_draw_values.get()),
     };
     let [left, right] = SIDES.map(|side| Side {
         run: plan.name(side).to_owned(),
@@ -108,6 +109,7 @@ pub fn judge(plan: &Plan) -> Result<Verdict> {
         skipped: walk.aligner.start[side] - walk.aligner.clocks[side].ticks.start,
         only_signals: plan.only_signals[side].clone(),
         only_events: plan.only_events[side].clone(),
+        only_fields: plan.only_fields.borrow()[side].iter().cloned().collect(),
     });
     let rules = plan.matches.list(options);
     let mut context = Vec::new();

@@ -1,6 +1,7 @@
 //! What two runs have in common, and so what there is to compare.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 
 use tracedb_model::{Depth, Error, Recipe, Result, SignalId, Symbols, kinds, near_names, some_of};
 use tracedb_store::{Catalog, Run};
@@ -42,6 +43,10 @@ pub struct Plan<'a> {
     pub compares_writes: bool,
     pub only_signals: Both<Vec<String>>,
     pub only_events: Both<Vec<String>>,
+    /// As `KIND.FIELD`, found while events are compared.
+    pub only_fields: RefCell<Both<BTreeSet<String>>>,
+    /// Whether some draw had its value on one side alone.
+    pub lacks_draw_values: Cell<bool>,
     pub matches: Matches,
     notes: RefCell<Vec<String>>,
 }
@@ -75,6 +80,8 @@ impl<'a> Plan<'a> {
             compares_writes: false,
             only_signals: Both::default(),
             only_events: Both::default(),
+            only_fields: RefCell::default(),
+            lacks_draw_values: Cell::new(false),
             matches: Matches::new(options),
             notes: RefCell::default(),
         };
@@ -302,6 +309,15 @@ impl<'a> Plan<'a> {
                 && infos[side].turns == 0
                 && (infos[1 - side].turns == 0 || infos[1 - side].depth == Depth::Full)
         };
+        // Pictures with no turns between them can be lined up only with other pictures.
+        let is_album = |side: usize| {
+            [PROCESS, IMPORT].contains(&self.family(side))
+                && infos[side].turns == 0
+                && self.runs.iter().all(|run| !run.events(kinds::FRAME).is_empty())
+        };
+        if !self.is_one_family() && SIDES.into_iter().any(is_album) {
+            return Ok(Align::Event(kinds::FRAME.to_owned()));
+        }
         let is_by_step = if self.is_one_family() {
             preambles[LEFT] == preambles[RIGHT] && !SIDES.into_iter().any(steps_are_turns)
         } else {

@@ -404,7 +404,11 @@ impl Report<'_> {
                     ),
                 )?;
             }
-            for (names, what) in [(&side.only_signals, "Signals"), (&side.only_events, "Events")] {
+            for (names, what) in [
+                (&side.only_signals, "Signals"),
+                (&side.only_events, "Events"),
+                (&side.only_fields, "Fields"),
+            ] {
                 if !names.is_empty() {
                     self.line(
                         0,

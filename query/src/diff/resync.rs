@@ -309,6 +309,10 @@ impl<'a> Reader<'a> {
         else {
             return Ok(None);
         };
+        // A last state alone, however late each run came to it, does not put two runs in step.
+        if self.plan.align == Align::Step && self.tokens.len() == 2 {
+            return Ok(None);
+        }
         let tokens = self.tokens.iter().take(length);
         let hash = tokens
             .fold(0, |hash, &(tick, token)| hash_of((hash, token, tick.saturating_sub(second))));

@@ -91,4 +91,6 @@ pub struct Side {
     pub only_signals: Vec<String>,
     /// Kinds of event that the other run lacks. They are no difference.
     pub only_events: Vec<String>,
+    /// As `KIND.FIELD`: fields that its events have, and the other run's lack.
+    pub only_fields: Vec<String>,
 }

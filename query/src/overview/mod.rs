@@ -43,11 +43,11 @@ impl Overview {
 
     /// How many events of a kind lie in each pixel. One may be counted a pixel early.
     pub fn density(&self, kind: &str, window: &Window) -> Result<Vec<u64>> {
-        let mut events = self.run.events(kind);
+        let mut count_exactly = self.run.events(kind).into_counter();
         let is_coarse = window.narrowest() >= self.outline.bin_steps;
         let mut count_before = |step| match self.outline.events_before(kind, step) {
             Some(count) if is_coarse => Ok(count),
-            _ => events.count_before(step),
+            _ => count_exactly(step),
         };
         let mut before = count_before(window.first_step())?;
         let count = |&end: &u64| {

@@ -37,6 +37,13 @@ fn different_machines_are_compared_at_the_end_of_each_turn() {
 }
 
 #[test]
+fn a_last_value_that_one_run_reaches_sooner_is_a_difference_and_no_slip() {
+    let falling = |at, end| Draft::of("toy").set("hp", 15).at(at).set("hp", 14).at(end);
+    let verdict = pair(falling(1000, 1400), falling(700, 90_000)).all();
+    assert_eq!(verdict.groups[0].first.what, "hp");
+}
+
+#[test]
 fn a_signal_may_go_by_a_symbol_and_a_value_by_its_label() {
     let mut original = Draft::of("toy");
     original.declare(Signal::new("object[7].parent", SignalType::Unsigned).labels("object"));

@@ -33,6 +33,23 @@ fn one_draw_too_many_is_found_in_its_turn_and_its_effects_are_one_group() {
 }
 
 #[test]
+fn a_field_that_one_side_lacks_is_listed_and_draws_without_a_value_do_not_agree() {
+    let with = |fields| Draft::of("process").say("Hi").input("wait").event("random", fields);
+    let original = || with(json!({"range": 6, "value": 4, "caller": "thief"}));
+    let verdict = pair(original(), with(json!({"range": 6, "result": 5}))).all();
+    assert_eq!(verdict.left.only_fields, ["random.caller", "random.value"]);
+    assert_eq!(verdict.right.only_fields, ["random.result"]);
+    assert_eq!((verdict.equal, verdict.agrees.draws), (true, None));
+    assert!(verdict.to_string().contains("Fields that only run2 has: random.result."), "{verdict}");
+
+    let renaming =
+        crate::support::rules("rename = [{left = 'random.value', right = 'random.result'}]");
+    let runs = pair(original(), with(json!({"range": 6, "result": 4})));
+    let verdict = runs.diff(&Options { all: true, ..renaming });
+    assert_eq!((verdict.right.only_fields.len(), verdict.agrees.draws), (0, Some(true)));
+}
+
+#[test]
 fn a_draw_that_comes_a_turn_early_differs_though_the_order_is_the_same() {
     let first =
         pair(drawing("toy", &[&["a"], &["a"]]), drawing("process", &[&["a", "a"], &[]])).first();

@@ -11,6 +11,8 @@ pub(super) const VARIABLE: &str = "TRACEDB_EMIT";
 const BLOCK_BYTES: usize = 1 << 16;
 /// This much is read a second time, to notice a program that writes the file afresh.
 const OVERLAP_BYTES: usize = 256;
+/// What has been read gives its room on the disk back in pieces of this size.
+const RELEASE_BYTES: u64 = 16 << 20;
 
 pub(super) struct EmitFile {
     file: NamedTempFile,
@@ -21,6 +23,8 @@ pub(super) struct EmitFile {
     pending: Vec<u8>,
     taken: usize,
     line_number: u64,
+    read_bytes: u64,
+    released_bytes: u64,
 }
 
 impl EmitFile {
@@ -33,6 +37,8 @@ impl EmitFile {
             pending: Vec::new(),
             taken: 0,
             line_number: 0,
+            read_bytes: 0,
+            released_bytes: 0,
         })
     }
 
@@ -66,6 +72,11 @@ impl EmitFile {
             return Err(Error::limit(problem).at(self.place()));
         }
         self.pending.extend_from_slice(new);
+        self.read_bytes += new.len() as u64;
+        if self.read_bytes >= self.released_bytes + RELEASE_BYTES + OVERLAP_BYTES as u64 {
+            self.released_bytes += RELEASE_BYTES;
+            super::os::release_start(file, self.released_bytes);
+        }
         self.overlap.clear();
         self.overlap.extend_from_slice(&self.block[length.saturating_sub(OVERLAP_BYTES)..length]);
         Ok(length == BLOCK_BYTES)
@@ -96,5 +107,27 @@ impl EmitFile {
     pub(super) fn unfinished_line(&mut self) -> &[u8] {
         self.line_number += 1;
         self.pending[self.taken..].trim_ascii()
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io::Write;
+    use std::os::unix::fs::MetadataExt;
+
+    use super::*;
+
+    #[test]
+    fn what_has_been_read_takes_no_room() {
+        let mut emitted = EmitFile::create(&std::env::temp_dir()).unwrap();
+        let line = "x".repeat((1 << 16) - 1) + "\n";
+        let mut program = std::fs::File::options().append(true).open(emitted.path()).unwrap();
+        for _ in 0..640 {
+            program.write_all(line.as_bytes()).unwrap();
+            while emitted.read_block().unwrap() {}
+            assert_eq!(emitted.next_line(), Some(line.trim_end().as_bytes()));
+        }
+        let room = program.metadata().unwrap().blocks() * 512;
+        assert!(room < RELEASE_BYTES, "{room}");
     }
 }

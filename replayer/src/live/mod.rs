@@ -337,7 +337,7 @@ impl Live {
         let Some(prepare) = self.manner.prepare else { return Ok(lines) };
         let mut recipe = self.machine.recipe();
         let before = recipe.settings.clone();
-        let lines = prepare(&mut recipe, lines, &self.symbols)?;
+        let lines = prepare(&mut recipe, lines, &self.symbols.with_watches(&self.watches))?;
         if recipe.settings != before {
             let mut machine = (self.load)(&recipe)?;
             machine.restore(&self.machine.snapshot())?;

@@ -113,6 +113,9 @@ impl Args {
         let runs = [cx.run(&self.left)?, cx.run(&self.right)?];
         let verdict = diff::diff(&runs[0], &runs[1], &options)?;
         print(cx, &verdict)?;
+        for run in runs.iter().filter(|_| !verdict.equal && !cx.json) {
+            super::last_words::show(run)?;
+        }
         if let Some(path) = &self.picture {
             write_picture(path, &runs, options)?;
         }

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use tracedb_evidence::{Implemented, Status, coverage, stored_suites};
+use tracedb_model::some_of;
 use tracedb_query::diff::{Options, Rules, diff};
 use tracedb_store::Run;
 use wildmatch::WildMatch;
 
-use crate::cli::output::read_file;
+use crate::cli::output::{note, read_file};
 use crate::cli::{Context, Exit};
 
 /// Say which routines and branches of a program its runs reached, and list the rest
@@ -52,11 +53,24 @@ impl Coverage {
     fn by_suites(&self, cx: &Context) -> Result<Vec<(Run, bool)>> {
         let suites = stored_suites(cx.store()?)?;
         let (mut names, mut matched) = (BTreeSet::new(), BTreeSet::new());
+        let mut stale = Vec::new();
         for case in suites.iter().flat_map(|suite| &suite.cases) {
+            let mut is_current = true;
+            for run in &case.runs {
+                let stored = cx.store()?.find_run(&run.name)?;
+                is_current &=
+                    stored.is_some_and(|it| it.info().digest.as_ref() == Some(&run.digest));
+            }
+            stale.extend((!is_current).then(|| case.case.id()));
+            let is_exact = is_current && case.status == Status::Exact;
             for run in case.runs.iter().filter(|run| run.side == "original") {
                 names.extend(self.runs.is_empty().then(|| run.name.clone()));
-                matched.extend((case.status == Status::Exact).then_some(run.digest.as_str()));
+                matched.extend(is_exact.then_some(run.digest.as_str()));
             }
+        }
+        if !stale.is_empty() && self.implemented.is_some() {
+            let cases = some_of(stale);
+            note(format_args!("the runs of {cases} changed after their verdict: verify again"));
         }
         let known = cx.store()?.run_names()?;
         for pattern in &self.runs {
@@ -85,7 +99,14 @@ impl Coverage {
         let with_match = |(original, remake): (&String, &String)| {
             let original = cx.run(original)?;
             let verdict = diff(&original, &cx.run(remake)?, &options)?;
-            Ok((original, verdict.equal && verdict.accepted == 0))
+            let is_exact = verdict.equal && verdict.accepted == 0;
+            if !is_exact {
+                note(format_args!(
+                    "`{remake}` differs from `{}`, so it verifies nothing",
+                    original.name()
+                ));
+            }
+            Ok((original, is_exact))
         };
         self.runs.iter().zip(&self.remake).map(with_match).collect()
     }

@@ -44,7 +44,8 @@ impl SuiteRecorder {
             let text = error.to_string();
             let cause = text.split("\n\nUsage:").next().unwrap_or_default();
             let cause = cause.split("\n\nFor more information").next().unwrap_or_default();
-            Error::invalid(cause.trim_start_matches("error: "))
+            let hint = if cause.contains("'--input") { ": a case is given as --input" } else { "" };
+            Error::invalid(format!("{}{hint}", cause.trim_start_matches("error: ")))
         })
     }
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use tracedb_evidence::{Conclusion, Plan, Shard, Status, Verdict, Verified, Verifier};
+use tracedb_evidence::{CaseVerdict, Conclusion, Plan, Shard, Status, Verdict, Verified, Verifier};
+use tracedb_model::shell_word;
 use tracedb_store::Store;
 
 use super::recorder::SuiteRecorder;
 use crate::cli::output::{counted, note, write_file};
-use crate::cli::{Context, Exit};
+use crate::cli::{Context, Exit, last_words};
 
 /// What tells `git bisect run` that a commit cannot be judged.
 const BISECT_SKIP: i32 = 125;
@@ -104,6 +105,7 @@ impl Verify {
         }
         if !cx.json {
             suggest_a_diff(&verdict, &self.suite);
+            explain_a_crash(&verdict, store)?;
         }
         match verdict.result {
             Conclusion::Void => bail!("the result is void: {} changed", verdict.changed[0]),
@@ -144,14 +146,26 @@ fn is_interrupted(cx: &Context) -> bool {
 }
 
 fn suggest_a_diff(verdict: &Verdict, suite: &Path) {
-    let mut failed = verdict.cases.iter().filter(|case| case.status == Status::Differs);
+    // A case with no turn failed an assertion, which a diff does not show.
+    let differs = |case: &&CaseVerdict| case.status == Status::Differs && case.turn.is_some();
+    let mut failed = verdict.cases.iter().filter(differs);
     let runs = failed.find_map(|case| case.run("original").zip(case.run("remake")));
     if let Some((original, remake)) = runs.filter(|_| verdict.changed.is_empty()) {
-        let quoted = |word: &str| format!("'{}'", word.replace('\'', r"'\''"));
         let has_rules = *verdict.diff_rules() != Default::default();
-        let rules = has_rules.then(|| format!(" --rules {}", quoted(&suite.to_string_lossy())));
+        let rules = has_rules.then(|| format!(" --rules {}", shell_word(&suite.to_string_lossy())));
         let (original, remake, rules) =
-            (quoted(original), quoted(remake), rules.unwrap_or_default());
+            (shell_word(original), shell_word(remake), rules.unwrap_or_default());
         note(format_args!("for a closer look: tracedb diff {original} {remake}{rules}"));
     }
+}
+
+fn explain_a_crash(verdict: &Verdict, store: &Store) -> Result<()> {
+    let crashed = verdict.cases.iter().find(|case| case.status == Status::Crashed);
+    for run in crashed.filter(|_| verdict.changed.is_empty()).iter().flat_map(|case| &case.runs) {
+        let run = store.run(&run.name)?;
+        if last_words::show(&run)? && run.info().turns == 0 {
+            note("it ran in an empty folder: `--cwd .` among its words runs it in the suite's");
+        }
+    }
+    Ok(())
 }

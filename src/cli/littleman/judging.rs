@@ -144,7 +144,7 @@ struct Results {
     height: usize,
     footprint: u64,
     mean_ticks: f64,
-    /// Only if every case passes.
+    /// Only if every case of the problem ran, and passed.
     score: Option<f64>,
     #[serde(skip)]
     scores_ticks: bool,
@@ -164,7 +164,8 @@ impl Results {
             height: plan.grid.height(),
             footprint: plan.grid.footprint(),
             mean_ticks: ticks.iter().map(|&ticks| ticks as f64).sum::<f64>() / ticks.len() as f64,
-            score: (status == Status::Pass).then(|| problem.score(&plan.grid, &ticks)),
+            score: (status == Status::Pass && plan.is_whole_problem)
+                .then(|| problem.score(&plan.grid, &ticks)),
             scores_ticks: !problem.scores_footprint_only,
             cases,
         }

@@ -36,9 +36,12 @@ impl Build {
 
     /// Replaces the file at `path` only with a whole download that is an engine.
     pub fn download(url: &str, path: &Path) -> Result<Self> {
+        let is_other_file = path.exists() && !read_file(path)?.starts_with(b"\0asm");
+        anyhow::ensure!(!is_other_file, "{} is there, and is no wasm file", path.display());
         let build = fetch(url).and_then(|wasm| Self::new(path, wasm)).context(url.to_owned())?;
         let save = || -> Result<()> {
             let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+            std::fs::create_dir_all(folder)?;
             let readable = Permissions::from_mode(0o644);
             let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
             file.write_all(&build.wasm)?;

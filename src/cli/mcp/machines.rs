@@ -42,7 +42,7 @@ pub fn all() -> Vec<MachineKind> {
         ..zmachine
     };
     let dos = MachineKind {
-        name: "dos",
+        name: tracedb_dos::NAME,
         about: "a 16-bit DOS program (.COM, .EXE); `root` is drive C, and is never written. A second \
             is 3,000,000 steps. Settings: arguments (the command tail), stdin (a file), directory, \
             environment, limit (steps, default a billion for `record`), date (\"1990-01-31\"), time \
@@ -148,9 +148,7 @@ fn prepare_script(
     symbols: &Symbols,
 ) -> Result<Vec<Vec<u8>>> {
     let mut setup = Setup::from_bytes("", Arc::clone(recipe.file(Recipe::PROGRAM)?))?;
-    setup.settings = recipe.settings()?;
-    setup.settings.hooks.retain(|old| symbols.hooks().all(|hook| hook.address != old.address));
-    setup.add_hooks(symbols);
+    setup.settings = tracedb_dos::with_hooks(recipe, symbols)?.settings()?;
     let script = String::from_utf8_lossy(&lines.join(&b'\n')).into_owned();
     let lines = setup.add_script(&script, symbols)?;
     recipe.settings = Recipe::new(&recipe.machine, &setup.settings).settings;

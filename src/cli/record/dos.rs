@@ -6,11 +6,12 @@ use std::io::Write;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use tracedb_dos::{Date, DosMachine, Processor, Settings, Setup, Time};
-use tracedb_model::{Asked, Input, Symbols, text_of};
+use tracedb_model::Symbols;
 use tracedb_store::RunInfo;
 
+use super::dos_script::Script;
 use super::{Naming, Observing, key_and_value, record_machine};
 use crate::cli::Context;
 use crate::cli::output::{counted, note, read_file};
@@ -111,27 +112,6 @@ fn version(text: &str) -> Result<[u8; 2], &'static str> {
     numbers.map(Into::into).ok_or("write it as 3.30 or 6.22")
 }
 
-/// A script that has been checked.
-pub struct Script {
-    path: PathBuf,
-    /// The lines that act, and their numbers.
-    lines: Vec<(usize, String)>,
-}
-
-impl Script {
-    pub fn asked(&self) -> Asked {
-        let lines = self.lines.clone().into_iter();
-        let inputs = lines.map(|(_, text)| Ok(Input::Line(text.into_bytes())));
-        Asked { inputs: Box::new(inputs), interactive: false }
-    }
-
-    /// The line of a turn.
-    fn place(&self, turn: u64) -> String {
-        let number = self.lines.get((turn as usize).saturating_sub(1)).map_or(1, |line| line.0);
-        format!("{}: line {number}", self.path.display())
-    }
-}
-
 impl Launch {
     /// All but the script.
     pub fn setup(&self, cx: &Context) -> Result<Setup> {
@@ -159,17 +139,10 @@ impl Launch {
     }
 
     pub fn script(&self, setup: &mut Setup, symbols: &Symbols) -> Result<Script> {
-        let path = self.input.clone().unwrap_or_default();
-        let bytes = match &self.input {
-            Some(path) if path == "-" => read_file(Path::new("/dev/stdin"))?,
-            Some(path) => read_file(path)?,
-            None => Vec::new(),
-        };
-        let in_file = || path.display().to_string();
-        let text = text_of(&bytes).with_context(in_file)?;
-        let lines = setup.add_script(&text, symbols).with_context(in_file)?;
-        let lines = lines.into_iter().map(|(number, text)| (number, text.to_owned())).collect();
-        Ok(Script { path, lines })
+        Script::read(self.input.as_deref(), |text| {
+            let lines = setup.add_script(text, symbols)?.into_iter();
+            Ok(lines.map(|(number, text)| (number, text.to_owned())).collect())
+        })
     }
 
     pub fn start(&self, setup: &Setup) -> Result<DosMachine> {
@@ -198,18 +171,9 @@ impl Args {
         }
         if !cx.is_batch {
             self.advise(machine, &run, &script);
+            script.require_success(cx, &run, 0)?;
         }
-        match machine.outcome().filter(|outcome| outcome.status == DosMachine::SCRIPT_FAILED) {
-            Some(outcome) if !cx.is_batch => {
-                cx.store()?.sync()?;
-                let (place, name) = (script.place(run.turns), &run.name);
-                bail!(
-                    "{place}: {}\n`{name}` is stored up to there: see `tracedb frame {name} --at end`",
-                    outcome.message
-                )
-            }
-            _ => Ok(run),
-        }
+        Ok(run)
     }
 
     fn advise(&self, machine: &DosMachine, run: &RunInfo, script: &Script) {
@@ -231,7 +195,12 @@ impl Args {
         }
         let has_failed =
             machine.outcome().is_some_and(|outcome| outcome.status == DosMachine::SCRIPT_FAILED);
-        if run.turns < script.lines.len() as u64 && !has_failed {
+        if run.outcome.as_ref().is_some_and(|end| end.status == "limit") && machine.is_waiting() {
+            note(format_args!(
+                "{}: the limit ended the run within this line",
+                script.place(run.turns)
+            ));
+        } else if run.turns < script.len() && !has_failed {
             note(format_args!("{}: the run ended before this line", script.place(run.turns + 1)));
         }
     }

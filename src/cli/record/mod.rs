@@ -6,6 +6,7 @@
 //! and writes into the `RunWriter`, which is a `Sink`.
 
 pub mod dos;
+pub mod dos_script;
 pub mod feed;
 mod littleman;
 pub mod pending;
@@ -60,6 +61,7 @@ pub fn announce(cx: &Context, run: &RunInfo) -> Result<Exit> {
             counted(run.steps, "step"),
             counted(run.turns, "turn")
         ));
+        super::last_words::show(&cx.run(&run.name)?)?;
     }
     Ok(Exit::Fine)
 }

@@ -103,6 +103,23 @@ pub struct Records {
     links: Vec<Hash>,
 }
 
+/// The steps of a chunk's records, which cost a fraction of the rest to decode.
+pub struct Steps(pub Vec<u64>);
+
+impl Steps {
+    pub fn decode(blob: Blob) -> Result<Self> {
+        let mut reader = Reader(&blob.content);
+        let count = reader.count()?.min(RECORDS_MAX as usize);
+        let (mut distances, mut steps) = (Reader(reader.string()?), vec![0; count]);
+        let mut last = 0_u64;
+        for step in &mut steps {
+            last = last.checked_add(distances.number()?).ok_or_else(malformed)?;
+            *step = last;
+        }
+        Ok(Self(steps))
+    }
+}
+
 impl Records {
     pub fn decode(blob: Blob) -> Result<Self> {
         let mut reader = Reader(&blob.content);

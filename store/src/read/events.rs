@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tracedb_model::{Event, Result};
 
 use super::Run;
-use crate::codec::records::{Payload, Records, Stamp};
-use crate::index::{Entry, Index};
+use crate::codec::records::{Payload, Records, Stamp, Steps};
+use crate::index::{Entry, Index, Span};
 
 /// The events of one kind, by index from 0. It keeps one chunk, so reading in order is cheap.
 #[derive(Clone)]
@@ -79,21 +79,42 @@ impl Events {
             |held: &&Held| held.entry.span.first_step < step && step <= held.entry.span.last_step;
         let first = match self.held.as_ref().filter(covers) {
             Some(held) => held.first,
-            None => {
-                let chunk = self.run.first_entry_reaching(&self.track, step)?;
-                let first = self.run.items_before(&self.track, chunk)?;
-                if chunk == self.track.len()
-                    || self.run.entry(&self.track, chunk)?.span.first_step >= step
-                {
-                    return Ok(first);
-                }
-                first
-            }
+            None => match self.chunk_astride(step)? {
+                (first, Some(_)) => first,
+                (count, None) => return Ok(count),
+            },
         };
         let Held { entry, records, .. } = self.hold(first)?;
         Ok(first
             + records.stamps[..entry.span.count as usize].partition_point(|stamp| stamp.step < step)
                 as u64)
+    }
+
+    /// As [`Events::count_before`], for a caller that reads no event.
+    pub fn into_counter(self) -> impl FnMut(u64) -> Result<u64> {
+        let mut held: Option<(u64, Span, Arc<Steps>)> = None;
+        move |step| {
+            held.take_if(|(_, span, _)| step <= span.first_step || step > span.last_step);
+            let (first, span, steps) = match &held {
+                Some(held) => held,
+                None => match self.chunk_astride(step)? {
+                    (first, Some(Entry { span, blob })) => {
+                        held.insert((first, span, self.run.decoded(blob, Steps::decode)?))
+                    }
+                    (count, None) => return Ok(count),
+                },
+            };
+            let steps = steps.0.get(..span.count as usize).ok_or_else(|| self.run.short_index())?;
+            Ok(first + steps.partition_point(|&at| at < step) as u64)
+        }
+    }
+
+    /// The events in the chunks that end before `step`, and the next chunk if it starts before it.
+    fn chunk_astride(&self, step: u64) -> Result<(u64, Option<Entry>)> {
+        let chunk = self.run.first_entry_reaching(&self.track, step)?;
+        let entry = (chunk < self.track.len()).then(|| self.run.entry(&self.track, chunk));
+        let entry = entry.transpose()?.filter(|entry| entry.span.first_step < step);
+        Ok((self.run.items_before(&self.track, chunk)?, entry))
     }
 
     /// How many of the events belong to turns before `turn`.

@@ -49,6 +49,11 @@ fn only_a_matching_case_verifies_a_routine() {
             sandbox.exits(0, &words(&format!("coverage {pair} --implemented list.txt --json")));
         assert_eq!(routines(&report.json(), "mark", "verified").len(), verified);
     }
+
+    sandbox.ok(&words("rm suite/walks/cottage/remake"));
+    let stale = sandbox.exits(0, &words("coverage --implemented list.txt --json"));
+    assert_eq!(routines(&stale.json(), "mark", "verified"), ["Go"]);
+    assert_has(stale.stderr, "walks/cottage changed after their verdict");
 }
 
 #[test]

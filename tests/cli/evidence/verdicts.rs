@@ -28,7 +28,7 @@ fn cases_are_counted_by_set_in_every_format() {
 
     let ran = sandbox.exits(1, &words("verify suite.toml"));
     assert_has(&ran.stdout, "FAILED: 4 cases, 2 exact, 2 failed");
-    assert_has(&ran.stderr, "tracedb diff 'suite/lamp/lit/original' 'suite/lamp/lit/remake'");
+    assert_has(&ran.stderr, "tracedb diff suite/lamp/lit/original suite/lamp/lit/remake");
     sandbox.exits(1, &words("diff suite/lamp/lit/original suite/lamp/lit/remake"));
     assert_eq!(statuses(&verify(&sandbox, 0, &["--case", "walks"])).len(), 2);
     sandbox.ok(&["check"]);
@@ -198,6 +198,43 @@ fn a_change_while_the_suite_runs_voids_it() {
         sandbox.refuses(&words("seal -o e.zip"), "void");
         assert_eq!(sandbox.exits(0, &words("runs */remake --json")).json(), json!([]));
     }
+}
+
+#[test]
+fn a_frozen_folder_may_hold_the_store_and_pythons_cache() {
+    let sandbox = shell_suite("", &["look"]);
+    let caching =
+        format!("cache=${{0%/*}}/__pycache__; mkdir -p $cache; echo >>$cache/a.pyc\n{GAME}");
+    sandbox.write("game.sh", caching);
+    sandbox.write("suite.toml", text(&sandbox, "suite.toml").replace("= \"game.sh\"", "= '.'"));
+    for _ in 0..2 {
+        let frozen = &verify(&sandbox, 0, &[])["frozen"];
+        let frozen: Vec<_> = frozen.as_object().unwrap().keys().collect();
+        assert_eq!(frozen, ["cases/look.txt", "game.sh", "suite.toml"]);
+    }
+}
+
+#[test]
+fn machines_that_fail_alike_are_listed_and_one_that_never_starts_is_trouble() {
+    let sandbox = Sandbox::new();
+    sandbox.write("double.man", fs::read(project("examples/double.man")).unwrap());
+    let side = "record = ['littleman', 'double.man', '--limit', '3']";
+    sandbox.write("suite.toml", format!("original.{side}\nremake.{side}\nsets.a = '*.txt'"));
+    sandbox.write("one.txt", "1");
+    let said = sandbox.ok(&words("verify suite.toml"));
+    assert_has(said, "Failed alike:\n  a/one [exact] both sides ended in timeout");
+    sandbox.write("double.man", "");
+    assert_has(&verify(&sandbox, 2, &[])["cases"][0]["reason"], "nothing ran");
+}
+
+#[test]
+fn a_crash_shows_what_the_program_last_said() {
+    let sandbox = shell_suite("die", &["die"]);
+    assert_has(sandbox.exits(1, &words("verify suite.toml")).stderr, "game.sh failed");
+    let record = "record process --name r --input cases/die.txt -- sh game.sh die";
+    assert_has(sandbox.exits(0, &words(record)).stderr, "\n  game.sh failed");
+    assert_eq!(sandbox.ok(&words("transcript r --stderr")), "game.sh failed");
+    assert_has(sandbox.exits(1, &words("diff suite/all/die/original r")).stderr, "game.sh failed");
 }
 
 #[test]

@@ -183,7 +183,10 @@ fn a_dos_game_is_clicked_hooked_poked_and_kept() {
     let moved = json!({ "lines": ["tap left left left"], "until": "u16[01DD:0112] == 20" });
     assert_eq!(client.ok("live_send", moved)["until_met"], true);
     client.ok("live_poke", json!({ "signal": "score", "value": 4200 }));
+    client.ok("live_send", json!({ "lines": ["wait until score == 4200"] }));
     keep(&sandbox, &mut client, "midway", &["score", "pc", "u16[01DD:0112]"]);
+    let screen = |at| sandbox.ok(&["frame", "midway", "--raw", "--at", at]);
+    assert_eq!(screen("frame:1"), screen("end"));
     let ended = client.ok("live_send", json!({ "lines": ["tap esc"] }));
     assert_eq!((&ended["output"], &ended["stopped"]), (&json!("4200\r\n"), &json!("ended")));
     assert_eq!(keep(&sandbox, &mut client, "whole", &["score"])["events"]["call"], 2);
@@ -202,13 +205,17 @@ fn a_recorded_dos_position_sees_new_files_only_in_a_root() {
     sandbox.write("game/OPEN.COM", OPENER);
     let mut client = Client::start(&sandbox, &[]);
     client.ok("record", json!({ "name": "none", "machine": "dos", "program": "game/OPEN.COM" }));
-    sandbox.write("game/A.TXT", "new");
-    let mut ending = |open: Value| {
+    sandbox.write("game/A.TXT", "the run found this missing");
+    sandbox.write("game/B.TXT", "the run never asked for this");
+    let mut ending = |open: Value, initial: u8| {
         client.ok("live_open", open);
+        client.ok("live_poke", json!({ "signal": "u8[psp:010F]", "value": initial }));
         client.ok("live_run", json!({}))["ended"].take()
     };
-    let without = ending(json!({ "run": "none", "at": 1 }));
-    assert_ne!(ending(json!({ "run": "none", "at": 1, "root": "game" })), without);
+    let in_root = json!({ "run": "none", "at": 1, "root": "game" });
+    assert_eq!(ending(json!({ "run": "none", "at": 1 }), b'B'), "exit (code 1)");
+    assert_eq!(ending(in_root.clone(), b'A'), "exit (code 1)");
+    assert_eq!(ending(in_root, b'B'), "exit (code 0)");
     keep(&sandbox, &mut client, "found", &["AX"]);
 }
 

@@ -141,8 +141,8 @@ export function eventLane(bench, kind) {
   );
   const label = [
     h("span", { class: "name clip", title: kind }, kind),
-    h("span", { class: "tools" }, seekers(bench, { kind }, kind)),
     h("span", { class: "push muted" }, [...new Set(counts)].join(" | ")),
+    h("span", { class: "tools" }, seekers(bench, { kind }, kind)),
   ];
   /** @type {(painter: Painter, plots: (EventPlot | null)[]) => void} */
   const paint = (painter, plots) => painter.events(plots);

@@ -32,6 +32,14 @@ pub fn wording(difference: &Difference) -> String {
     }
 }
 
+/// What differs, after its category where that says more.
+pub fn title(difference: &Difference) -> String {
+    match (difference.category.name(), &difference.what) {
+        (category, what) if category == what => what.clone(),
+        (category, what) => format!("{category}: {}", shown(what)),
+    }
+}
+
 fn marked(tag: &str, text: &str) -> String {
     let core = Some(text.trim_start()).filter(|core| !core.is_empty()).unwrap_or(text);
     html!("{0}<{1}>{2}</{1}>", &text[..text.len() - core.len()], tag, shown(core))
@@ -53,11 +61,10 @@ impl Report<'_> {
         ];
         let places: Vec<String> = places.into_iter().flatten().collect();
         let mut section = html!(
-            "<section id=\"group-{0}\">\n<h3>{0}. {1} <span class=\"chip\">{2}</span></h3>\n\
-             <p class=\"muted\">{3}, first at {4}</p>\n",
+            "<section id=\"group-{0}\">\n<h3>{0}. {1}</h3>\n\
+             <p class=\"muted\">{2}, first at {3}</p>\n",
             index,
-            first.what,
-            first.category.name(),
+            title(first),
             counted(group.count, "difference"),
             places.join("; ")
         );
@@ -99,7 +106,10 @@ impl Report<'_> {
         let mut rows = String::new();
         for back in (0..=LEAD.min(first.turn).min(first.right_turn)).rev() {
             let (left, right) = (said(0, first.turn - back)?, said(1, first.right_turn - back)?);
-            rows += &format!("<tr><th>{}</th>{left}{right}</tr>\n", with_commas(first.turn - back));
+            let numbers = [first.turn, first.right_turn].map(|turn| with_commas(turn - back));
+            let number =
+                if numbers[0] == numbers[1] { numbers[0].clone() } else { numbers.join(" | ") };
+            rows += &format!("<tr><th>{number}</th>{left}{right}</tr>\n");
         }
         Ok(format!("<h4>Leading up to it</h4>\n{}", self.sides("turn", &rows)))
     }

@@ -154,9 +154,9 @@ impl Report<'_> {
                 true => html!(
                     r##"<a href="#group-{0}">{0}. {1}</a>"##,
                     index,
-                    group.first.category.name()
+                    group::title(&group.first)
                 ),
-                false => html!("{}. {}", index, group.first.category.name()),
+                false => html!("{}. {}", index, group::title(&group.first)),
             };
             let [unit, count] =
                 [self.comparison.unit_of(&group.first)?, group.count].map(with_commas);

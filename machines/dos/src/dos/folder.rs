@@ -138,6 +138,11 @@ impl Folder {
         Self { root, known, program: program.to_owned() }
     }
 
+    /// Answers from `root` whatever the recipe does not hold.
+    pub(crate) fn attach(&mut self, root: Root) {
+        self.root = Some(root);
+    }
+
     fn contents_key(&self, path: &str) -> String {
         if path == self.program { Recipe::PROGRAM.to_owned() } else { format!("C:\\{path}") }
     }

@@ -22,7 +22,7 @@ use crate::memory::{ADDRESS_SPACE, MEMORY_PAGES, Memory, Planar};
 use crate::observe::hooks::{Calls, Hooks};
 use crate::observe::{Dependence, EXPRESSION_FORMS, Expression, Layout, Watcher, basic, explain};
 use crate::pc::Pc;
-use crate::script::Runner;
+use crate::script::{self, Line, Runner, symbol_meaning};
 use crate::settings::Settings;
 
 pub(crate) const MACHINE_NAME: &str = "dos";
@@ -157,6 +157,35 @@ impl DosMachine {
         matches!(self.run(until, &mut Trace::default()), Ok(Stop::Paused))
     }
 
+    /// Gives a machine that was loaded from its recipe a folder for the files that it lacks.
+    pub fn attach_root(&mut self, root: Root) {
+        self.folder.attach(root);
+    }
+
+    /// Checks a script for a machine that has started. Returns the lines that act, with their
+    /// numbers from 1. A symbol that the machine's settings lack is replaced by its meaning.
+    pub fn later_script(&self, script: &str, symbols: &Symbols) -> Result<Vec<(usize, String)>> {
+        let mut lines = Vec::new();
+        for (number, text) in (1..).zip(script::lines(script)) {
+            let known = |name: &str| self.layout.settings.names.get(name).cloned();
+            let mut is_known = true;
+            let line = Line::parse(text, &self.layout, &mut |name| {
+                let meaning = symbol_meaning(symbols, name).or_else(|| known(name));
+                is_known &= meaning == known(name);
+                meaning
+            });
+            if let Some(line) = line.map_err(|error| error.at(format!("line {number}")))? {
+                lines.push((number, if is_known { line.text } else { line.without_symbols }));
+            }
+        }
+        Ok(lines)
+    }
+
+    /// Whether a line of the script is still at work.
+    pub fn is_waiting(&self) -> bool {
+        self.software.runner.has_line()
+    }
+
     pub fn outcome(&self) -> Option<&Outcome> {
         self.pc.devices.journal.outcome.as_ref()
     }
@@ -279,6 +308,9 @@ impl Machine for DosMachine {
                 self.watcher.look(&self.pc, self.pc.cpu.place().linear(), trace);
                 self.pc.memory.writes.clear();
             }
+            Input::Stop if self.watcher.wants_events => {
+                trace.frame(self.pc.cpu.steps, &self.pc.screen().frame());
+            }
             Input::Stop => {}
             Input::Reopen => {
                 runner.abandon(&mut self.pc, bios);
@@ -326,8 +358,8 @@ impl Machine for DosMachine {
     fn explain(&self, expression: &str, symbols: &Symbols) -> Explanation {
         let mut explanation =
             explain::next_step(&self.pc, self.expression(expression).ok().as_ref(), symbols);
-        if self.software.runner.wants_line() {
-            explanation.instruction += "; the script's next line acts in this step too";
+        if self.software.runner.wants_line() && !expression.is_empty() {
+            explanation.instruction += "; new input may act in this step too";
             explanation.origin = None;
         }
         explanation

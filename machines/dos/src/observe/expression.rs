@@ -8,12 +8,16 @@ use tracedb_model::{
 };
 
 use super::basic::{Array, Generator, read_24_bits};
+use super::explain::listing;
 use super::layout::{Layout, hexadecimal};
 use crate::bios::{Canvas, Cell, data, screen_text};
 use crate::cpu::{AF, CF, DF, IF, OF, PF, REGISTERS, Register, SF, SS, TF, ZF};
 use crate::dos::names::latin1;
 use crate::memory::{Far, MEMORY_BYTES};
 use crate::pc::Pc;
+
+const BYTES_MAX: usize = 4096;
+const CODE_LINES: usize = 24;
 
 pub(super) const FLAGS: [(&str, u16); 9] = [
     ("CF", CF),
@@ -27,7 +31,7 @@ pub(super) const FLAGS: [(&str, u16); 9] = [
     ("TF", TF),
 ];
 
-pub(crate) const EXPRESSION_FORMS: [&str; 22] = [
+pub(crate) const EXPRESSION_FORMS: [&str; 24] = [
     "AX",
     "AL",
     "IP",
@@ -39,6 +43,8 @@ pub(crate) const EXPRESSION_FORMS: [&str; 22] = [
     "f32[dgroup:0042]",
     "text20[ida:10100]",
     "u16[SS:BP+4]",
+    "bytes16[ADDRESS]",
+    "code[01DD:0100]",
     "pixel[X,Y]",
     "colour[X,Y]",
     "palette[I]",
@@ -81,6 +87,10 @@ pub(crate) enum Expression {
     Flag(u16),
     Segment(u16),
     Memory(MemoryType, Place),
+    /// So many bytes, in hexadecimal.
+    Bytes(usize, Place),
+    /// The instructions from there on.
+    Code(Far),
     Pixel(u32, u32),
     Colour(u32, u32),
     Palette(u8),
@@ -169,6 +179,11 @@ impl Expression {
             None => Self::named(&lower, layout)?,
         };
         known.ok_or_else(|| {
+            if layout.address(text).is_ok() {
+                return Error::invalid(format!(
+                    "`{text}` is an address: write u8[{text}] or u16[{text}]"
+                ));
+            }
             Error::not_found(format!(
                 "a DOS machine has no `{text}`{}",
                 near_names(text, EXPRESSION_FORMS)
@@ -213,6 +228,17 @@ impl Expression {
             ("screen", Some(&[row]), "") => Self::Screen(Some(row)),
             ("char", Some(&[column, row]), "") => Self::Cell(column, row, 0),
             ("attribute", Some(&[column, row]), "") => Self::Cell(column, row, 1),
+            ("code", _, "") => {
+                let linear = layout.address(inside)?;
+                let nearest = Far::new((linear >> 4) as u16, linear as u16 & 15);
+                Self::Code(layout.far(inside).unwrap_or(nearest))
+            }
+            (_, _, "")
+                if let Some(Ok(count @ 1..=BYTES_MAX)) =
+                    name.strip_prefix("bytes").map(str::parse) =>
+            {
+                Self::Bytes(count, Place::parse(inside, layout)?)
+            }
             ("basic.string", _, "") => Self::BasicString(Place::parse(inside, layout)?),
             ("basic.array", _, "") => Self::BasicArray(Place::parse(inside, layout)?),
             ("basic.array", _, _) => {
@@ -248,6 +274,9 @@ impl Expression {
             Self::Memory(ty, Place::Fixed(address)) => {
                 Dependence::Memory(*address..address + ty.size() as u32)
             }
+            Self::Bytes(count, Place::Fixed(address)) => {
+                Dependence::Memory(*address..address + *count as u32)
+            }
             Self::Segment(_) => Dependence::Memory(0..0),
             Self::Pixel(..)
             | Self::Colour(..)
@@ -267,9 +296,12 @@ impl Expression {
             Self::Colour(..) | Self::Palette(_) | Self::Constant(..) => unsigned.hex(6),
             Self::Flag(_) | Self::Pixel(..) | Self::Cell(..) => unsigned,
             Self::Memory(ty, _) => Signal::new(name, ty.signal_type()),
-            Self::Screen(_) | Self::BasicArray(_) | Self::BasicIndex(..) | Self::BasicString(_) => {
-                Signal::new(name, SignalType::Text)
-            }
+            Self::Screen(_)
+            | Self::Bytes(..)
+            | Self::Code(_)
+            | Self::BasicArray(_)
+            | Self::BasicIndex(..)
+            | Self::BasicString(_) => Signal::new(name, SignalType::Text),
         }
     }
 
@@ -301,6 +333,15 @@ impl Expression {
             Self::Segment(segment) => segment.into(),
             Self::Memory(ty, ref place) => {
                 ty.decode(memory.bytes().get(place.address(pc)? as usize..)?)
+            }
+            Self::Bytes(count, ref place) => {
+                let bytes = memory.bytes().get(place.address(pc)? as usize..)?.get(..count)?;
+                bytes.iter().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().join(" ").into()
+            }
+            Self::Code(at) => {
+                let lines =
+                    listing(pc, at).take(CODE_LINES).map(|(at, text)| format!("{at}  {text}"));
+                lines.collect::<Vec<_>>().join("\n").into()
             }
             Self::Pixel(x, y) => pixel(x, y)?.into(),
             Self::Colour(x, y) => colour(pixel(x, y)?)?.into(),

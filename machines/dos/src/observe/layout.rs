@@ -101,6 +101,14 @@ impl Layout {
     }
 
     pub(crate) fn address(&self, text: &str) -> Result<u32> {
+        if let [b'0', rest @ ..] = text.trim().as_bytes()
+            && !rest.is_empty()
+            && rest.iter().all(u8::is_ascii_digit)
+        {
+            return Err(Error::invalid(format!(
+                "`{text}` may be an offset or a linear address: write dgroup:{text} or 0x{text}"
+            )));
+        }
         let in_ida = || {
             let linear = hexadecimal(text.trim().to_ascii_lowercase().strip_prefix("ida:")?)?;
             linear

@@ -15,6 +15,7 @@ const CALLER: &str = "caller";
 const VALUE: &str = "value";
 /// The pixels say all that these do.
 const FRAME_FIELDS: [&str; 3] = ["width", "height", "png"];
+const LONE_FIELDS_MAX: usize = 1000;
 
 /// An event and its place in its run.
 pub struct Seen {
@@ -137,6 +138,7 @@ impl<'a> Kind<'a> {
         scrutiny: Scrutiny,
     ) -> Result<Option<Mismatch>> {
         if !self.keeps_equals || left.event.fields_json != right.event.fields_json {
+            let mut paired = 0;
             for (name, value) in left.fields()? {
                 if scrutiny == Scrutiny::Shape && name == VALUE {
                     continue;
@@ -144,6 +146,10 @@ impl<'a> Kind<'a> {
                 let differing = self.with_rules(name, |rules| {
                     let Some(rules) = rules else { return Ok(None) };
                     let other = right.field(&rules.right_name)?;
+                    paired += usize::from(other.is_some());
+                    if other.is_none() && scrutiny == Scrutiny::Final {
+                        self.note_lone(LEFT, name);
+                    }
                     let is_unlike =
                         |other: &&Value| !self.are_alike(name, [value, other], rules, scrutiny);
                     Ok::<_, tracedb_model::Error>(other.filter(is_unlike))
@@ -151,6 +157,9 @@ impl<'a> Kind<'a> {
                 if let Some(other) = differing {
                     return Ok(Some(Mismatch::Field(name.clone(), [value.clone(), other.clone()])));
                 }
+            }
+            if scrutiny == Scrutiny::Final && paired < right.fields()?.len() {
+                self.note_lone_on_the_right([left, right])?;
             }
         }
         let payloads = [&left.event.payload, &right.event.payload];
@@ -169,6 +178,28 @@ impl<'a> Kind<'a> {
                 Ok((!pixels.is_equal()).then(|| Mismatch::Pixels(Box::new(pixels))))
             }
             _ => Ok(self.compares("payload").then_some(Mismatch::Payload)),
+        }
+    }
+
+    fn note_lone_on_the_right(&self, [left, right]: Both<&Seen>) -> Result<()> {
+        for (name, _) in right.fields()? {
+            let is_its_partner = |(own, _): &(String, Value)| {
+                self.with_rules(own, |rules| rules.map_or(own, |rules| &rules.right_name) == name)
+            };
+            if !left.fields()?.iter().any(is_its_partner) && self.compares(name) {
+                self.note_lone(RIGHT, name);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_lone(&self, side: usize, field: &str) {
+        let mut known = self.plan.only_fields.borrow_mut();
+        if known[side].len() < LONE_FIELDS_MAX {
+            known[side].insert(format!("{}.{field}", self.names[side]));
+        }
+        if self.category == Category::Draw && field == VALUE {
+            self.plan.lacks_draw_values.set(true);
         }
     }
 

@@ -11,6 +11,8 @@ pub(super) fn with_mark<T>(_mark: u64, start: impl FnOnce() -> T) -> T {
     start()
 }
 
+pub fn release_start(_file: &File, _bytes: u64) {}
+
 pub(super) struct Watch;
 
 impl Watch {

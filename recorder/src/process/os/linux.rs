@@ -7,6 +7,7 @@ use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FallocateFlags, fallocate};
 use nix::libc;
 use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -38,6 +39,12 @@ pub(super) fn with_mark<T>(mark: u64, start: impl FnOnce() -> T) -> T {
     let started = start();
     let _ = before.and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_LOCKS, soft, hard));
     started
+}
+
+/// Frees the room of a file's first bytes, where the file system can. They then read as zeros.
+pub fn release_start(file: &File, bytes: u64) {
+    let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+    let _ = fallocate(file, hole, 0, bytes as i64);
 }
 
 /// The only thread of a program that can run, which has been seen to read the input.

@@ -27,6 +27,7 @@ use nix::unistd::{Pid, setsid, ttyname};
 use tracedb_model::{Error, Result};
 
 pub use self::batch::Batch;
+pub(super) use self::system::release_start;
 pub(super) use self::watchdog::Watchdog;
 use super::activity::Activity;
 use super::reply::{Exit, Output};
