@@ -2,7 +2,7 @@
 
 use tracedb_model::{Tag, Value};
 
-use super::wire::Put;
+use super::wire::{Put, zigzag};
 use crate::digest::Stream;
 
 /// The changes of one signal in one chunk, in the form of [`Value::pack`]. The steps rise.
@@ -66,10 +66,16 @@ impl Column {
             let (low, high) = self.bits.iter().fold((i64::MAX, i64::MIN), widen);
             return [low.into(), high.into()];
         }
-        let numbers = (0..self.len()).filter(|&index| self.tags[index] != Tag::Text);
-        let numbers = numbers.filter_map(|index| self.value(index).as_float());
-        [numbers.clone().reduce(f64::min), numbers.reduce(f64::max)]
-            .map(|end| end.map(Value::Float).unwrap_or_default())
+        let numbers = self.tags.iter().zip(&self.bits).filter_map(|(&tag, &bits)| match tag {
+            Tag::Int => Some(bits as i64 as f64),
+            Tag::Text => None,
+            _ => Value::unpack(tag, bits, &[]).as_float(),
+        });
+        let widen = |[low, high]: [f64; 2], [least, greatest]: [f64; 2]| {
+            [low.min(least), high.max(greatest)]
+        };
+        let ends = numbers.map(|number| [number; 2]).reduce(widen);
+        ends.map(|ends| ends.map(Value::Float)).unwrap_or_default()
     }
 
     /// Adds the changes to what a chunk's hash is taken of, and to their signal's stream.
@@ -83,37 +89,45 @@ impl Column {
         }
     }
 
-    /// Spells the changes as hashes take them: each value, and between two the distance in steps.
+    /// Spells one change or more as hashes take them: each value, and between two the distance.
     fn spell(&self, out: &mut Vec<u8>) {
-        let Some(&first_step) = self.steps.first() else { return };
         out.packed(self.tags[0], self.bits[0], &self.texts);
-        let mut previous = first_step;
-        let later = self.steps[1..].iter().zip(&self.tags[1..]).zip(&self.bits[1..]);
-        // Small integers gather here, each stored as one word with no branch on its length.
-        let (mut batch, mut used) = ([0_u8; 256 + size_of::<u64>()], 0);
-        for ((&step, &tag), &bits) in later {
-            let (distance, coded) = (step - previous, super::wire::zigzag(bits));
-            previous = step;
-            let is_small = tag == Tag::Int && distance < 0x80 && coded < 1 << 21;
-            if used >= 256 || !is_small {
-                out.extend_from_slice(&batch[..std::mem::take(&mut used)]);
-            }
-            if is_small {
-                let (two, three) = (u64::from(coded >= 1 << 7), u64::from(coded >= 1 << 14));
-                let number = coded & 0x7F
-                    | two << 7
-                    | (coded >> 7 & 0x7F) << 8
-                    | three << 15
-                    | coded >> 14 << 16;
-                let word = distance | (Tag::Int as u64) << 8 | number << 16;
-                batch[used..][..size_of::<u64>()].copy_from_slice(&word.to_le_bytes());
-                used += 3 + (two + three) as usize;
-            } else {
-                out.number(distance);
-                out.packed(tag, bits, &self.texts);
+        let mut next = 1;
+        while next < self.len() {
+            next += self.spell_small(next, out);
+            if next < self.len() {
+                out.number(self.steps[next] - self.steps[next - 1]);
+                out.packed(self.tags[next], self.bits[next], &self.texts);
+                next += 1;
             }
         }
+    }
+
+    /// Spells some small integers from `first` on, each as one word with no branch on its length.
+    /// Returns how many.
+    #[inline(never)]
+    fn spell_small(&self, first: usize, out: &mut Vec<u8>) -> usize {
+        const BATCH_BYTES: usize = 512;
+        const BATCH: usize = BATCH_BYTES / 5;
+        let end = self.len().min(first + BATCH);
+        let (steps, tags, bits) =
+            (&self.steps[first - 1..end], &self.tags[first..end], &self.bits[first..end]);
+        let (mut batch, mut used, mut count) = ([0_u8; BATCH_BYTES + size_of::<u64>()], 0, 0);
+        while count < tags.len() {
+            let (distance, coded) = (steps[count + 1] - steps[count], zigzag(bits[count]));
+            if distance >> 7 | coded >> 21 | (tags[count] as u64 ^ Tag::Int as u64) != 0 {
+                break;
+            }
+            // Seven bits to a byte, with the top bit set on each byte but the last.
+            let spread = coded + (coded & !0x7F) + 2 * (coded & !0x3FFF);
+            let (two, three) = (u64::from(coded >= 1 << 7), u64::from(coded >= 1 << 14));
+            let word = distance | (Tag::Int as u64) << 8 | (spread | two << 7 | three << 15) << 16;
+            batch[used % BATCH_BYTES..][..size_of::<u64>()].copy_from_slice(&word.to_le_bytes());
+            used += 3 + (two + three) as usize;
+            count += 1;
+        }
         out.extend_from_slice(&batch[..used]);
+        count
     }
 }
 
@@ -126,16 +140,20 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let (mut column, mut plain, mut step) = (Column::default(), Vec::new(), 0);
         for index in 0..5000 {
+            // The first half has long stretches of small integers.
+            let is_rare = index > 2500 || random.u8(..) == 0;
+            let (distances, shifts) = if is_rare { (1..200, 30..64) } else { (1..128, 43..64) };
             let (distance, bits) =
-                (random.u64(1..200), (random.i64(..) >> random.u32(30..64)) as u64);
+                (random.u64(distances), (random.i64(..) >> random.u32(shifts)) as u64);
+            let tag = if is_rare && random.bool() { Tag::Float } else { Tag::Int };
             step += distance;
             column.steps.push(step);
-            column.tags.push(Tag::Int);
+            column.tags.push(tag);
             column.bits.push(bits);
             if index > 0 {
                 plain.number(distance);
             }
-            plain.packed(Tag::Int, bits, &[]);
+            plain.packed(tag, bits, &[]);
         }
         let mut fast = Vec::new();
         column.spell(&mut fast);

@@ -180,30 +180,52 @@ pub fn decode(marked: &Marked, first_step: u64, count: usize, places: &[u32]) ->
     Column::of_integers(steps, bits)
 }
 
-/// The value of the last change at or before `place`, found in one pass over the key's own bytes,
-/// without sorting the steps.
+/// The rank at which each group starts, and then the end. With these, a rank is found without
+/// sorting the steps.
+pub struct GroupStarts(Vec<u32>);
+
+impl GroupStarts {
+    pub fn of(key: &[u8], steps: usize) -> Result<Self> {
+        let (values, differences) = Key::split(key, steps)?;
+        let mut starts = tally(0, &differences[..steps - 1], values.len())?;
+        starts.push(0);
+        starts.iter_mut().fold(1, |start, count| start + std::mem::replace(count, start));
+        Ok(Self(starts))
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+}
+
+/// How often each id occurs, from the one after `id` on.
+fn tally(mut id: u16, differences: &[[u8; 2]], ids: usize) -> Result<Vec<u32>> {
+    let mut counts = vec![0_u32; ids];
+    for &difference in differences {
+        id = id.wrapping_add(u16::from_le_bytes(difference));
+        *counts.get_mut(usize::from(id)).ok_or_else(malformed)? += 1;
+    }
+    Ok(counts)
+}
+
+/// The value of the last change at or before `place`. `starts` are those of `key`.
 pub fn value_through(
     marked: &Marked,
-    key: &[u8],
+    (key, GroupStarts(starts)): (&[u8], &GroupStarts),
     steps: usize,
     place: usize,
 ) -> Result<Option<u64>> {
     let (values, differences) = Key::split(key, steps)?;
     let (before, after) = differences[..steps - 1].split_at(place);
-    let tally = |mut id: u16, differences: &[[u8; 2]]| {
-        let mut counts = vec![0_u32; values.len()];
-        for &difference in differences {
-            id = id.wrapping_add(u16::from_le_bytes(difference));
-            *counts.get_mut(usize::from(id))? += 1;
-        }
-        Some((id, counts))
+    let mut group = before.iter().copied().map(u16::from_le_bytes).fold(0, u16::wrapping_add);
+    // Each group's first rank past `place`, counted from the nearer end of the chunk.
+    let mut next: Vec<u32> = if before.len() < after.len() {
+        let earlier = tally(0, before, values.len())?;
+        starts.iter().zip(earlier).map(|(start, earlier)| start + earlier).collect()
+    } else {
+        let later = tally(group, after, values.len())?;
+        starts[1..].iter().zip(later).map(|(end, later)| end - later).collect()
     };
-    let (mut group, mut next) = tally(0, before).ok_or_else(malformed)?;
-    let (_, later) = tally(group, after).ok_or_else(malformed)?;
-    next.iter_mut().zip(later).fold(1, |start, (next, later)| {
-        *next += start;
-        *next + later
-    });
     let rank_going_back = |&difference: &[u8; 2]| {
         let rank = &mut next[usize::from(group)];
         group = group.wrapping_sub(u16::from_le_bytes(difference));

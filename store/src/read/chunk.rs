@@ -7,7 +7,7 @@ use tracedb_model::{Result, SignalId, Tag, Value};
 use super::Run;
 use crate::codec::column::Column;
 use crate::codec::dense::{self, Marked};
-use crate::codec::grouped::{self, Key};
+use crate::codec::grouped::{self, GroupStarts, Key};
 use crate::codec::head::{ColumnHead, Encoding, Head};
 use crate::codec::sparse;
 use crate::codec::wire::malformed;
@@ -18,6 +18,8 @@ use crate::{Hash, Span, blob};
 pub struct Chunk {
     run: Run,
     span: Span,
+    head_hash: Hash,
+    /// With the hash of the body.
     head: Arc<(Head, Hash)>,
     body: OnceLock<Vec<u8>>,
     parts: Vec<OnceLock<Vec<u8>>>,
@@ -43,7 +45,8 @@ impl Chunk {
         }
         let parts = vec![OnceLock::new(); head.0.parts.len()];
         let (body, key, places) = Default::default();
-        Ok(Self { run: run.clone(), span: entry.span, head, body, parts, key, places })
+        let Entry { span, blob: head_hash } = entry;
+        Ok(Self { run: run.clone(), span, head_hash, head, body, parts, key, places })
     }
 
     pub fn span(&self) -> Span {
@@ -113,7 +116,15 @@ impl Chunk {
             Encoding::Dense => dense::value_through(&self.marked(head)?, place).map(integer),
             Encoding::Grouped => {
                 let (marked, key) = (self.marked(head)?, self.key_bytes()?);
-                let bits = grouped::value_through(&marked, key, self.head().steps(), place);
+                let steps = self.head().steps();
+                let starts = self.run.store().cache().get(self.head_hash, || {
+                    let starts = GroupStarts::of(key, steps)?;
+                    let weight = starts.bytes();
+                    Ok((starts, weight))
+                });
+                let bits = starts.and_then(|starts| {
+                    grouped::value_through(&marked, (key, &starts), steps, place)
+                });
                 bits.map_err(|error| self.run.blame(error))?.map(integer)
             }
             Encoding::Sparse(_) => {

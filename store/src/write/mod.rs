@@ -22,8 +22,11 @@ use self::commit::Committer;
 use self::encoder::Encoder;
 use crate::{ForkPoint, Run, RunInfo, Store};
 
-/// Buffers on their way to the encoder. A fast source waits here, so memory stays bounded.
-const QUEUE_LENGTH: usize = 4;
+/// Buffers on their way to the encoder. A fast source waits for some to come back, so memory stays
+/// bounded.
+const QUEUE_LENGTH: usize = 12;
+/// They come back this many at a time: waking the source can cost as much as encoding one.
+const RETURNED_AT_ONCE: usize = 8;
 const NAME_BYTES_MAX: usize = 1000;
 
 /// What is known of a run before it starts.
@@ -63,7 +66,10 @@ enum Message {
 /// Stores one run. If it is dropped before [`RunWriter::finish`], the run stays, incomplete.
 pub struct RunWriter {
     queue: Option<SyncSender<Message>>,
-    spares: Receiver<Trace>,
+    returned: Receiver<Vec<Trace>>,
+    spares: Vec<Trace>,
+    /// How many buffers have been made.
+    buffers: usize,
     encoder: Option<JoinHandle<Result<RunInfo>>>,
 }
 
@@ -114,12 +120,18 @@ impl RunWriter {
         committer: Committer,
         encoder: impl FnOnce() -> Result<Encoder> + Send + 'static,
     ) -> Result<Self> {
-        let (queue, messages) = sync_channel(QUEUE_LENGTH);
-        let (give_back, spares) = channel();
+        let (queue, messages) = sync_channel(2 * QUEUE_LENGTH);
+        let (give_back, returned) = channel();
         let work = move || encode(encoder()?, committer, &messages, &give_back);
         let thread = std::thread::Builder::new().name("encoder".to_owned()).spawn(work);
         let encoder = thread.map_err(|cause| Error::io("the encoder's thread", cause))?;
-        Ok(Self { queue: Some(queue), spares, encoder: Some(encoder) })
+        Ok(Self {
+            queue: Some(queue),
+            returned,
+            spares: Vec::new(),
+            buffers: 0,
+            encoder: Some(encoder),
+        })
     }
 
     /// Adds the state at the step of the last trace that was written.
@@ -162,7 +174,14 @@ impl RunWriter {
 
 impl Sink for RunWriter {
     fn write(&mut self, trace: &mut Trace) -> Result<()> {
-        let spare = self.spares.try_recv().unwrap_or_default();
+        if self.spares.is_empty() && self.buffers == QUEUE_LENGTH {
+            // If the encoder has failed, sending tells why.
+            self.spares = self.returned.recv().unwrap_or_default();
+        }
+        let spare = self.spares.pop().unwrap_or_else(|| {
+            self.buffers += 1;
+            Trace::default()
+        });
         self.send(Message::Trace(Box::new(trace.take_into(spare))))
     }
 }
@@ -179,11 +198,17 @@ fn encode(
     mut encoder: Encoder,
     mut committer: Committer,
     messages: &Receiver<Message>,
-    give_back: &Sender<Trace>,
+    give_back: &Sender<Vec<Trace>>,
 ) -> Result<RunInfo> {
+    let mut emptied = Vec::new();
     loop {
         let added = match messages.recv_timeout(committer.time_left()) {
-            Ok(Message::Trace(trace)) => encoder.add(&trace).map(|()| drop(give_back.send(*trace))),
+            Ok(Message::Trace(trace)) => encoder.add(&trace).map(|()| {
+                emptied.push(*trace);
+                if emptied.len() == RETURNED_AT_ONCE {
+                    drop(give_back.send(std::mem::take(&mut emptied)));
+                }
+            }),
             Ok(Message::Snapshot(snapshot)) => encoder.add_snapshot(snapshot),
             Ok(Message::Recipe(recipe)) => encoder.set_recipe(recipe),
             Ok(Message::Finish(outcome)) => return committer.commit(&mut encoder, Some(outcome)),
