@@ -159,9 +159,9 @@ fn any_bytes_behind_a_correct_hash_are_read_or_refused() {
         head.columns.iter().map(|column| format!("{:?}", column.encoding)).collect();
     assert!(encodings.join(" ").starts_with("Key Grouped Dense Sparse"), "{encodings:?}");
 
-    let rounds = if std::env::var_os("TRACEDB_LONG").is_some() { 100_000 } else { 2000 };
+    let rounds = tracedb_fuzzing::quick_or_long(2000, 100_000);
     let mut refused = 0;
-    for seed in 0..rounds {
+    for seed in tracedb_fuzzing::seeds(rounds) {
         let Some(manifest) = mutant(&run, &mut fastrand::Rng::with_seed(seed)) else { continue };
         let replace = |connection: &rusqlite::Connection| {
             rows::delete_run(connection, run.name())?;

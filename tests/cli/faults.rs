@@ -93,7 +93,7 @@ fn a_kill_at_any_moment_loses_no_finished_run() {
         remove_the_rest();
         whole
     });
-    let rounds = if std::env::var_os("TRACEDB_LONG").is_some() { 1000 } else { 28 };
+    let rounds = tracedb_fuzzing::quick_or_long(28, 1000);
     let (mut killed, mut incomplete) = (0, 0);
     for round in 0..rounds {
         let (victim, (time, whole)) =

@@ -287,7 +287,7 @@ impl Case {
 #[test]
 fn short_runs_under_every_option() {
     let (bench, mut differing) = (Bench::new(), 0);
-    let cases = if std::env::var_os("TRACEDB_LONG").is_some() { 5000 } else { 250 };
+    let cases = tracedb_fuzzing::quick_or_long(250, 5000);
     for seed in 0..cases {
         let random = &mut Rng::with_seed(seed);
         let length = random.usize(20..150);

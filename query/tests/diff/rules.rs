@@ -1,5 +1,6 @@
 //! The rules file, and what each rule does.
 
+use tracedb_fuzzing::{mutated, quick_or_long, seeds};
 use tracedb_model::Value;
 use tracedb_query::diff::{self, Options, Rules};
 
@@ -91,21 +92,15 @@ fn a_mutated_file_is_refused_or_used() {
     let run = |x: i64| one("room", 180).set("F", x).set("x", x).say("Score: 1\ncafé");
     let (runs, random) = (pair(run(1), run(3)), &mut fastrand::Rng::with_seed(1));
     let mut used = 0;
-    for _ in 0..1500 {
-        let mut bytes = EVERY_RULE.as_bytes().to_vec();
-        let at = random.usize(..bytes.len());
-        match random.u8(..3) {
-            0 => bytes[at] = random.u8(..),
-            1 => drop(bytes.drain(at..bytes.len().min(at + random.usize(1..8)))),
-            _ => bytes.insert(at, b"*-9&'\n"[random.usize(..6)]),
-        }
-        if let Ok(rules) = Rules::from_toml(&bytes) {
+    let rounds = quick_or_long(1500, 45_000);
+    for _ in seeds(rounds) {
+        if let Ok(rules) = Rules::from_toml(&mutated(EVERY_RULE.as_bytes(), random)) {
             let verdict =
                 diff::diff(&runs.left, &runs.right, &Options { rules, ..Options::default() });
-            used += usize::from(verdict.is_ok_and(|verdict| !verdict.to_string().is_empty()));
+            used += u64::from(verdict.is_ok_and(|verdict| !verdict.to_string().is_empty()));
         }
     }
-    assert!((100..1000).contains(&used), "{used}");
+    assert!((rounds / 50..rounds * 2 / 3).contains(&used), "{used}");
 }
 
 #[test]

@@ -70,9 +70,9 @@ fn a_flipped_bit_a_lost_row_or_a_cut_never_gives_a_wrong_value() {
     });
     drop(store);
     let whole = std::fs::read(folder.path().join("trace.db")).unwrap();
-    let rounds = if std::env::var_os("TRACEDB_LONG").is_some() { 10_000 } else { 150 };
+    let rounds = tracedb_fuzzing::quick_or_long(150, 10_000);
     let mut noticed = 0;
-    for seed in 0..rounds {
+    for seed in tracedb_fuzzing::seeds(rounds) {
         let scratch = tempfile::tempdir().unwrap();
         let path = scratch.path().join("damaged.db");
         damage(&path, &whole, &mut fastrand::Rng::with_seed(seed));

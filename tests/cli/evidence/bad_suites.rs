@@ -1,5 +1,7 @@
 //! Suites that are wrong, and suites as people save them.
 
+use tracedb_fuzzing::{mutated, quick_or_long, seeds};
+
 use super::*;
 
 #[test]
@@ -96,16 +98,10 @@ fn no_damage_to_a_suite_causes_a_panic() {
          [[lenient]]\nreason = 'r'\nremake.record = ['dos', 'x']\n[[rules.strip]]\npattern = 'a'"
     );
     let (mut rng, mut refused) = (fastrand::Rng::with_seed(5), 0);
-    for _ in 0..1000 {
-        let mut bytes = suite.clone().into_bytes();
-        let at = rng.usize(..bytes.len());
-        match rng.u8(..3) {
-            0 => bytes[at] = rng.choice(*b"\"'[]{}*=.,\n\\0\xff").unwrap(),
-            1 => drop(bytes.drain(at..bytes.len().min(at + rng.usize(..20)))),
-            _ => bytes.truncate(at),
-        }
-        sandbox.write("suite.toml", bytes);
-        refused += u32::from(tracedb_evidence::Plan::read(&sandbox.path("suite.toml")).is_err());
+    let rounds = quick_or_long(1000, 30_000);
+    for _ in seeds(rounds) {
+        sandbox.write("suite.toml", mutated(suite.as_bytes(), &mut rng));
+        refused += u64::from(tracedb_evidence::Plan::read(&sandbox.path("suite.toml")).is_err());
     }
-    assert!((500..1000).contains(&refused), "{refused}");
+    assert!((rounds / 2..rounds).contains(&refused), "{refused}");
 }

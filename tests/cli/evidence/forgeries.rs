@@ -306,7 +306,16 @@ fn no_damage_to_a_bundle_causes_a_panic_or_changes_what_it_says() {
     let sandbox = sealed_demo();
     let (whole, files) = (sandbox.read("e.zip"), unzip(&sandbox, "e.zip"));
     let (mut rng, mut caught) = (fastrand::Rng::with_seed(5), 0);
-    for round in 0..120 {
+    let (keys, interrupt) = Default::default();
+    let auditor = tracedb_evidence::Auditor {
+        keys: &keys,
+        programs: &[],
+        replays_included: false,
+        load: tracedb::load_machine,
+        interrupt: &interrupt,
+    };
+    let rounds = tracedb_fuzzing::quick_or_long(120, 2000);
+    for round in tracedb_fuzzing::seeds(rounds) {
         let mut bytes = if round % 2 == 0 { whole.clone() } else { files["data/trace.db"].clone() };
         // The ZIP's directory is at its end.
         let at = rng.usize(if round % 4 == 0 { bytes.len() - 1200 } else { 0 }..bytes.len());
@@ -317,13 +326,14 @@ fn no_damage_to_a_bundle_causes_a_panic_or_changes_what_it_says() {
             bytes = zip_with(&rehashed(forged), |_| {});
         }
         sandbox.write("bad.zip", bytes);
-        match sandbox.run(&words("audit bad.zip")) {
-            ran if ran.code == Some(0) => assert!(unzip(&sandbox, "bad.zip") == files, "{round}"),
-            ran if matches!(ran.code, Some(1 | 2)) => caught += 1,
-            ran => panic!("round {round}: {ran:?}"),
+        match auditor.audit(&sandbox.path("bad.zip")) {
+            Ok(audit) if audit.consistent => {
+                assert!(unzip(&sandbox, "bad.zip") == files, "{round}")
+            }
+            _ => caught += 1,
         }
     }
-    assert!(caught > 90, "{caught}");
+    assert!(caught > rounds * 3 / 4, "{caught}");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn the_example_suite_passes_its_ci_job() {
 #[ignore = "needs corpus/zmachine, dfrotz"]
 fn zork_verifies_against_dfrotz_and_seals_and_audits() {
     let sandbox = Sandbox::new();
-    let is_long = std::env::var_os("TRACEDB_LONG").is_some();
+    let is_long = tracedb_fuzzing::quick_or_long(false, true);
     let mut suite = String::from("freeze.files = '*.z3'\n");
     for (story, count) in
         [("zork1", if is_long { 401 } else { 21 }), ("zork2", if is_long { 400 } else { 20 })]

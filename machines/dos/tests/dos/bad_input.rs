@@ -2,26 +2,17 @@
 
 use fastrand::Rng;
 use tracedb_dos::Setup;
+use tracedb_fuzzing::{mutated, quick_or_long, seeds};
 use tracedb_model::{Input, Machine, Trace};
 
 use crate::support::{COINS_SCRIPT, COINS_SYMBOLS, Guest, bytes, coins, finish};
 
-fn rounds(quick: u64) -> std::ops::Range<u64> {
-    0..if std::env::var_os("TRACEDB_LONG").is_some() { 30 * quick } else { quick }
+fn rounds(quick: u64) -> impl Iterator<Item = u64> {
+    seeds(quick_or_long(quick, 30 * quick))
 }
 
 fn mutate(original: &[u8], seed: u64) -> Vec<u8> {
-    let (mut random, mut bytes) = (Rng::with_seed(seed), original.to_vec());
-    for _ in 0..random.usize(1..4) {
-        let at = random.usize(..bytes.len());
-        match random.u8(..8) {
-            0 => bytes.truncate(at + 1),
-            1 => bytes.insert(at, original[random.usize(..original.len())]),
-            2 => bytes[at] = 0xFF,
-            _ => bytes[at] = random.u8(..),
-        }
-    }
-    bytes
+    mutated(original, &mut Rng::with_seed(seed))
 }
 
 #[test]
@@ -105,7 +96,7 @@ fn mutated_files_are_taken_or_refused() {
         ];
         taken.iter_mut().zip(results).for_each(|(count, is_taken)| *count += u64::from(is_taken));
     }
-    assert!(taken.iter().all(|count| (1..rounds(300).end).contains(count)), "{taken:?}");
+    assert!(taken.iter().all(|count| (1..rounds(300).count() as u64).contains(count)), "{taken:?}");
 }
 
 #[test]

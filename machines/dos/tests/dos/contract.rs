@@ -104,7 +104,7 @@ fn a_watch_sees_what_a_look_at_every_step_sees() {
 /// Stopping after every instruction takes no fast path, so this also checks blocks and bulk copies.
 #[test]
 fn random_code_keeps_the_rules() {
-    let rounds = if std::env::var_os("TRACEDB_LONG").is_some() { 1500 } else { 24 };
+    let rounds = tracedb_fuzzing::quick_or_long(24, 1500);
     for seed in 0..rounds {
         let mut random = fastrand::Rng::with_seed(seed);
         // A small count keeps each REP short, and an 8086 has next to no illegal instruction.

@@ -6,7 +6,7 @@ use tracedb_littleman::Engine;
 use tracedb_model::Depth;
 
 use crate::build3;
-use crate::common::{self, Job, Open, State, is_long_run, native, random, run_to};
+use crate::common::{self, Job, Open, State, native, random, run_to};
 
 #[test]
 #[ignore = "needs corpus/littleman"]
@@ -17,7 +17,7 @@ fn every_probe_matches() {
 #[test]
 #[ignore = "needs shared, corpus/littleman"]
 fn contest_verdicts_match() {
-    let (ticks_max, rows_min) = if is_long_run() { (u64::MAX, 643) } else { (1000, 250) };
+    let (ticks_max, rows_min) = tracedb_fuzzing::quick_or_long((1000, 250), (u64::MAX, 643));
     let rows = common::check_verdicts(&build3(), ticks_max);
     assert!(rows >= rows_min, "{rows} rows");
 }
@@ -85,7 +85,7 @@ fn probes_give_equal_states_tick_by_tick() {
 #[test]
 #[ignore = "needs corpus/littleman"]
 fn random_programs_give_equal_states_tick_by_tick() {
-    let seeds = if is_long_run() { 0..4000 } else { 0..250 };
+    let seeds = tracedb_fuzzing::quick_or_long(0..250, 0..4000);
     let endings = compare_seeds(seeds, |seed| random::job(seed, 100));
     for ending in ["done ", "pass ", "timeout ", "crash wall", "fail wrong-frame"] {
         assert!(endings.contains_key(ending), "no program ends in {ending}");
@@ -95,6 +95,6 @@ fn random_programs_give_equal_states_tick_by_tick() {
 #[test]
 #[ignore = "needs corpus/littleman"]
 fn damaged_programs_get_the_same_load_errors() {
-    let seeds = if is_long_run() { 0..4000 } else { 0..500 };
+    let seeds = tracedb_fuzzing::quick_or_long(0..500, 0..4000);
     assert!(compare_seeds(seeds, random::damaged_job).len() > 12);
 }

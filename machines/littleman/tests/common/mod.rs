@@ -148,10 +148,6 @@ pub fn corpus() -> PathBuf {
     folder("TRACEDB_CORPUS")
 }
 
-pub fn is_long_run() -> bool {
-    env::var_os("TRACEDB_LONG").is_some_and(|value| value == "1")
-}
-
 /// Checks the rows of the contest's table that take at most `ticks_max`, and counts them.
 pub fn check_verdicts(open: Open<'_>, ticks_max: u64) -> usize {
     let shared = shared();

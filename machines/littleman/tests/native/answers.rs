@@ -4,7 +4,7 @@ use fastrand::Rng;
 use tracedb_littleman::Status;
 use tracedb_model::Depth;
 
-use crate::common::{self, Job, State, is_long_run, native, random, run_to};
+use crate::common::{self, Job, State, native, random, run_to};
 use crate::plain::Plain;
 
 #[test]
@@ -61,14 +61,14 @@ fn the_plain_engine_agrees_on_the_probes() {
 #[test]
 fn the_plain_engine_agrees_on_random_programs() {
     let rng = &mut Rng::with_seed(2);
-    let seeds = if is_long_run() { 0..20_000 } else { 0..400 };
+    let seeds = 0..tracedb_fuzzing::quick_or_long(400, 20_000);
     let births = seeds.map(|seed| compare_with_plain(&random::job(seed, 700), rng)).max();
     assert!(births > Some(200), "no program makes the list of men compact itself");
 }
 
 #[test]
 fn running_ahead_changes_no_ending() {
-    let seeds = if is_long_run() { 0..20_000 } else { 0..400 };
+    let seeds = 0..tracedb_fuzzing::quick_or_long(400, 20_000);
     for job in seeds.map(|seed| random::job(seed, 700)) {
         let (mut leaping, mut stepping) = (job.start(&native), job.start(&native));
         run_to(&mut *leaping, u64::MAX);

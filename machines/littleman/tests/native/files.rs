@@ -1,6 +1,7 @@
 //! Programs, problems and frames as people save them, and damaged.
 
 use fastrand::Rng;
+use tracedb_fuzzing::{quick_or_long, seeds};
 use tracedb_littleman::{Grid, Problem, Settings, Status, input_lines, read_frames};
 use tracedb_model::Depth;
 use tracedb_model::testing::play;
@@ -94,24 +95,26 @@ fn input_is_logged_one_token_a_line() {
 #[test]
 fn mutated_programs_end_in_a_verdict() {
     let (rng, mut loaded) = (&mut Rng::with_seed(4), 0);
+    let rounds = quick_or_long(20, 600);
     for probe in probes() {
-        for _ in 0..20 {
+        for _ in seeds(rounds) {
             let program = mutated(rng, &probe.job.program, b"+-|=:><^v`@YUIO9 \n");
             let settings = Settings { limit: 300, ..probe.job.settings() };
             let mut engine = tracedb_littleman::open(&settings.recipe(program)).unwrap();
             play(&mut *engine, Depth::Inputs, &probe.job.lines()).unwrap();
-            loaded += u32::from(engine.verdict().unwrap().status != Status::LoadError);
+            loaded += u64::from(engine.verdict().unwrap().status != Status::LoadError);
         }
     }
-    assert!((500..4000).contains(&loaded), "{loaded}");
+    assert!((25..200).contains(&(loaded / rounds)), "{loaded}");
 }
 
 #[test]
 fn mutated_problems_and_frames_are_read_or_refused() {
-    let rng = &mut Rng::with_seed(5);
-    let read = (0..2000).filter(|_| Problem::read(&mutated(rng, PROBLEM, b"[]{}\",:09 ")).is_ok());
-    assert!((50..1950).contains(&read.count()));
-    let read = (0..500)
+    let (rng, times) = (&mut Rng::with_seed(5), quick_or_long(1, 30));
+    let read = seeds(2000 * times)
+        .filter(|_| Problem::read(&mutated(rng, PROBLEM, b"[]{}\",:09 ")).is_ok());
+    assert!((50..1950).contains(&(read.count() as u64 / times)));
+    let read = seeds(500 * times)
         .filter(|_| read_frames(&mutated(rng, r#"[[["0f","00"]],[]]"#, b"[]\",0 ")).is_ok());
-    assert!((5..495).contains(&read.count()));
+    assert!((5..495).contains(&(read.count() as u64 / times)));
 }

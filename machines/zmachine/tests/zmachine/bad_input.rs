@@ -1,6 +1,7 @@
 //! Wrong and damaged files give an error or an outcome, and never a panic or a hang.
 
 use fastrand::Rng;
+use tracedb_fuzzing::{mutated, quick_or_long, seeds};
 use tracedb_model::testing::play;
 use tracedb_model::{Depth, Machine, Symbols};
 use tracedb_zmachine::{CaseGenerator, FIRST_SAVE, Settings, load};
@@ -12,25 +13,12 @@ use crate::symbols::{DEMO_REFORM, demo_debugging_file};
 const LINES: [&str; 12] =
     ["n", "w", "take lamp", "light lamp", "save", "", "d", "i", "restore", "", "restart", "x note"];
 
-fn rounds(quick: u64) -> std::ops::Range<u64> {
-    0..if std::env::var_os("TRACEDB_LONG").is_some() { 30 * quick } else { quick }
+fn rounds(quick: u64) -> impl Iterator<Item = u64> {
+    seeds(quick_or_long(quick, 30 * quick))
 }
 
 fn hasty(story: Story) -> Story {
     story.with(Settings { turn_limit: 3000, ..Settings::default() })
-}
-
-/// Changes a few bytes, and now and then cuts the end off.
-fn mutate(bytes: &[u8], rng: &mut Rng) -> Vec<u8> {
-    let mut bytes = bytes.to_vec();
-    for _ in 0..rng.u8(1..6) {
-        let end = if rng.u8(..4) == 0 { bytes.len().min(64) } else { bytes.len() };
-        bytes[rng.usize(..end)] = [0, 0xFF, b'9', rng.u8(..)][rng.usize(..4)];
-    }
-    if rng.u8(..10) == 0 {
-        bytes.truncate(rng.usize(..bytes.len()));
-    }
-    bytes
 }
 
 /// Plays, asks each kind of question, and gives the status of the outcome.
@@ -90,7 +78,7 @@ fn a_mutated_story_is_refused_or_comes_to_an_outcome() {
     let (demo, mut faults) = (Story::demo().bytes, 0);
     for seed in rounds(1000) {
         let mut rng = Rng::with_seed(seed);
-        let mut bytes = mutate(&demo, &mut rng);
+        let mut bytes = mutated(&demo, &mut rng);
         if let Some(version) = bytes.first_mut().filter(|_| seed % 8 == 0) {
             *version = 5;
             bytes.resize(3 * demo.len(), 0xB0);
@@ -155,8 +143,8 @@ fn a_mutated_snapshot_is_refused_or_comes_to_an_outcome() {
         let page = rng.usize(..snapshot.pages.len());
         match rng.u8(..10) {
             0 => drop(snapshot.pages.remove(page)),
-            1 => snapshot.pages[page] = mutate(&snapshot.pages[page], &mut rng).into(),
-            _ => snapshot.core = mutate(&snapshot.core, &mut rng),
+            1 => snapshot.pages[page] = mutated(&snapshot.pages[page], &mut rng).into(),
+            _ => snapshot.core = mutated(&snapshot.core, &mut rng),
         }
         let mut machine = story.load();
         match machine.restore(&snapshot) {
@@ -173,7 +161,7 @@ fn a_mutated_save_is_refused_or_comes_to_an_outcome() {
     let (save, mut refused) = (save_after(&story, &demo_route()[..9]), 0);
     for seed in rounds(1000) {
         let (mut rng, mut recipe) = (Rng::with_seed(seed), story.recipe());
-        recipe.files.insert(FIRST_SAVE.to_owned(), mutate(&save, &mut rng).into());
+        recipe.files.insert(FIRST_SAVE.to_owned(), mutated(&save, &mut rng).into());
         match load(&recipe) {
             Ok(mut machine) => drop(exercise(&mut *machine, &mut rng)),
             Err(_) => refused += 1,
@@ -188,7 +176,7 @@ fn a_mutated_symbol_file_is_refused_or_names_only_what_can_be_asked_for() {
     let toml = std::fs::read(project_file("examples/demo/symbols.toml")).unwrap();
     for file in [toml, DEMO_REFORM.into(), demo_debugging_file().into()] {
         for seed in rounds(400) {
-            match machine.read_symbols(&mutate(&file, &mut Rng::with_seed(seed))) {
+            match machine.read_symbols(&mutated(&file, &mut Rng::with_seed(seed))) {
                 Ok(symbols) => {
                     assert!(
                         symbols

@@ -115,7 +115,7 @@ fn commands_that_the_generator_avoids_print_what_dfrotz_prints() {
 }
 
 fn seeds() -> std::ops::RangeInclusive<u32> {
-    1..=if std::env::var_os("TRACEDB_LONG").is_some() { 40 } else { 3 }
+    1..=tracedb_fuzzing::quick_or_long(3, 40)
 }
 
 /// Generated commands, in cases that reach new code, with a different seed for each few.
