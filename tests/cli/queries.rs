@@ -15,6 +15,24 @@ fn rows(sandbox: &Sandbox, query: &str) -> serde_json::Value {
 }
 
 #[test]
+fn a_watched_name_for_a_stored_signal_is_compared_once() {
+    let sandbox = demo();
+    let diff = |code, flags: &[&str]| {
+        sandbox
+            .exits(code, &[&["diff", "demo-original", "demo-remake", "--all"], flags].concat())
+            .stdout
+    };
+    for report in [diff(1, &[]), diff(1, &["--only", "fuel"])] {
+        assert_eq!(
+            report.matches(": 23 in demo-original, 21 in demo-remake").count(),
+            1,
+            "{report}"
+        );
+    }
+    assert!(!diff(1, &["--ignore", "fuel"]).contains("global[3]"));
+}
+
+#[test]
 fn the_demo_finds_its_bug_and_can_run_again() {
     let sandbox = demo();
     let text = sandbox.ok(&["demo"]);

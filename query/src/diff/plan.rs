@@ -212,6 +212,18 @@ impl<'a> Plan<'a> {
             }
         }
         found.sort_unstable();
+        // A watched symbol for a stored signal would tell each of its differences a second time.
+        let twins = self.runs[LEFT].watches().iter().filter_map(|watch| {
+            let ids =
+                |name| Some([self.catalogs[LEFT].find(name)?, self.catalogs[RIGHT].find(name)?]);
+            let is_twin = watch.name != watch.expression
+                && self.aliases.of(&watch.expression).as_ref() == Some(&watch.name)
+                && self.runs[RIGHT].watches().contains(watch)
+                && found.binary_search(&ids(&watch.expression)?).is_ok();
+            ids(&watch.name).filter(|_| is_twin)
+        });
+        let twins: BTreeSet<_> = twins.collect();
+        found.retain(|ids| !twins.contains(ids));
 
         let (options, rules) = (self.options, &self.options.rules);
         let globs = [options.only.len(), options.ignore.len(), rules.ignore.len()];
