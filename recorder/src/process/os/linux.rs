@@ -196,10 +196,14 @@ fn newest_process() -> Option<i32> {
     fs::read_to_string("/proc/sys/kernel/ns_last_pid").ok()?.trim().parse().ok()
 }
 
+/// The letter that `ps` shows.
+fn state(folder: &str) -> Option<u8> {
+    let stat = fs::read(format!("{folder}/stat")).ok()?;
+    stat.rsplit(|&byte| byte == b')').next()?.get(1).copied()
+}
+
 fn is_alive(folder: &str) -> bool {
-    let stat = fs::read(format!("{folder}/stat")).unwrap_or_default();
-    let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-    !matches!(after_name.get(1), None | Some(b'Z' | b'X'))
+    !matches!(state(folder), None | Some(b'Z' | b'X'))
 }
 
 /// Each thread's folder in `/proc`, and a text that changes whenever it runs.
@@ -287,6 +291,8 @@ fn wait_of(thread: &str, input: &fs::Metadata) -> io::Result<Wait> {
         libc::SYS_select => (selects(), span(4, Duration::from_micros)),
         #[cfg(target_arch = "x86_64")]
         libc::SYS_epoll_wait => (epolls(), millis(3)),
+        // A sleep that no signal ends is one for the disk or for a lock, as in `execve`.
+        _ if state(thread) != Some(b'S') => return Ok(Wait::Busy),
         _ => (false, None),
     };
     Ok(Wait::Events { of_input, timer })
