@@ -58,7 +58,7 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(json: &'a mut Vec<u8>, fill: impl FnOnce(&mut Self)) {
         let mut fields = Self { start: json.len(), json };
         fill(&mut fields);
@@ -87,6 +87,9 @@ impl<'a> Fields<'a> {
         self.json.extend_from_slice(b"\":");
         match int {
             0..10 => self.json.push(b'0' + int as u8),
+            _ if i32::try_from(int).is_ok() => {
+                self.json.extend_from_slice(itoa::Buffer::new().format(int as i32).as_bytes());
+            }
             _ => self.append(&crate::Value::from(int)),
         }
         self
@@ -95,5 +98,24 @@ impl<'a> Fields<'a> {
     #[inline]
     fn append(&mut self, value: &impl Serialize) {
         serde_json::to_writer(&mut *self.json, value).expect("a field has a JSON form");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fast_way_to_put_an_integer_writes_what_the_plain_one_does() {
+        let (mut fast, mut plain) = (Vec::new(), Vec::new());
+        for power in (0..63).map(|bits| 1_i64 << bits) {
+            for int in [power - 1, power, power + 1, -power, -power - 1] {
+                Fields::write(&mut fast, |fields| _ = fields.put_int("a", int).put_int("b", 10));
+                Fields::write(&mut plain, |fields| {
+                    _ = fields.put("a", crate::Value::from(int)).put("b", 10)
+                });
+            }
+        }
+        assert_eq!(String::from_utf8(fast), String::from_utf8(plain));
     }
 }

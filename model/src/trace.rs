@@ -103,7 +103,7 @@ impl Trace {
     }
 
     /// Adds an event of any kind but `input`, which [`Trace::input`] adds.
-    #[inline]
+    #[inline(always)]
     pub fn event(
         &mut self,
         step: u64,
@@ -202,7 +202,7 @@ impl Trace {
         &self.bytes[range.start as usize..range.end as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Range<u32> {
         let start = self.bytes.len() as u32;
         write(&mut self.bytes);

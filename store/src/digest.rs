@@ -73,12 +73,12 @@ impl Stream {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_record(&mut self, stamp: Stamp, fields: &[u8], payload: &[u8]) {
         self.step(stamp.step);
         self.bytes.number(stamp.turn);
-        self.bytes.number(stamp.order << 1 | u64::from(stamp.in_preamble));
-        self.bytes.string(fields);
+        self.bytes.numbers([stamp.order << 1 | u64::from(stamp.in_preamble), fields.len() as u64]);
+        self.bytes.extend_from_slice(fields);
         self.bytes.string(payload);
         if self.bytes.len() >= FLUSH_BYTES {
             self.flush();

@@ -50,13 +50,16 @@ impl Builder {
             self.first_step = stamp.step;
         }
         self.steps.number(stamp.step.wrapping_sub(self.last.step));
-        self.numbers.number(stamp.turn.wrapping_sub(self.last.turn));
         let is_linked = if let Payload::Linked(_) = payload { IS_LINKED } else { 0 };
-        self.numbers.number(stamp.order << 2 | is_linked | u64::from(stamp.in_preamble));
-        self.numbers.number(fields.len() as u64);
+        self.numbers.numbers([
+            stamp.turn.wrapping_sub(self.last.turn),
+            stamp.order << 2 | is_linked | u64::from(stamp.in_preamble),
+            fields.len() as u64,
+        ]);
         self.fields.extend_from_slice(fields);
         match payload {
             Payload::Linked(hash) => self.links.push(hash),
+            Payload::Here([]) => self.numbers.push(0),
             Payload::Here(bytes) => {
                 self.numbers.number(bytes.len() as u64);
                 self.payloads.extend_from_slice(bytes);

@@ -19,6 +19,8 @@ pub fn unzigzag(coded: u64) -> u64 {
 pub trait Put {
     /// LEB128.
     fn number(&mut self, number: u64);
+    /// Each as a number, and all at once if they are small.
+    fn numbers<const N: usize>(&mut self, numbers: [u64; N]);
     /// A length, then the bytes.
     fn string(&mut self, bytes: &[u8]);
     /// A tag, then nothing, a zigzag number, eight bytes or a string.
@@ -36,10 +38,21 @@ impl Put for Vec<u8> {
         self.push(number as u8);
     }
 
+    #[inline(always)]
+    fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
+        if numbers.iter().fold(0, |all, number| all | number) < 0x80 {
+            self.extend_from_slice(&numbers.map(|number| number as u8));
+        } else {
+            numbers.into_iter().for_each(|number| self.number(number));
+        }
+    }
+
     #[inline]
     fn string(&mut self, bytes: &[u8]) {
         self.number(bytes.len() as u64);
-        self.extend_from_slice(bytes);
+        if !bytes.is_empty() {
+            self.extend_from_slice(bytes);
+        }
     }
 
     #[inline]

@@ -109,7 +109,7 @@ impl Encoder {
         Ok(())
     }
 
-    pub fn add(&mut self, trace: &Trace) -> Result<()> {
+    pub fn add(&mut self, trace: &mut Trace) -> Result<()> {
         let last_steps = [
             trace.changes.last().map(|change| change.step),
             trace.events.last().map(|event| event.step),

@@ -24,9 +24,9 @@ use crate::{ForkPoint, Run, RunInfo, Store};
 
 /// Buffers on their way to the encoder. A fast source waits for some to come back, so memory stays
 /// bounded.
-const QUEUE_LENGTH: usize = 12;
+const QUEUE_LENGTH: usize = 8;
 /// They come back this many at a time: waking the source can cost as much as encoding one.
-const RETURNED_AT_ONCE: usize = 8;
+const RETURNED_AT_ONCE: usize = 6;
 const NAME_BYTES_MAX: usize = 1000;
 
 /// What is known of a run before it starts.
@@ -203,7 +203,7 @@ fn encode(
     let mut emptied = Vec::new();
     loop {
         let added = match messages.recv_timeout(committer.time_left()) {
-            Ok(Message::Trace(trace)) => encoder.add(&trace).map(|()| {
+            Ok(Message::Trace(mut trace)) => encoder.add(&mut trace).map(|()| {
                 emptied.push(*trace);
                 if emptied.len() == RETURNED_AT_ONCE {
                     drop(give_back.send(std::mem::take(&mut emptied)));

@@ -69,28 +69,33 @@ impl SignalTrack {
         }
     }
 
-    pub fn declare(&mut self, trace: &Trace) -> Result<()> {
+    /// Takes the signals and the labels out of the trace.
+    pub fn declare(&mut self, trace: &mut Trace) -> Result<()> {
         self.ids.truncate(trace.first_signal as usize);
-        for signal in &trace.signals {
+        self.by_name.reserve(trace.signals.len());
+        self.columns.reserve(trace.signals.len());
+        self.streams.reserve(trace.signals.len());
+        self.catalog.signals.reserve(trace.signals.len());
+        for signal in trace.signals.drain(..) {
             let id = match self.by_name.get(&signal.name) {
                 Some(&id) => id,
                 None => self.add_signal(signal)?,
             };
             self.ids.push(id);
         }
-        for (set, labels) in &trace.labels {
-            self.catalog.labels.entry(set.clone()).or_default().extend(labels.clone());
+        for (set, mut labels) in std::mem::take(&mut trace.labels) {
+            self.catalog.labels.entry(set).or_default().append(&mut labels);
         }
         Ok(())
     }
 
-    fn add_signal(&mut self, signal: &Signal) -> Result<SignalId> {
+    fn add_signal(&mut self, signal: Signal) -> Result<SignalId> {
         if self.columns.len() == SIGNALS_MAX {
             return Err(Error::limit(format!("a run may have at most {SIGNALS_MAX} signals")));
         }
         let id = SignalId(self.columns.len() as u32);
         self.by_name.insert(signal.name.clone(), id);
-        self.catalog.signals.push(signal.clone());
+        self.catalog.signals.push(signal);
         self.columns.push(Column::default());
         self.integers.push(None);
         self.streams.push(Stream::default());

@@ -46,13 +46,14 @@ impl Track {
         }
         while changed != 0 {
             let index = changed.trailing_zeros();
+            self.values[index as usize] = values[index as usize];
             trace.set_int(at.tick, SignalId(first + index), values[index as usize]);
             changed &= changed - 1;
         }
         if at.is_full && (!self.is_present || self.is_halted != man.halted) {
             trace.set(at.tick, SignalId(first + STORED.len() as u32), man.halted.into());
         }
-        (self.is_present, self.is_halted, self.values) = (true, man.halted, values);
+        (self.is_present, self.is_halted) = (true, man.halted);
     }
 
     fn vacate(&mut self, at: Moment, trace: &mut Trace) {
