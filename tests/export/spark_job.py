@@ -44,7 +44,11 @@ for answer in diffs:
     }
     assert json.dumps(answer["first"]) == json.dumps(first), (answer, first)
     assert answer["equal"] == verdict["equal"]
-    assert answer["signals"] == verdict["compared"]["signals"]
+    left, right = (
+        {signal["name"] for signal in tracedb("signals", answer[side])}
+        for side in ("left", "right")
+    )
+    assert answer["signals"] == len(left & right)
 
 values = job(0, "value", "int", "large", "float", "text", "y", "pc", "--at", "2")
 assert {answer["run"] for answer in values} == set(names)
