@@ -1,6 +1,6 @@
 //! The rules file, and what each rule does.
 
-use tracedb_fuzzing::{mutated, quick_or_long, seeds};
+use tracedb_fuzzing::{quick_or_long, seeds};
 use tracedb_model::Value;
 use tracedb_query::diff::{self, Options, Rules};
 
@@ -94,13 +94,21 @@ fn a_mutated_file_is_refused_or_used() {
     let mut used = 0;
     let rounds = quick_or_long(1500, 45_000);
     for _ in seeds(rounds) {
-        if let Ok(rules) = Rules::from_toml(&mutated(EVERY_RULE.as_bytes(), random)) {
+        // One small change at a time: after more, few files would get as far as a diff.
+        let mut bytes = EVERY_RULE.as_bytes().to_vec();
+        let at = random.usize(..bytes.len());
+        match random.u8(..3) {
+            0 => bytes[at] = random.u8(..),
+            1 => drop(bytes.drain(at..bytes.len().min(at + random.usize(1..8)))),
+            _ => bytes.insert(at, b"*-9&'\n"[random.usize(..6)]),
+        }
+        if let Ok(rules) = Rules::from_toml(&bytes) {
             let verdict =
                 diff::diff(&runs.left, &runs.right, &Options { rules, ..Options::default() });
             used += u64::from(verdict.is_ok_and(|verdict| !verdict.to_string().is_empty()));
         }
     }
-    assert!((rounds / 50..rounds * 2 / 3).contains(&used), "{used}");
+    assert!((rounds / 15..rounds * 2 / 3).contains(&used), "{used}");
 }
 
 #[test]
