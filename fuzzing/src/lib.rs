@@ -34,6 +34,11 @@ pub fn seeds(count: u64) -> impl Iterator<Item = u64> {
     })
 }
 
+/// As [`seeds`]: `quick` of them, or 30 times as many in the long form.
+pub fn rounds(quick: u64) -> impl Iterator<Item = u64> {
+    seeds(quick_or_long(quick, 30 * quick))
+}
+
 fn watched(
     count: u64,
     patience: Duration,

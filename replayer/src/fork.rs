@@ -3,7 +3,7 @@
 use tracedb_model::{Asked, Error, Input, LoggedInput, Playback, Position, Result, Trace, Value};
 use tracedb_query::Subject;
 use tracedb_recorder::{Monitor, Recording};
-use tracedb_store::{ForkPoint, NewRun, Run, RunInfo};
+use tracedb_store::{ForkPoint, NewRun, Run};
 
 use crate::Replayer;
 
@@ -17,12 +17,8 @@ pub struct Fork {
 }
 
 impl Replayer {
-    /// Records a fork. It takes its parent's depth, watches and symbols, and shares its past.
-    pub fn fork(&self, parent: &Run, fork: Fork, new: NewRun, monitor: Monitor) -> Result<RunInfo> {
-        Ok(self.begin_fork(parent, fork, new, monitor)?.finish()?.0)
-    }
-
-    /// A fork that stands where it leaves its parent, ready to go on.
+    /// A fork that stands where it leaves its parent, ready to go on. It takes its parent's depth,
+    /// watches and symbols, and shares its past.
     pub fn begin_fork<'a>(
         &self,
         parent: &Run,

@@ -2,19 +2,23 @@
 
 use anyhow::Result;
 use tracedb_model::{kinds, shell_word};
-use tracedb_store::Run;
+use tracedb_store::{Run, RunInfo};
 
 use super::output::note;
 
 const LINES_SHOWN: usize = 20;
 const CHARACTERS_SHOWN: usize = 200;
 
+pub fn broke_off(run: &RunInfo) -> bool {
+    run.outcome.as_ref().is_some_and(|end| end.failed || end.status == "early-exit")
+}
+
 /// Says whether there was anything to show.
 pub fn show(run: &Run) -> Result<bool> {
-    let outcome = run.info().outcome.as_ref();
-    let broke_off = outcome.is_some_and(|end| end.failed || end.status == "early-exit");
     let mut errors = run.events(kinds::STDERR);
-    let Some(last) = errors.len().checked_sub(1).filter(|_| broke_off) else { return Ok(false) };
+    let Some(last) = errors.len().checked_sub(1).filter(|_| broke_off(run.info())) else {
+        return Ok(false);
+    };
     let last = errors.get(last)?.payload;
     let text = String::from_utf8_lossy(&last);
     let lines = text.lines().rev().filter(|line| !line.trim().is_empty()).take(LINES_SHOWN);

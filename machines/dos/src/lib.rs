@@ -32,7 +32,7 @@ pub use memory::Far;
 pub use settings::Settings;
 pub use setup::Setup;
 
-pub const NAME: &str = machine::MACHINE_NAME;
+pub const NAME: &str = "dos";
 
 /// Loads a machine from its recipe alone, at step 0.
 pub fn load(recipe: &Recipe) -> Result<Box<dyn Machine>> {

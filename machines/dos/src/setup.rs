@@ -10,7 +10,7 @@ use crate::bios::dosv::FontFile;
 use crate::dos::executable::Executable;
 use crate::dos::names::{dos_name, dos_path};
 use crate::dos::{Root, STDIN_FILE};
-use crate::machine::{DosMachine, FONT_FILE, MACHINE_NAME};
+use crate::machine::{DosMachine, FONT_FILE};
 use crate::observe::Layout;
 use crate::script::{self, Line, symbol_meaning};
 use crate::settings::Settings;
@@ -120,7 +120,7 @@ impl Setup {
         let mut settings = self.settings.clone();
         settings.directory = dos_path(&settings.directory)
             .ok_or_else(|| Error::invalid(format!("`{}` is no DOS path", settings.directory)))?;
-        let mut recipe = Recipe::new(MACHINE_NAME, &settings);
+        let mut recipe = Recipe::new(crate::NAME, &settings);
         recipe.files.clone_from(&self.files);
         recipe.notes.insert(Recipe::FILE_NAME.to_owned(), settings.program);
         DosMachine::new(&recipe, self.root.clone())

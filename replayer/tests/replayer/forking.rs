@@ -6,7 +6,9 @@ use tracedb_store::{NewRun, Run};
 use crate::toy::{Bench, Settings, TURN_STEPS, asked, at_depth, lines};
 
 fn fork(bench: &Bench, parent: &Run, name: &str, fork: Fork) -> Run {
-    bench.replayer.fork(parent, fork, NewRun::named(name), Monitor::default()).unwrap();
+    let recording =
+        bench.replayer.begin_fork(parent, fork, NewRun::named(name), Monitor::default());
+    recording.unwrap().finish().unwrap();
     bench.store.run(name).unwrap()
 }
 
@@ -90,7 +92,12 @@ fn a_wrong_poke_leaves_no_run() {
     let bench = Bench::new();
     let parent = bench.record(at_depth("parent", Depth::Signals), Settings::default(), &lines(2));
     let fork = Fork { at: 10.into(), pokes: vec![("cell[99]".to_owned(), 1.into())], input: None };
-    assert!(bench.replayer.fork(&parent, fork, NewRun::named("fork"), Monitor::default()).is_err());
+    assert!(
+        bench
+            .replayer
+            .begin_fork(&parent, fork, NewRun::named("fork"), Monitor::default())
+            .is_err()
+    );
     assert_eq!(bench.store.run_names().unwrap(), ["parent"]);
 }
 

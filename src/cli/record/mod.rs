@@ -61,7 +61,9 @@ pub fn announce(cx: &Context, run: &RunInfo) -> Result<Exit> {
             counted(run.steps, "step"),
             counted(run.turns, "turn")
         ));
-        super::last_words::show(&cx.run(&run.name)?)?;
+        if super::last_words::broke_off(run) {
+            super::last_words::show(&cx.run(&run.name)?)?;
+        }
     }
     Ok(Exit::Fine)
 }

@@ -24,9 +24,11 @@ use crate::{ForkPoint, Run, RunInfo, Store};
 
 /// Buffers on their way to the encoder. A fast source waits for some to come back, so memory stays
 /// bounded.
-const QUEUE_LENGTH: usize = 8;
+const BUFFERS: usize = 8;
 /// They come back this many at a time: waking the source can cost as much as encoding one.
 const RETURNED_AT_ONCE: usize = 6;
+/// Room for a snapshot after each buffer.
+const QUEUE_LENGTH: usize = 2 * BUFFERS;
 const NAME_BYTES_MAX: usize = 1000;
 
 /// What is known of a run before it starts.
@@ -120,7 +122,7 @@ impl RunWriter {
         committer: Committer,
         encoder: impl FnOnce() -> Result<Encoder> + Send + 'static,
     ) -> Result<Self> {
-        let (queue, messages) = sync_channel(2 * QUEUE_LENGTH);
+        let (queue, messages) = sync_channel(QUEUE_LENGTH);
         let (give_back, returned) = channel();
         let work = move || encode(encoder()?, committer, &messages, &give_back);
         let thread = std::thread::Builder::new().name("encoder".to_owned()).spawn(work);
@@ -174,7 +176,7 @@ impl RunWriter {
 
 impl Sink for RunWriter {
     fn write(&mut self, trace: &mut Trace) -> Result<()> {
-        if self.spares.is_empty() && self.buffers == QUEUE_LENGTH {
+        if self.spares.is_empty() && self.buffers == BUFFERS {
             // If the encoder has failed, sending tells why.
             self.spares = self.returned.recv().unwrap_or_default();
         }

@@ -25,7 +25,6 @@ use crate::pc::Pc;
 use crate::script::{self, Line, Runner, symbol_meaning};
 use crate::settings::Settings;
 
-pub(crate) const MACHINE_NAME: &str = "dos";
 /// How the keys of DOS/V fonts start in a recipe's files.
 pub(crate) const FONT_FILE: &str = "font:";
 const VERSION: u32 = 1;
@@ -145,7 +144,7 @@ impl DosMachine {
             limit: STEPS_MAX,
             ..settings.clone()
         };
-        let mut recipe = Recipe::new(MACHINE_NAME, &bare);
+        let mut recipe = Recipe::new(crate::NAME, &bare);
         recipe.files.insert(Recipe::PROGRAM.to_owned(), Arc::clone(program));
         let mut machine = Self::new(&recipe, None)?;
         machine.software.runner.has_ended = true;
@@ -255,7 +254,7 @@ impl DosMachine {
 
 impl Machine for DosMachine {
     fn profile(&self) -> Profile {
-        Profile { snapshot_steps: SNAPSHOT_STEPS, ..Profile::new(MACHINE_NAME, VERSION) }
+        Profile { snapshot_steps: SNAPSHOT_STEPS, ..Profile::new(crate::NAME, VERSION) }
     }
 
     fn recipe(&self) -> Recipe {

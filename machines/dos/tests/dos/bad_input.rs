@@ -2,14 +2,10 @@
 
 use fastrand::Rng;
 use tracedb_dos::Setup;
-use tracedb_fuzzing::{mutated, quick_or_long, seeds};
+use tracedb_fuzzing::{mutated, rounds};
 use tracedb_model::{Input, Machine, Trace};
 
 use crate::support::{COINS_SCRIPT, COINS_SYMBOLS, Guest, bytes, coins, finish};
-
-fn rounds(quick: u64) -> impl Iterator<Item = u64> {
-    seeds(quick_or_long(quick, 30 * quick))
-}
 
 fn mutate(original: &[u8], seed: u64) -> Vec<u8> {
     mutated(original, &mut Rng::with_seed(seed))

@@ -1,7 +1,7 @@
 //! Wrong and damaged files give an error or an outcome, and never a panic or a hang.
 
 use fastrand::Rng;
-use tracedb_fuzzing::{mutated, quick_or_long, seeds};
+use tracedb_fuzzing::{mutated, rounds};
 use tracedb_model::testing::play;
 use tracedb_model::{Depth, Machine, Symbols};
 use tracedb_zmachine::{CaseGenerator, FIRST_SAVE, Settings, load};
@@ -12,10 +12,6 @@ use crate::symbols::{DEMO_REFORM, demo_debugging_file};
 
 const LINES: [&str; 12] =
     ["n", "w", "take lamp", "light lamp", "save", "", "d", "i", "restore", "", "restart", "x note"];
-
-fn rounds(quick: u64) -> impl Iterator<Item = u64> {
-    seeds(quick_or_long(quick, 30 * quick))
-}
 
 fn hasty(story: Story) -> Story {
     story.with(Settings { turn_limit: 3000, ..Settings::default() })
