@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use tracedb_ingest::Import;
-use tracedb_model::{Asked, Input, Playback, Position, Result, Value, kinds};
+use tracedb_model::{Input, InputSource, Playback, Position, Result, Step, Value, kinds};
 use tracedb_query::Query;
 use tracedb_query::diff::{Options, Rules, Verdict, diff};
 use tracedb_query::sql::{Limits, Sql};
@@ -71,8 +71,8 @@ impl Database {
                     .map(Input::Preamble)
                     .chain(lines.into_iter().map(Input::Line));
                 let mut playback = Playback::new(machine, std::iter::empty())?;
-                playback.asked =
-                    Some(Asked { inputs: Box::new(inputs.map(Ok)), interactive: false });
+                playback.source =
+                    Some(InputSource { inputs: Box::new(inputs.map(Ok)), interactive: false });
                 Ok(Recording::start(&self.store, new, playback, Monitor::default())?.finish()?.0)
             }
             Source::Process(options) => {
@@ -124,10 +124,15 @@ impl Database {
     /// The step and the new value of each change.
     pub fn history(&self, run: &str, signal: &str) -> Result<Vec<(u64, Value)>> {
         let mut changes = Vec::new();
-        self.query.history(&self.store.run(run)?, signal, 0..=u64::MAX, &mut |step, value| {
-            changes.push((step, value));
-            Ok(ControlFlow::Continue(()))
-        })?;
+        self.query.history(
+            &self.store.run(run)?,
+            signal,
+            Step::ZERO..=Step::MAX,
+            &mut |step, value| {
+                changes.push((step.0, value));
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
         Ok(changes)
     }
 

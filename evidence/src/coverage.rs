@@ -46,7 +46,7 @@ impl Reach {
         let mut machine = load(recipe).map_err(in_run)?;
         machine.start_coverage().map_err(in_run)?;
         let mut playback = Playback::new(machine, run.inputs(0))?;
-        playback.run_to(run.info().steps, &mut ()).map_err(in_run)?;
+        playback.run_to(run.last_step(), &mut ()).map_err(in_run)?;
 
         let symbols = run.symbols()?;
         let routines = playback.machine.coverage().routines.into_iter().map(|routine| {

@@ -1,6 +1,6 @@
 //! What a case asserts of the remake, with or without an original.
 
-use tracedb_model::{Error, ErrorKind, Position, Result, Value};
+use tracedb_model::{Error, ErrorKind, Position, Result, Turn, Value};
 use tracedb_query::{Query, Subject, turns};
 use tracedb_store::Run;
 
@@ -67,11 +67,11 @@ impl Expectation {
             None => None,
             Some(at @ Position::Turn(turn)) => run.step_of(at).map(|_| Some(*turn))?,
             Some(Position::End) => Some(run.info().turns),
-            Some(at) => Some(run.turn_at(run.step_of(at)?)?),
+            Some(at) => Some(run.turn_at(run.step_of(at)?)?.0),
         };
         let (mut missing, mut reply) = (Vec::from_iter(&self.texts), String::new());
         let count = if turn.is_some() { 1 } else { usize::MAX };
-        for turn in turns(run, turn.unwrap_or(0))?.take(count) {
+        for turn in turns(run, Turn(turn.unwrap_or(0)))?.take(count) {
             reply = without_layout(&turn?.output);
             missing.retain(|text| !reply.contains(*text));
         }

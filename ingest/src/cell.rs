@@ -1,6 +1,6 @@
 //! Numbers and other values, from the text that a log has for them.
 
-use tracedb_model::{Error, Result, Value, printable};
+use tracedb_model::{Error, Result, Step, Value, printable};
 
 use crate::limits;
 
@@ -15,7 +15,7 @@ pub(crate) fn integer(text: &str) -> Option<Value> {
 }
 
 /// A value that gives a step. Spreadsheets and JavaScript write whole numbers as `12.0` or `1e3`.
-pub(crate) fn step(value: &Value) -> Result<u64> {
+pub(crate) fn step(value: &Value) -> Result<Step> {
     let whole = match value {
         Value::Int(int) => u64::try_from(*int).ok(),
         Value::Float(float) if float.fract() == 0.0 && (0.0..=9e15).contains(float) => {
@@ -24,7 +24,7 @@ pub(crate) fn step(value: &Value) -> Result<u64> {
         Value::Text(text) => text.parse().ok(),
         _ => None,
     };
-    whole.filter(|&step| step <= limits::LAST_STEP).ok_or_else(|| {
+    whole.filter(|&step| step <= limits::LAST_STEP).map(Step).ok_or_else(|| {
         let found = if value.is_known() { quote(value.to_string()) } else { "nothing".to_owned() };
         Error::invalid(format!(
             "expected a step, a whole number from 0 to {}, found {found}",
@@ -33,7 +33,7 @@ pub(crate) fn step(value: &Value) -> Result<u64> {
     })
 }
 
-pub(crate) fn falling_step(from: u64, to: u64) -> Error {
+pub(crate) fn falling_step(from: Step, to: Step) -> Error {
     Error::invalid(format!("the step falls from {from} to {to}; steps must be in order"))
 }
 

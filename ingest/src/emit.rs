@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use serde_json::Map;
-use tracedb_model::{Error, Result, Trace, Value, kinds};
+use tracedb_model::{Error, Result, Step, Trace, Value, kinds};
 
 use crate::names::{Names, check_name};
 use crate::{cell, json, limits, picture};
@@ -15,7 +15,7 @@ const DIALOGUE: [&str; 4] = [kinds::INPUT, kinds::OUTPUT, kinds::PREAMBLE, kinds
 /// One parsed line: values for signals, or an event.
 #[derive(Debug)]
 pub struct EmitLine {
-    step: Option<u64>,
+    step: Option<Step>,
     content: Content,
 }
 
@@ -60,7 +60,7 @@ impl EmitLine {
     }
 
     /// The step that the line gives itself.
-    pub fn step(&self) -> Option<u64> {
+    pub fn step(&self) -> Option<Step> {
         self.step
     }
 }
@@ -119,7 +119,7 @@ impl EmitReader {
     }
 
     /// Moves the trace to the line's own step, or else to `default_step`, and adds the line there.
-    pub fn add(&mut self, line: EmitLine, default_step: u64, trace: &mut Trace) -> Result<()> {
+    pub fn add(&mut self, line: EmitLine, default_step: Step, trace: &mut Trace) -> Result<()> {
         if *self.has_clock.get_or_insert(line.step.is_some()) != line.step.is_some() {
             let (this, earlier) = if line.step.is_some() { ("a", "none") } else { ("no", "one") };
             return Err(Error::invalid(format!(
@@ -158,7 +158,7 @@ impl EmitReader {
         &mut self,
         mut kind: String,
         mut fields: Map<String, serde_json::Value>,
-        step_before: u64,
+        step_before: Step,
         trace: &mut Trace,
     ) -> Result<()> {
         if self.has_dialogue && DIALOGUE.contains(&kind.as_str()) {

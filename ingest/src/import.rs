@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use tracedb_model::{
-    Error, ErrorKind, Outcome, Profile, Recipe, Result, Sink, near_names, text_reader,
+    Error, ErrorKind, Outcome, Profile, Recipe, Result, Sink, Step, near_names, text_reader,
 };
 
 use crate::feed::{self, Feed};
@@ -230,7 +230,7 @@ impl<'a> Import<'a> {
             recipe.notes.insert("warnings".to_owned(), writer.warnings.join("; "));
         }
         let outcome = Outcome::normal("end-of-log", "");
-        Ok(Imported { last_step: writer.trace.step, outcome, recipe, warnings: writer.warnings })
+        Ok(Imported { last_step: writer.trace.step.0, outcome, recipe, warnings: writer.warnings })
     }
 
     fn read(&mut self, writer: &mut Writer<'_>) -> Result<()> {
@@ -246,7 +246,9 @@ impl<'a> Import<'a> {
                 delimited::read(&mut text_reader(&mut self.feed), &head, separator, options, writer)
             }
             Format::Png => {
-                writer.trace.frame(0, &crate::picture::decode_png(feed::spool(&mut self.feed)?)?);
+                writer
+                    .trace
+                    .frame(Step::ZERO, &crate::picture::decode_png(feed::spool(&mut self.feed)?)?);
                 writer.end_record(None)
             }
             _ => self.read_text(writer),

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tracedb_model::{Error, Result, Sink, Trace};
+use tracedb_model::{Error, Result, Sink, Step, Trace};
 
 use crate::names::Names;
 use crate::{cell, limits};
@@ -18,7 +18,7 @@ pub(crate) struct Writer<'a> {
     /// How many lines, rows or times have been written.
     pub records: u64,
     /// The last step that was given a line, and that line.
-    located: Option<(u64, u64)>,
+    located: Option<(Step, u64)>,
     idle_lines: u64,
     sink: &'a mut dyn Sink,
     stop: &'a AtomicBool,
@@ -40,7 +40,7 @@ impl<'a> Writer<'a> {
     }
 
     #[inline]
-    pub(crate) fn move_to(&mut self, step: u64) -> Result<()> {
+    pub(crate) fn move_to(&mut self, step: Step) -> Result<()> {
         if step < self.trace.step {
             return Err(cell::falling_step(self.trace.step, step));
         }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Step, Turn};
 
 /// The kinds of event that tracedb itself gives a meaning to.
 pub mod kinds {
@@ -30,8 +30,8 @@ pub mod kinds {
 /// A stored event.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Event {
-    pub step: u64,
-    pub turn: u64,
+    pub step: Step,
+    pub turn: Turn,
     /// Its place among the events of every kind at this step.
     pub order: u64,
     /// Whether it happened during the preamble.

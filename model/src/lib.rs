@@ -1,8 +1,8 @@
 //! The words that every part of tracedb shares, and the trait that a machine implements. No I/O.
 //!
-//! Reading order: `value` and `signal` (what is recorded), `trace` (the buffer that sources fill),
-//! `machine` (what can be recorded and replayed), `input` and `playback` (how it is driven),
-//! `snapshot`, then `symbols` and `memory` (names and types for addresses).
+//! Reading order: `units`, `value` and `signal` (what is recorded), `trace` (the buffer that sources
+//! fill), `machine` (what can be recorded and replayed), `input` and `playback` (how it is
+//! driven), `snapshot`, then `symbols` and `memory` (names and types for addresses).
 
 mod coverage;
 mod error;
@@ -21,6 +21,7 @@ mod symbols;
 pub mod testing;
 mod text;
 mod trace;
+mod units;
 mod value;
 
 pub use coverage::{Branch, Coverage, RoutineCoverage};
@@ -28,9 +29,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Fields, kinds};
 pub use frame::{Frame, Pixels, TextScreen};
 pub use input::{Input, LoggedInput};
-pub use machine::{Explanation, Loader, Machine, Origin, Stop, Watch};
+pub use machine::{Explanation, Loader, Machine, Origin, Region, Stop, Watch};
 pub use memory::{ByteOrder, MemoryType, parse_number, split_subscript};
-pub use playback::{Asked, Playback};
+pub use playback::{InputSource, Playback};
 pub use position::Position;
 pub use run::{Depth, Outcome, Profile, Recipe};
 pub use signal::{Labels, Signal, SignalId, SignalType};
@@ -42,4 +43,5 @@ pub use text::{
     with_commas,
 };
 pub use trace::{Change, MemoryWrite, Sink, Trace, TraceEvent};
+pub use units::{Address, Step, Turn};
 pub use value::{Tag, Value};

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::{
-    ByteOrder, Coverage, Depth, Error, Frame, Input, Outcome, Profile, Recipe, Result, Snapshot,
-    Symbols, Trace, Value, parse_number, read_symbol_toml,
+    Address, ByteOrder, Coverage, Depth, Error, Frame, Input, Outcome, Profile, Recipe, Result,
+    Snapshot, Step, Symbols, Trace, Value, parse_number, read_symbol_toml,
 };
 
 /// Loads the machine that a recipe names, at step 0.
@@ -32,7 +32,7 @@ pub struct Watch {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Explanation {
     /// The instruction's address, as the signal `pc` has it.
-    pub pc: Option<u64>,
+    pub pc: Option<Address>,
     /// That place as the machine's users write it, such as `01DD:0100` or `[9,1]`.
     pub place: String,
     pub instruction: String,
@@ -46,9 +46,19 @@ pub struct Explanation {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Origin {
     pub signal: String,
-    pub step: u64,
+    pub step: Step,
     /// How it got here, such as `sent by man[2] at [4,1] into pipe 5 at tick 100`.
     pub how: String,
+}
+
+/// A named stretch of a machine's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region<'a> {
+    /// Such as `ram` or `video`.
+    pub name: &'a str,
+    /// The address of its first byte, as an expression such as `u8[0x1000]` has it.
+    pub start: Address,
+    pub bytes: &'a [u8],
 }
 
 /// A deterministic machine. It never reads the host's clock or entropy.
@@ -64,7 +74,7 @@ pub trait Machine: std::any::Any + Send {
     /// What loads this machine again, with every file that it has read so far.
     fn recipe(&self) -> Recipe;
 
-    fn step(&self) -> u64;
+    fn step(&self) -> Step;
 
     /// Chooses what is recorded from here on: declares those signals in `trace`, and sets each to
     /// its present value. Until then, and after a restore, the depth is [`Depth::Inputs`].
@@ -74,7 +84,7 @@ pub trait Machine: std::any::Any + Send {
     /// Runs up to step `until` at most, and returns early once `trace` is full. At `until` it may
     /// say [`Stop::Paused`] and leave a wish for input, or the ending, to the next call.
     /// A program's own faults are an [`Outcome`]; an error means wrong input, such as a script's.
-    fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop>;
+    fn run(&mut self, until: Step, trace: &mut Trace) -> Result<Stop>;
 
     /// Takes an input. A poke shows at the present step, in `trace` too; nothing else changes a
     /// signal or makes an event before the next step.
@@ -99,7 +109,7 @@ pub trait Machine: std::any::Any + Send {
     fn expression_forms(&self) -> Vec<String>;
 
     /// The addresses that decide an expression's value for the whole run, if only memory does.
-    fn extent(&self, _expression: &str) -> Option<Range<u64>> {
+    fn extent(&self, _expression: &str) -> Option<Range<Address>> {
         None
     }
 
@@ -107,13 +117,15 @@ pub trait Machine: std::any::Any + Send {
     fn explain(&self, expression: &str, symbols: &Symbols) -> Explanation;
 
     /// Reads an address as the machine's users write it.
-    fn address(&self, text: &str) -> Result<u64> {
-        parse_number(text).ok_or_else(|| Error::invalid(format!("`{text}` is no address")))
+    fn address(&self, text: &str) -> Result<Address> {
+        parse_number(text)
+            .map(Address)
+            .ok_or_else(|| Error::invalid(format!("`{text}` is no address")))
     }
 
     /// Reads a symbol file of any format that the machine knows.
     fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
-        read_symbol_toml(file, self.byte_order(), &|text| self.address(text))
+        read_symbol_toml(file, self.byte_order(), &|text| self.address(text), &[])
     }
 
     /// The order that a memory type has where it names none.
@@ -121,9 +133,10 @@ pub trait Machine: std::any::Any + Send {
         ByteOrder::Little
     }
 
-    /// The memory from address 0, for searches.
-    fn memory(&self) -> &[u8] {
-        &[]
+    /// The machine's memory, by rising address, for searches and dumps. The first region is main
+    /// memory, from address 0. Each region keeps its name and start for the whole run.
+    fn regions(&self) -> Vec<Region<'_>> {
+        Vec::new()
     }
 
     /// The screen as it is now.

@@ -1,12 +1,20 @@
 //! Drives a machine from an input log, and then from lines that have no step yet.
 
-use crate::{Error, Input, LoggedInput, Machine, Outcome, Result, Sink, Stop, Trace};
+use crate::{Error, Input, LoggedInput, Machine, Outcome, Result, Sink, Step, Stop, Trace};
 
 /// Inputs that are read only when the machine asks. After the last comes [`Input::End`].
-pub struct Asked {
+pub struct InputSource {
     pub inputs: Box<dyn Iterator<Item = Result<Input>> + Send>,
     /// A person types them, so the sink gets each reply before the next is waited for.
     pub interactive: bool,
+}
+
+impl InputSource {
+    /// Inputs that are all known beforehand.
+    pub fn list(inputs: impl IntoIterator<Item = Input>) -> Self {
+        let inputs: Vec<Input> = inputs.into_iter().collect();
+        Self { inputs: Box::new(inputs.into_iter().map(Ok)), interactive: false }
+    }
 }
 
 /// A machine and the inputs that it has not had yet.
@@ -16,7 +24,7 @@ pub struct Playback {
     /// Counts each input that is given.
     pub inputs_given: u64,
     /// What answers the machine where the log has no answer.
-    pub asked: Option<Asked>,
+    pub source: Option<InputSource>,
     log: Box<dyn Iterator<Item = Result<LoggedInput>> + Send>,
     next_logged: Option<LoggedInput>,
     has_stopped: bool,
@@ -27,10 +35,15 @@ impl Playback {
         machine: Box<dyn Machine>,
         log: impl Iterator<Item = Result<LoggedInput>> + Send + 'static,
     ) -> Result<Self> {
-        let (trace, empty) = (Trace::default(), Box::new(std::iter::empty()));
-        let (asked, next_logged, has_stopped) = Default::default();
-        let mut playback =
-            Self { machine, trace, inputs_given: 0, asked, log: empty, next_logged, has_stopped };
+        let mut playback = Self {
+            machine,
+            trace: Trace::default(),
+            inputs_given: 0,
+            source: None,
+            log: Box::new(std::iter::empty()),
+            next_logged: None,
+            has_stopped: false,
+        };
         playback.follow(log)?;
         Ok(playback)
     }
@@ -40,13 +53,14 @@ impl Playback {
         &mut self,
         log: impl Iterator<Item = Result<LoggedInput>> + Send + 'static,
     ) -> Result<()> {
-        (self.log, self.has_stopped) = (Box::new(log), false);
+        self.log = Box::new(log);
+        self.has_stopped = false;
         self.next_logged = self.log.next().transpose()?;
         Ok(())
     }
 
     /// Runs to step `until`, with that step's pokes, or to the ending if that comes first.
-    pub fn run_to(&mut self, until: u64, sink: &mut dyn Sink) -> Result<Option<Outcome>> {
+    pub fn run_to(&mut self, until: Step, sink: &mut dyn Sink) -> Result<Option<Outcome>> {
         let ending = self.advance(until, sink);
         // What came before an error is kept too.
         let flushed = self.flush(sink);
@@ -61,10 +75,10 @@ impl Playback {
         Ok(())
     }
 
-    fn advance(&mut self, until: u64, sink: &mut dyn Sink) -> Result<Option<Outcome>> {
+    fn advance(&mut self, until: Step, sink: &mut dyn Sink) -> Result<Option<Outcome>> {
         loop {
             let step = self.machine.step();
-            let is_due = |next: &LoggedInput| next.step <= step && !next.input.is_asked_for();
+            let is_due = |next: &LoggedInput| Step(next.step) <= step && !next.input.is_asked_for();
             while self.give_logged(|next| is_due(next) && next.input != Input::Stop)? {}
             if step >= until {
                 return Ok(None);
@@ -73,7 +87,7 @@ impl Playback {
                 return self.stop().map(Some);
             }
             let pause = self.next_logged.as_ref().filter(|next| !next.input.is_asked_for());
-            let pause = pause.map_or(until, |next| next.step.min(until));
+            let pause = pause.map_or(until, |next| Step(next.step).min(until));
             match self.machine.run(pause, &mut self.trace)? {
                 Stop::Ended(outcome) => return Ok(Some(outcome)),
                 Stop::NeedsInput if self.machine.step() < pause => self.answer(sink)?,
@@ -101,15 +115,15 @@ impl Playback {
         if self.give_logged(|next| next.input.is_asked_for())? {
             return Ok(());
         }
-        if self.asked.as_ref().is_some_and(|asked| asked.interactive) {
+        if self.source.as_ref().is_some_and(|source| source.interactive) {
             self.flush(sink)?;
         }
-        let Some(asked) = &mut self.asked else {
+        let Some(source) = &mut self.source else {
             let step = self.machine.step();
             let cause = format!("at step {step} the machine asks for input that the log lacks");
             return Err(Error::invalid(cause));
         };
-        let input = asked.inputs.next().transpose()?;
+        let input = source.inputs.next().transpose()?;
         self.give(input.unwrap_or(Input::End))
     }
 

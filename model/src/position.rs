@@ -1,12 +1,17 @@
 //! A moment of a run, as people name it.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Error, Result};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Error, Result, Step};
 
 /// `1200`, `turn:12`, `frame:3` or any `EVENT:K`, or `end`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Position {
     Step(u64),
     /// The end of this turn, where the program next asks for input.
@@ -16,6 +21,7 @@ pub enum Position {
         kind: String,
         number: u64,
     },
+    #[default]
     End,
 }
 
@@ -64,9 +70,53 @@ impl From<u64> for Position {
     }
 }
 
+/// A step is written as [`Step`] writes it, and any other position as its text.
+impl Serialize for Position {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Step(step) => Step(*step).serialize(serializer),
+            _ => serializer.collect_str(self),
+        }
+    }
+}
+
+/// Takes a number or a string.
+impl<'de> Deserialize<'de> for Position {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => text,
+            other => other.to_string(),
+        };
+        text.parse().map_err(D::Error::custom)
+    }
+}
+
+impl JsonSchema for Position {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Position".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["string", "integer"] })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn json_holds_a_position_as_a_number_or_a_string() {
+        let positions: Vec<Position> = serde_json::from_str(r#"[7,"8","turn:2","end"]"#).unwrap();
+        assert_eq!(serde_json::to_string(&positions).unwrap(), r#"[7,8,"turn:2","end"]"#);
+        for wrong in ["-1", "1.5", "null", "[]", r#"{"turn":2}"#] {
+            assert!(serde_json::from_str::<Position>(wrong).is_err(), "{wrong}");
+        }
+    }
 
     #[test]
     fn positions_read_back_as_they_print() {

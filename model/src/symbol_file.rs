@@ -1,10 +1,13 @@
 //! Reads tracedb's own symbol files, which are the same for every machine.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::{
-    ByteOrder, Dimension, Error, Hook, Meaning, MemoryType, Result, Symbol, Symbols, text_of,
+    Address, ByteOrder, Dimension, Error, Hook, Meaning, MemoryType, Result, Symbol, Symbols,
+    text_of,
 };
 
 const ARRAY_ELEMENTS_MAX: u64 = 1 << 16;
@@ -24,7 +27,7 @@ struct Data {
     name: String,
     /// One of the machine's expressions, in place of an address.
     signal: Option<String>,
-    address: Option<Address>,
+    address: Option<WrittenAddress>,
     #[serde(rename = "type")]
     ty: Option<String>,
     byte_order: Option<ByteOrder>,
@@ -51,41 +54,43 @@ enum ArrayOrder {
     Column,
 }
 
+/// The keys of a routine that every machine has. Any other is an option of its hook.
+const ROUTINE_KEYS: [&str; 5] = ["name", "address", "hook", "arguments", "result"];
+
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Routine {
     name: String,
-    address: Address,
-    /// Whether its calls are recorded. Any of the keys below says so too.
+    address: WrittenAddress,
+    /// Whether its calls are recorded. An option, or any of the keys below, says so too.
     hook: Option<bool>,
-    far: Option<bool>,
     arguments: Option<Vec<String>>,
-    convention: Option<Convention>,
     result: Option<String>,
 }
 
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum Convention {
-    C,
-    #[serde(alias = "basic")]
-    Pascal,
+/// The file once more, for the place of each key of each routine.
+#[derive(Deserialize)]
+struct RoutineTables {
+    #[serde(default)]
+    routine: Vec<BTreeMap<Spanned<String>, serde_json::Value>>,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "an address: a number, or text in quotes")]
-enum Address {
+enum WrittenAddress {
     Number(u64),
     Text(String),
 }
 
-type ReadAddress<'a> = &'a dyn Fn(&str) -> Result<u64>;
+type ReadAddress<'a> = &'a dyn Fn(&str) -> Result<Address>;
+type Options = serde_json::Map<String, serde_json::Value>;
 
-/// Reads `[[symbol]]` and `[[routine]]` tables. `order` and `read_address` are the machine's.
+/// Reads `[[symbol]]` and `[[routine]]` tables. `order` and `read_address` are the machine's, and
+/// `option_keys` are the further keys that it lets a routine have: see [`Hook::options`].
 pub fn read_symbol_toml(
     file: &[u8],
     order: ByteOrder,
     read_address: ReadAddress,
+    option_keys: &[&str],
 ) -> Result<Symbols> {
     let text = text_of(file)?;
     let file: File = toml::from_str(&text).map_err(Error::invalid)?;
@@ -101,16 +106,28 @@ pub fn read_symbol_toml(
             return Err(at_line(Error::invalid(format!("`{name}` is named twice"))));
         }
     }
-    for routine in &file.routine {
+    let tables: RoutineTables = toml::from_str(&text).map_err(Error::invalid)?;
+    for (routine, table) in file.routine.iter().zip(tables.routine) {
+        let mut options = Options::new();
+        for (key, value) in table {
+            let name = key.get_ref().as_str();
+            if option_keys.contains(&name) {
+                options.insert(name.to_owned(), value);
+            } else if !ROUTINE_KEYS.contains(&name) {
+                let known = [&ROUTINE_KEYS, option_keys].concat().join("`, `");
+                let cause = format!("unknown field `{name}`, expected one of `{known}`");
+                return Err(Error::invalid(cause).at(line(key.span().start)));
+            }
+        }
         let Routine { name, address, .. } = routine.get_ref();
         let address =
             address.read(read_address).map_err(|error| error.at(line(routine.span().start)))?;
         symbols.insert(Symbol {
             name: name.clone(),
-            meaning: Meaning::Routine { address },
+            meaning: Meaning::Routine { address: address.0 },
             watch: false,
         });
-        if let Some(hook) = routine.get_ref().hook(address) {
+        if let Some(hook) = routine.get_ref().hook(address, options) {
             symbols.insert_hook(hook);
         }
     }
@@ -118,24 +135,20 @@ pub fn read_symbol_toml(
 }
 
 impl Routine {
-    fn hook(&self, address: u64) -> Option<Hook> {
-        let is_described = self.far.is_some()
-            || self.arguments.is_some()
-            || self.convention.is_some()
-            || self.result.is_some();
+    fn hook(&self, address: Address, options: Options) -> Option<Hook> {
+        let is_described = self.arguments.is_some() || self.result.is_some() || !options.is_empty();
         self.hook.unwrap_or(is_described).then(|| Hook {
             name: self.name.clone(),
             address,
-            far: self.far,
             arguments: self.arguments.clone().unwrap_or_default(),
-            pascal: self.convention == Some(Convention::Pascal),
             result: self.result.clone(),
+            options,
         })
     }
 }
 
-impl Address {
-    fn read(&self, read_address: ReadAddress) -> Result<u64> {
+impl WrittenAddress {
+    fn read(&self, read_address: ReadAddress) -> Result<Address> {
         match self {
             Self::Number(number) => read_address(&format!("{number:#x}")),
             Self::Text(text) => read_address(text),
@@ -160,7 +173,7 @@ impl Data {
                     ))
                 })?;
                 let dimensions = self.dimensions(ty).map_err(|cause| wrong(&cause))?;
-                Ok(Meaning::Memory { address: address.read(read_address)?, ty, dimensions })
+                Ok(Meaning::Memory { address: address.read(read_address)?.0, ty, dimensions })
             }
             _ => Err(wrong("needs either an address or a signal")),
         }
@@ -192,8 +205,9 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Symbols> {
-        let address = |text: &str| crate::parse_number(text).ok_or(Error::invalid("no address"));
-        read_symbol_toml(text.as_bytes(), ByteOrder::Big, &address)
+        let address =
+            |text: &str| crate::parse_number(text).map(Address).ok_or(Error::invalid("no address"));
+        read_symbol_toml(text.as_bytes(), ByteOrder::Big, &address, &["bank"])
     }
 
     #[test]
@@ -212,6 +226,14 @@ mod tests {
         assert_eq!(symbols.name_of("object[164].parent").unwrap(), "lamp.parent");
         assert_eq!(symbols.name_at(0x10b).unwrap(), "c[1][2]");
         assert_eq!(symbols.watches().len(), 6);
+    }
+
+    #[test]
+    fn a_routine_takes_the_options_of_its_machine_and_no_other_key() {
+        let symbols = read("[[routine]]\nname = 'f'\naddress = 1\nbank = 2").unwrap();
+        assert_eq!(symbols.hooks().next().unwrap().options["bank"], 2);
+        let error = read("[[routine]]\nname = 'f'\naddress = 1\nbnak = 2").unwrap_err();
+        assert!(error.to_string().starts_with("line 4: unknown field `bnak`"), "{error}");
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{MemoryType, Watch, parse_number, split_subscript};
+use crate::{Address, MemoryType, Watch, parse_number, split_subscript};
 
 /// One index of an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,16 +41,15 @@ pub struct Symbol {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hook {
     pub name: String,
-    pub address: u64,
-    /// Whether it is called from another segment. If none, the machine finds out.
-    pub far: Option<bool>,
+    pub address: Address,
     pub arguments: Vec<String>,
-    /// Whether the first argument is pushed first, as in Pascal and BASIC, and not last, as in C.
-    pub pascal: bool,
     pub result: Option<String>,
+    /// Whatever else one machine needs to know of a routine, such as how it is called.
+    #[serde(flatten)]
+    pub options: serde_json::Map<String, serde_json::Value>,
 }
 
-/// The symbols of one program.
+/// The symbols of one program. Their JSON is part of an exported dataset.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Symbols {
     by_name: BTreeMap<String, Symbol>,
@@ -89,7 +88,7 @@ impl Symbols {
 
     /// Adds a hook, in place of any at its address.
     pub fn insert_hook(&mut self, hook: Hook) {
-        self.hooks.insert(hook.address, hook);
+        self.hooks.insert(hook.address.0, hook);
     }
 
     /// By address.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     Depth, Input, LoggedInput, Machine, MemoryWrite, Outcome, Playback, Result, Sink, Snapshot,
-    Stop, Trace, Value,
+    Step, Stop, Trace, Value,
 };
 
 /// An event as [`Collected`] keeps it.
@@ -55,7 +55,7 @@ impl Sink for Collected {
             self.changes.entry(signal.name.clone()).or_default();
         }
         let in_order = |steps: Vec<u64>| {
-            steps.is_sorted() && steps.iter().all(|step| (self.step..=trace.step).contains(step))
+            steps.is_sorted() && steps.iter().all(|step| (self.step..=trace.step.0).contains(step))
         };
         assert!(in_order(trace.changes.iter().map(|change| change.step).collect()), "changes");
         assert!(in_order(trace.events.iter().map(|event| event.step).collect()), "events");
@@ -80,7 +80,7 @@ impl Sink for Collected {
         self.turn_ends.extend(&trace.turn_ends);
         self.inputs.append(&mut trace.inputs);
         self.source_lines.extend(&trace.source_lines);
-        self.step = trace.step;
+        self.step = trace.step.0;
         trace.clear();
         Ok(())
     }
@@ -96,7 +96,7 @@ pub fn play(
     let mut lines = lines.iter().map(|line| Input::Line(line.as_bytes().to_vec()));
     machine.observe(depth, &[], &mut trace)?;
     loop {
-        let stop = machine.run(u64::MAX, &mut trace)?;
+        let stop = machine.run(Step::MAX, &mut trace)?;
         trace.step = machine.step();
         if stop == Stop::NeedsInput {
             let input = lines.next().unwrap_or(Input::End);
@@ -131,7 +131,8 @@ pub fn check_machine(load: &dyn Fn() -> Box<dyn Machine>, lines: &[&str], piece_
             let rest = whole.inputs[pieces.inputs.len()..].to_vec();
             let mut playback = Playback::new(machine, rest.into_iter().map(Ok)).expect("inputs");
             playback.machine.observe(depth, &[], &mut playback.trace).expect("observe");
-            let ending = playback.run_to(pieces.step + piece_steps, &mut pieces).expect("a piece");
+            let ending =
+                playback.run_to(Step(pieces.step) + piece_steps, &mut pieces).expect("a piece");
             if let Some(ending) = ending {
                 break ending;
             }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    Fields, Frame, Input, Labels, LoggedInput, Result, Signal, SignalId, Tag, Value, kinds,
+    Fields, Frame, Input, Labels, LoggedInput, Result, Signal, SignalId, Step, Tag, Value, kinds,
 };
 
 /// Small enough to stay in the processor's cache on the way to the encoder.
@@ -55,7 +55,7 @@ pub trait Sink {
 #[derive(Debug, Default)]
 pub struct Trace {
     /// The step that the source has reached. Whoever drives the source keeps it up to date.
-    pub step: u64,
+    pub step: Step,
     /// The id of `signals[0]`.
     pub first_signal: u32,
     /// Signals declared since the trace was last emptied. A name may be declared again.
@@ -82,31 +82,31 @@ impl Trace {
     }
 
     #[inline]
-    pub fn set_int(&mut self, step: u64, signal: SignalId, int: i64) {
-        self.changes.push(Change { step, bits: int as u64, signal, tag: Tag::Int });
+    pub fn set_int(&mut self, step: Step, signal: SignalId, int: i64) {
+        self.changes.push(Change { step: step.0, bits: int as u64, signal, tag: Tag::Int });
     }
 
     #[inline]
-    pub fn set_unsigned(&mut self, step: u64, signal: SignalId, bits: u64) {
+    pub fn set_unsigned(&mut self, step: Step, signal: SignalId, bits: u64) {
         let tag = if bits > i64::MAX as u64 { Tag::Large } else { Tag::Int };
-        self.changes.push(Change { step, bits, signal, tag });
+        self.changes.push(Change { step: step.0, bits, signal, tag });
     }
 
-    pub fn set(&mut self, step: u64, signal: SignalId, value: Value) {
+    pub fn set(&mut self, step: Step, signal: SignalId, value: Value) {
         let (tag, mut bits) = value.pack();
         if let Value::Text(text) = value {
             bits = self.texts.len() as u64;
             self.text_bytes += text.len();
             self.texts.push(text);
         }
-        self.changes.push(Change { step, bits, signal, tag });
+        self.changes.push(Change { step: step.0, bits, signal, tag });
     }
 
     /// Adds an event of any kind but `input`, which [`Trace::input`] adds.
     #[inline(always)]
     pub fn event(
         &mut self,
-        step: u64,
+        step: Step,
         kind: &str,
         payload: &[u8],
         fill: impl FnOnce(&mut Fields<'_>),
@@ -114,34 +114,34 @@ impl Trace {
         let kind = self.append(|bytes| bytes.extend_from_slice(kind.as_bytes()));
         let fields = self.append(|bytes| Fields::write(bytes, fill));
         let payload = self.append(|bytes| bytes.extend_from_slice(payload));
-        self.events.push(TraceEvent { step, kind, fields, payload });
+        self.events.push(TraceEvent { step: step.0, kind, fields, payload });
     }
 
     /// The program takes `text` at `step`. It asked at `asked_at`, where the turn before ends.
-    pub fn input(&mut self, asked_at: u64, step: u64, text: &[u8]) {
-        self.turn_ends.push(asked_at);
+    pub fn input(&mut self, asked_at: Step, step: Step, text: &[u8]) {
+        self.turn_ends.push(asked_at.0);
         self.event(step, kinds::INPUT, text, |_| {});
     }
 
-    pub fn output(&mut self, step: u64, bytes: &[u8]) {
+    pub fn output(&mut self, step: Step, bytes: &[u8]) {
         self.event(step, kinds::OUTPUT, bytes, |_| {});
     }
 
-    pub fn frame(&mut self, step: u64, frame: &Frame) {
+    pub fn frame(&mut self, step: Step, frame: &Frame) {
         self.event(step, kinds::FRAME, &frame.to_bytes(), |fields| {
             fields.put("width", frame.width).put("height", frame.height);
         });
     }
 
     /// Adds to the input log.
-    pub fn log(&mut self, step: u64, input: Input) {
-        self.inputs.push(LoggedInput { step, input });
+    pub fn log(&mut self, step: Step, input: Input) {
+        self.inputs.push(LoggedInput { step: step.0, input });
     }
 
     /// Says which line of an imported file holds `step`. Later steps follow one to a line, until
     /// the next call.
-    pub fn source_line(&mut self, step: u64, line: u64) {
-        self.source_lines.push((step, line));
+    pub fn source_line(&mut self, step: Step, line: u64) {
+        self.source_lines.push((step.0, line));
     }
 
     /// Whether the source should hand the trace to its sink soon.

@@ -12,7 +12,7 @@ mod picture;
 pub mod sql;
 mod values;
 
-pub use listing::{SignalSummary, Turn, event_data, events_in_order, signal_summaries, turns};
+pub use listing::{Exchange, SignalSummary, event_data, events_in_order, signal_summaries, turns};
 pub use overview::{Axis, Overview, Pixel, Window};
 pub use picture::png_bytes;
 pub use values::{Query, Replay, Subject, VisitChange, last_change, unknown_signal};

@@ -1,7 +1,7 @@
 //! Lists of what a run holds: its signals, its turns and its events.
 
 use serde::Serialize;
-use tracedb_model::{Event, Result, SignalType, Value, kinds};
+use tracedb_model::{Event, Result, SignalType, Step, Turn, Value, kinds};
 use tracedb_store::{Events, Run};
 
 /// One stored signal.
@@ -53,10 +53,10 @@ pub fn signal_summaries(run: &Run) -> Result<Vec<SignalSummary>> {
 
 /// An input and its reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Turn {
-    pub turn: u64,
+pub struct Exchange {
+    pub turn: Turn,
     /// The step at which it ends.
-    pub step: u64,
+    pub step: Step,
     /// The opening has none.
     pub input: Option<String>,
     /// Without the replies to a preamble.
@@ -64,15 +64,18 @@ pub struct Turn {
 }
 
 /// The turns of a run, from the one with this number.
-pub fn turns(run: &Run, first: u64) -> Result<impl Iterator<Item = Result<Turn>> + Send + use<>> {
+pub fn turns(
+    run: &Run,
+    first: Turn,
+) -> Result<impl Iterator<Item = Result<Exchange>> + Send + use<>> {
     let (mut inputs, mut outputs, mut ends) =
         (run.events(kinds::INPUT), run.events(kinds::OUTPUT), run.turn_ends());
     let mut next_output = outputs.count_before_turn(first)?;
-    let last_step = run.info().steps;
+    let last_step = run.last_step();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ok((first..=run.info().turns).map(move |turn| {
+    Ok((first.0..=run.info().turns).map(move |turn| {
         let mut output = Vec::new();
-        while next_output < outputs.len() && outputs.turn(next_output)? == turn {
+        while next_output < outputs.len() && outputs.turn(next_output)? == Turn(turn) {
             let event = outputs.get(next_output)?;
             if !event.in_preamble {
                 output.extend(event.payload);
@@ -81,8 +84,8 @@ pub fn turns(run: &Run, first: u64) -> Result<impl Iterator<Item = Result<Turn>>
         }
         let input = turn.checked_sub(1).map(|index| inputs.get(index)).transpose()?;
         let step = if turn < ends.len() { ends.step(turn)? } else { last_step };
-        Ok(Turn {
-            turn,
+        Ok(Exchange {
+            turn: Turn(turn),
             step,
             input: input.map(|event| text(&event.payload)),
             output: text(&output),
@@ -95,7 +98,7 @@ pub fn turns(run: &Run, first: u64) -> Result<impl Iterator<Item = Result<Turn>>
 pub fn events_in_order<K: AsRef<str> + Clone + Send>(
     run: &Run,
     kinds: Vec<K>,
-    first_step: u64,
+    first_step: Step,
 ) -> Result<impl Iterator<Item = Result<(K, Event)>> + Send + use<K>> {
     struct Cursor<K> {
         kind: K,

@@ -4,30 +4,30 @@ use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
 use tracedb_model::{
-    Dimension, Error, ErrorKind, Frame, Meaning, Position, Result, SignalId, Value, kinds,
+    Dimension, Error, ErrorKind, Frame, Meaning, Position, Result, SignalId, Step, Value, kinds,
     near_names,
 };
 use tracedb_store::Run;
 
 /// Is given the step and the new value of each change, and says whether to go on.
-pub type VisitChange<'a> = &'a mut dyn FnMut(u64, Value) -> Result<ControlFlow<()>>;
+pub type VisitChange<'a> = &'a mut dyn FnMut(Step, Value) -> Result<ControlFlow<()>>;
 
 /// Works out what a run did not store. `expression` is the machine's, not a symbol.
 pub trait Replay: Send + Sync {
     /// Why this run cannot be replayed, if it cannot.
     fn obstacle(&self, run: &Run) -> Option<String>;
 
-    fn value(&self, run: &Run, expression: &str, step: u64) -> Result<Value>;
+    fn value(&self, run: &Run, expression: &str, step: Step) -> Result<Value>;
 
     fn changes(
         &self,
         run: &Run,
         expression: &str,
-        steps: RangeInclusive<u64>,
+        steps: RangeInclusive<Step>,
         visit: VisitChange,
     ) -> Result<()>;
 
-    fn frame(&self, run: &Run, step: u64) -> Result<Option<Frame>>;
+    fn frame(&self, run: &Run, step: Step) -> Result<Option<Frame>>;
 }
 
 /// What a name that the user gave means in one run.
@@ -136,7 +136,7 @@ impl Query {
         &self,
         run: &Run,
         name: &str,
-        steps: RangeInclusive<u64>,
+        steps: RangeInclusive<Step>,
         visit: VisitChange,
     ) -> Result<()> {
         let subject = Subject::find(run, name)?;
@@ -146,12 +146,12 @@ impl Query {
             });
         };
         for index in run.chunk_at(*steps.start())?..run.chunk_count() {
-            if run.chunk_span(index)?.first_step > *steps.end() {
+            if run.chunk_span(index)?.first_step > steps.end().0 {
                 break;
             }
             let column = run.chunk(index)?.changes(id)?;
-            for at in (0..column.len()).filter(|&at| steps.contains(&column.steps[at])) {
-                if visit(column.steps[at], column.value(at))?.is_break() {
+            for at in (0..column.len()).filter(|&at| steps.contains(&Step(column.steps[at]))) {
+                if visit(Step(column.steps[at]), column.value(at))?.is_break() {
                     return Ok(());
                 }
             }
@@ -214,11 +214,11 @@ impl Query {
 }
 
 /// The last stored change of a signal at or before `step`.
-pub fn last_change(run: &Run, signal: SignalId, step: u64) -> Result<Option<u64>> {
+pub fn last_change(run: &Run, signal: SignalId, step: Step) -> Result<Option<Step>> {
     for index in (0..run.chunk_count().min(run.chunk_at(step)? + 1)).rev() {
         let column = run.chunk(index)?.changes(signal)?;
-        if let Some(last) = column.count_through(step).checked_sub(1) {
-            return Ok(Some(column.steps[last]));
+        if let Some(last) = column.count_through(step.0).checked_sub(1) {
+            return Ok(Some(Step(column.steps[last])));
         }
     }
     Ok(None)

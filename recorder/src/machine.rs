@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tracedb_model::{Error, Machine, Outcome, Playback, Result, Sink, Trace};
+use tracedb_model::{Error, Machine, Outcome, Playback, Result, Sink, Step, Trace};
 use tracedb_store::{NewRun, RunInfo, RunWriter, Store};
 
 /// The steps between snapshots double from a machine's least until they are this many times that.
@@ -23,7 +23,7 @@ pub struct Monitor<'a> {
 
 impl Monitor<'_> {
     /// For work that has no trace to show.
-    pub fn reached(&self, step: u64) -> Result<()> {
+    pub fn reached(&self, step: Step) -> Result<()> {
         let mut trace = Trace::default();
         trace.step = step;
         self.on_trace.inspect(|on_trace| on_trace(&trace));
@@ -40,11 +40,11 @@ impl Monitor<'_> {
 
 /// The step of the first snapshot after `step`. It depends on nothing else, so two runs of one
 /// machine have their snapshots at the same steps.
-pub fn next_snapshot_step(step: u64, least_steps: u64) -> u64 {
+pub fn next_snapshot_step(Step(step): Step, least_steps: u64) -> Step {
     let power = 1 << step.max(1).ilog2();
     let early = (power / EARLY_SNAPSHOTS).min(least_steps.saturating_mul(EARLY_GROWTH_MAX));
     let interval = least_steps.max(early).max(power / LATE_SNAPSHOTS).max(1);
-    (step / interval + 1).saturating_mul(interval)
+    Step((step / interval + 1).saturating_mul(interval))
 }
 
 /// A machine on its way into the store.
@@ -52,7 +52,7 @@ pub struct Recording<'a> {
     pub playback: Playback,
     sink: Monitored<'a>,
     least_steps: u64,
-    next_snapshot: u64,
+    next_snapshot: Step,
 }
 
 struct Monitored<'a> {
@@ -91,7 +91,7 @@ impl<'a> Recording<'a> {
     }
 
     /// Records up to step `until`, or to the ending if that comes first.
-    pub fn run_to(&mut self, until: u64) -> Result<Option<Outcome>> {
+    pub fn run_to(&mut self, until: Step) -> Result<Option<Outcome>> {
         loop {
             let ending = self.playback.run_to(until.min(self.next_snapshot), &mut self.sink);
             let step = self.playback.machine.step();
@@ -103,7 +103,7 @@ impl<'a> Recording<'a> {
             // A snapshot is taken on leaving its step, so it holds that step's pokes.
             self.sink.writer.snapshot(self.playback.machine.snapshot())?;
             self.next_snapshot = next_snapshot_step(step, self.least_steps);
-            if self.next_snapshot.is_power_of_two() {
+            if self.next_snapshot.0.is_power_of_two() {
                 self.sink.writer.update_recipe(self.playback.machine.recipe())?;
             }
         }
@@ -112,7 +112,7 @@ impl<'a> Recording<'a> {
     /// Records to the ending and completes the run. The machine comes back as it ended.
     pub fn finish(mut self) -> Result<(RunInfo, Box<dyn Machine>)> {
         let outcome =
-            self.run_to(u64::MAX)?.ok_or_else(|| Error::limit("the run has too many steps"))?;
+            self.run_to(Step::MAX)?.ok_or_else(|| Error::limit("the run has too many steps"))?;
         self.finish_as(outcome)
     }
 
@@ -133,7 +133,8 @@ mod tests {
 
     #[test]
     fn a_billion_steps_have_under_two_thousand_snapshots_and_no_long_gap() {
-        let steps = std::iter::successors(Some(0), |&step| Some(next_snapshot_step(step, 1 << 18)));
+        let steps =
+            std::iter::successors(Some(0), |&step| Some(next_snapshot_step(Step(step), 1 << 18).0));
         let steps: Vec<u64> = steps.take_while(|&step| step < 1_000_000_000).collect();
         assert_eq!(steps[..3], [0, 1 << 18, 2 << 18]);
         assert!(steps.len() < 2000, "{}", steps.len());

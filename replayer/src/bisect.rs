@@ -4,7 +4,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use tracedb_model::{Depth, ErrorKind, Result, Symbols, Value, kinds, printable};
+use tracedb_model::{Depth, ErrorKind, Result, Step, Symbols, Value, kinds, printable};
 use tracedb_query::diff::{Align, Options, Verdict, diff};
 use tracedb_recorder::Monitor;
 use tracedb_store::{Run, RunStatus};
@@ -121,7 +121,7 @@ impl Replayer {
             format!("Replays are compared exactly, so this rule was not applied to them: {rule}.")
         }));
         let replay = |interval: &Interval| {
-            monitor.reached(interval.after)?;
+            monitor.reached(Step(interval.after))?;
             self.lockstep(runs, interval.after, interval.through, &ignores)
         };
 
@@ -216,7 +216,7 @@ impl Replayer {
         let what = mismatches[0].what.clone();
         let instruction = |run: &Run| match step.checked_sub(1).filter(|_| step <= run.info().steps)
         {
-            Some(before) => self.inspect(run, before, |machine| {
+            Some(before) => self.inspect(run, Step(before), |machine| {
                 Ok(Some(machine.explain(&what, run.symbols()?).into()))
             }),
             None => Ok(None),
@@ -233,7 +233,7 @@ impl Replayer {
         Ok(FirstStep {
             left_step: step,
             right_step: step,
-            turn: runs[0].turn_at(step)?,
+            turn: runs[0].turn_at(Step(step))?.0,
             mismatch: mismatches[0].clone(),
             differences: mismatches,
             left_instruction: instruction(runs[0])?,
@@ -253,7 +253,7 @@ fn intervals(
     let (mut ends, end) = (Vec::new(), effort.steps);
     if let Some(sampled) = runs.iter().find(|run| run.info().profile.sampled) {
         for sample in sampled.events(kinds::SAMPLE).iter_from(0) {
-            ends.push((sample?.step, false));
+            ends.push((sample?.step.0, false));
         }
     } else {
         let has_like_states = (&left.info().machine, left.info().profile.version)
@@ -264,7 +264,7 @@ fn intervals(
                 right.snapshot_before(step)?.map(|index| right.snapshot_mark(index)).transpose()?;
             let theirs = theirs.filter(|&(their_step, _)| has_like_states && their_step == step);
             effort.snapshots += u64::from(theirs.is_some());
-            ends.push((step, theirs.is_some_and(|(_, theirs)| theirs != state)));
+            ends.push((step.0, theirs.is_some_and(|(_, theirs)| theirs != state)));
         }
         if let Some((step, _)) = ends.iter().find(|(_, differs)| *differs) {
             notes.push(format!("The first snapshots that differ are those of step {step}."));

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use tracedb_model::{Error, MemoryWrite, Playback, Recipe, Result, Sink, Trace, Value, printable};
+use tracedb_model::{
+    Error, MemoryWrite, Playback, Recipe, Result, Sink, Step, Trace, Turn, Value, printable,
+};
 use tracedb_recorder::Monitor;
 use tracedb_store::{Chunk, Column, Events, Hash, Run, RunStatus};
 
@@ -28,8 +30,8 @@ pub struct Agreement {
 /// Where a replay left its recording.
 #[derive(Clone, Debug, Serialize)]
 pub struct Disagreement {
-    pub step: u64,
-    pub turn: u64,
+    pub step: Step,
+    pub turn: Turn,
     pub what: String,
     pub stored: String,
     pub replayed: String,
@@ -93,7 +95,7 @@ struct Checker<'a> {
 struct Stored<'a> {
     run: &'a Run,
     /// The first step that is checked.
-    first_step: u64,
+    first_step: Step,
     chunk: Option<(usize, Chunk)>,
     /// By the run's own ids: the chunk's column, and the index of the next change in it.
     columns: BTreeMap<u32, (Column, usize)>,
@@ -105,7 +107,7 @@ struct Stored<'a> {
 impl<'a> Checker<'a> {
     fn new(run: &'a Run, playback: &mut Playback, monitor: Monitor<'a>) -> Result<Self> {
         let start = playback.machine.step();
-        let first_step = start + u64::from(start > 0);
+        let first_step = start + u64::from(start > Step::ZERO);
         playback.machine.observe(run.info().depth, run.watches(), &mut playback.trace)?;
         let mut events = BTreeMap::new();
         for kind in run.event_counts().into_keys() {
@@ -113,7 +115,7 @@ impl<'a> Checker<'a> {
             let next = of_kind.count_before(first_step)?;
             events.insert(kind.as_bytes().to_vec(), (of_kind, next));
         }
-        let writes = run.writes(first_step..=u64::MAX)?.flat_map(|chunk| match chunk {
+        let writes = run.writes(first_step..=Step::MAX)?.flat_map(|chunk| match chunk {
             Ok(writes) => writes.into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         });
@@ -140,7 +142,7 @@ impl<'a> Checker<'a> {
         self.changes
             .close_step(&mut |step, _, name, value| self.stored.change(step, name, value))?;
         self.stored.nothing_missed(step.min(through))?;
-        self.stored.found.steps = step.min(through);
+        self.stored.found.steps = step.min(through).0;
         let stored_ending = run.info().outcome.as_ref().filter(|_| is_last);
         if (step, ending.as_ref()) != (through, stored_ending) {
             let describe = |step, ending: Option<_>| {
@@ -182,7 +184,7 @@ impl Sink for Checker<'_> {
             .add(trace, &mut |step, _, name, value| self.stored.change(step, name, value))?;
         for event in &trace.events {
             self.stored.event(
-                event.step,
+                Step(event.step),
                 trace.kind_of(event),
                 trace.fields_of(event),
                 trace.payload_of(event),
@@ -197,7 +199,7 @@ impl Sink for Checker<'_> {
 impl Stored<'_> {
     fn disagree(
         &mut self,
-        step: u64,
+        step: Step,
         what: impl ToString,
         stored: impl ToString,
         replayed: impl ToString,
@@ -205,19 +207,26 @@ impl Stored<'_> {
         if self.found.first.as_ref().is_none_or(|first| step < first.step) {
             let (what, stored, replayed) =
                 (what.to_string(), stored.to_string(), replayed.to_string());
-            self.found.first =
-                Some(Disagreement { step, turn: 0, what, stored, replayed, note: String::new() });
+            self.found.first = Some(Disagreement {
+                step,
+                turn: Turn::ZERO,
+                what,
+                stored,
+                replayed,
+                note: String::new(),
+            });
         }
     }
 
-    fn is_checked(&self, step: u64) -> bool {
+    fn is_checked(&self, step: Step) -> bool {
         let info = self.run.info();
         // An interrupted recording may hold only a part of its last step.
         step >= self.first_step
-            && (step < info.steps || step == info.steps && info.status == RunStatus::Complete)
+            && (step < Step(info.steps)
+                || step == Step(info.steps) && info.status == RunStatus::Complete)
     }
 
-    fn change(&mut self, step: u64, name: &str, value: &Value) -> Result<()> {
+    fn change(&mut self, step: Step, name: &str, value: &Value) -> Result<()> {
         if !self.is_checked(step) {
             return Ok(());
         }
@@ -229,20 +238,20 @@ impl Stored<'_> {
         };
         match self.columns.get_mut(&id.0) {
             Some((column, next))
-                if column.steps.get(*next) == Some(&step) && column.value(*next) == *value =>
+                if column.steps.get(*next) == Some(&step.0) && column.value(*next) == *value =>
             {
                 *next += 1
             }
             // The change that was missed is the earlier fault, and `nothing_missed` finds it.
             Some((column, next))
-                if column.steps.get(*next).is_some_and(|&stored| stored < step) => {}
+                if column.steps.get(*next).is_some_and(|&stored| stored < step.0) => {}
             _ => self.disagree(step, format_args!("`{name}`"), self.run.value_at(id, step)?, value),
         }
         Ok(())
     }
 
-    fn open_chunk_at(&mut self, step: u64) -> Result<()> {
-        while self.chunk.as_ref().is_none_or(|(_, chunk)| chunk.span().last_step < step) {
+    fn open_chunk_at(&mut self, step: Step) -> Result<()> {
+        while self.chunk.as_ref().is_none_or(|(_, chunk)| chunk.span().last_step < step.0) {
             let index = self
                 .chunk
                 .as_ref()
@@ -255,7 +264,7 @@ impl Stored<'_> {
             self.columns.clear();
             for id in chunk.changing() {
                 let column = chunk.changes(id)?;
-                let next = column.steps.partition_point(|&step| step < self.first_step);
+                let next = column.steps.partition_point(|&step| step < self.first_step.0);
                 self.columns.insert(id.0, (column, next));
             }
             self.chunk = Some((index, chunk));
@@ -263,11 +272,11 @@ impl Stored<'_> {
         Ok(())
     }
 
-    fn no_change_missed(&mut self, through: u64) -> Result<()> {
+    fn no_change_missed(&mut self, through: Step) -> Result<()> {
         let waiting = self
             .columns
             .iter()
-            .filter_map(|(&id, (column, next))| Some((*column.steps.get(*next)?, id)));
+            .filter_map(|(&id, (column, next))| Some((Step(*column.steps.get(*next)?), id)));
         if let Some((step, id)) =
             waiting.min().filter(|&(step, _)| step <= through && self.is_checked(step))
         {
@@ -278,7 +287,7 @@ impl Stored<'_> {
         Ok(())
     }
 
-    fn event(&mut self, step: u64, kind: &[u8], fields: &[u8], payload: &[u8]) -> Result<()> {
+    fn event(&mut self, step: Step, kind: &[u8], fields: &[u8], payload: &[u8]) -> Result<()> {
         if !self.is_checked(step) {
             return Ok(());
         }
@@ -308,22 +317,24 @@ impl Stored<'_> {
     }
 
     fn write(&mut self, write: &MemoryWrite) -> Result<()> {
-        if !self.is_checked(write.step) {
+        if !self.is_checked(Step(write.step)) {
             return Ok(());
         }
         self.found.writes += 1;
         let stored = self.writes.next().transpose()?;
         if stored != Some(*write) {
-            let step = stored.map_or(write.step, |stored| stored.step.min(write.step));
-            let at_step =
-                |write: Option<MemoryWrite>| show_write(write.filter(|write| write.step == step));
+            let step =
+                stored.map_or(Step(write.step), |stored| Step(stored.step).min(Step(write.step)));
+            let at_step = |write: Option<MemoryWrite>| {
+                show_write(write.filter(|write| Step(write.step) == step))
+            };
             self.disagree(step, "a write", at_step(stored), at_step(Some(*write)));
         }
         Ok(())
     }
 
     /// Finds what was stored up to this step, and has not come.
-    fn nothing_missed(&mut self, through: u64) -> Result<()> {
+    fn nothing_missed(&mut self, through: Step) -> Result<()> {
         self.open_chunk_at(through)?;
         self.no_change_missed(through)?;
         let mut missed = Vec::new();
@@ -337,9 +348,9 @@ impl Stored<'_> {
             }
         }
         if let Some(write) =
-            self.writes.peek().cloned().transpose()?.filter(|write| write.step <= through)
+            self.writes.peek().cloned().transpose()?.filter(|write| Step(write.step) <= through)
         {
-            missed.push((write.step, "a write".to_owned(), show_write(Some(write))));
+            missed.push((Step(write.step), "a write".to_owned(), show_write(Some(write))));
         }
         for (step, what, stored) in missed {
             if self.is_checked(step) {

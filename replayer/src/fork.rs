@@ -1,6 +1,8 @@
 //! Goes on from any step of a run, with other input or poked values.
 
-use tracedb_model::{Asked, Error, Input, LoggedInput, Playback, Position, Result, Trace, Value};
+use tracedb_model::{
+    Error, Input, InputSource, LoggedInput, Playback, Position, Result, Step, Trace, Value,
+};
 use tracedb_query::Subject;
 use tracedb_recorder::{Monitor, Recording};
 use tracedb_store::{ForkPoint, NewRun, Run};
@@ -13,7 +15,7 @@ pub struct Fork {
     /// Signals or symbols, and the values that they are given there.
     pub pokes: Vec<(String, Value)>,
     /// The input from there on. With none, the rest of the parent's.
-    pub input: Option<Asked>,
+    pub input: Option<InputSource>,
 }
 
 impl Replayer {
@@ -38,7 +40,7 @@ impl Replayer {
                 playback.give(Input::Reopen)?;
             }
             playback.follow(std::iter::empty())?;
-            playback.asked = Some(input);
+            playback.source = Some(input);
         } else {
             // The machine may now ask at other steps than it did, so lines go by order alone.
             let is_asked = |logged: &Result<LoggedInput>| {
@@ -46,7 +48,7 @@ impl Replayer {
             };
             let lines = parent.inputs(used).filter(is_asked);
             playback.follow(parent.inputs(used).filter(move |logged| !is_asked(logged)))?;
-            playback.asked = Some(Asked {
+            playback.source = Some(InputSource {
                 inputs: Box::new(lines.map(|logged| Ok(logged?.input))),
                 interactive: false,
             });
@@ -58,7 +60,7 @@ impl Replayer {
     fn checked_pokes(
         &self,
         parent: &Run,
-        step: u64,
+        step: Step,
         pokes: Vec<(String, Value)>,
     ) -> Result<Vec<Input>> {
         let mut trial = (!pokes.is_empty()).then(|| self.seek(parent, step)).transpose()?;
@@ -79,7 +81,7 @@ impl Replayer {
     pub fn record_up_to<'a>(
         &self,
         parent: &Run,
-        step: u64,
+        step: Step,
         new: NewRun,
         monitor: Monitor<'a>,
     ) -> Result<Recording<'a>> {
@@ -87,13 +89,13 @@ impl Replayer {
             depth: parent.info().depth,
             watches: parent.watches().to_vec(),
             symbols: parent.symbols()?.clone(),
-            fork_of: Some(ForkPoint { run: parent.name().to_owned(), step }),
+            fork_of: Some(ForkPoint { run: parent.name().to_owned(), step: step.0 }),
             ..new
         };
         let store = parent.store();
         // The step itself is recorded again, since a poke may change it. A sampled run does not
         // hold the step before, so there all is recorded again, and equal chunks are shared anyway.
-        let mut recording = match step.checked_sub(1).filter(|_| !parent.info().profile.sampled) {
+        let mut recording = match step.previous().filter(|_| !parent.info().profile.sampled) {
             None => Recording::start(
                 store,
                 new,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use tracedb_model::{Depth, MemoryWrite, Outcome, Playback, Result, Trace, Value, kinds};
+use tracedb_model::{Depth, MemoryWrite, Outcome, Playback, Result, Step, Trace, Value, kinds};
 use tracedb_store::Run;
 
 use crate::Replayer;
@@ -97,7 +97,7 @@ impl Replayer {
         ignores: Ignores,
     ) -> Result<Option<Parting>> {
         let start = |run: &Run| {
-            let mut playback = self.seek(run, after)?;
+            let mut playback = self.seek(run, Step(after))?;
             playback.trace = Trace::default();
             playback.machine.observe(Depth::Full, &[], &mut playback.trace)?;
             Ok::<_, tracedb_model::Error>(Side {
@@ -122,13 +122,13 @@ impl Replayer {
             for (index, side) in sides.iter_mut().enumerate() {
                 let Side { playback, record, ending } = side;
                 let outcome = playback.run_to(
-                    step,
+                    Step(step),
                     &mut Listener(|trace: &Trace| {
                         comparison.take(trace, index, record);
                         Ok(())
                     }),
                 )?;
-                *ending = outcome.map(|outcome| (playback.machine.step(), outcome));
+                *ending = outcome.map(|outcome| (playback.machine.step().0, outcome));
             }
             let parting = comparison.first_parting(&mut sides, step, runs[0]);
             if parting.is_some()
@@ -151,7 +151,11 @@ fn ignored_memory(run: &Run, playback: &Playback, ignores: Ignores) -> Vec<Range
     let signals = playback.trace.signals.iter().map(|signal| &signal.name).filter(is_ignored);
     let watches =
         run.watches().iter().filter(|watch| ignores(&watch.name)).map(|watch| &watch.expression);
-    signals.chain(watches).filter_map(|expression| playback.machine.extent(expression)).collect()
+    signals
+        .chain(watches)
+        .filter_map(|expression| playback.machine.extent(expression))
+        .map(|extent| extent.start.0..extent.end.0)
+        .collect()
 }
 
 impl Comparison<'_> {

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use serde::Serialize;
-use tracedb_model::{ByteOrder, Error, MemoryType, Position, Result, Value};
+use tracedb_model::{ByteOrder, Error, MemoryType, Position, Region, Result, Step, Value};
 use tracedb_store::Run;
 
 use crate::Replayer;
@@ -134,7 +134,8 @@ impl Search {
         Ok(Self { candidates: vec![Vec::new(); types.len()], types, memories: Vec::new() })
     }
 
-    pub fn narrow(&mut self, memory: &[u8], relation: &Relation) {
+    pub fn narrow(&mut self, regions: &[Region], relation: &Relation) {
+        let memory = regions.first().map_or(&[][..], |region| region.bytes);
         for (&ty, candidates) in self.types.iter().zip(&mut self.candidates) {
             if self.memories.is_empty() {
                 candidates.extend(0..memory.len() as u32);
@@ -174,14 +175,14 @@ fn read(ty: MemoryType, memory: &[u8], address: u32) -> Value {
 impl Replayer {
     /// Searches the run's memory for the places that fit every clue.
     pub fn search(&self, run: &Run, clues: &[Clue], types: &[String]) -> Result<Search> {
-        let order = self.inspect(run, 0, |machine| match machine.memory() {
+        let order = self.inspect(run, Step::ZERO, |machine| match machine.regions()[..] {
             [] => Err(Error::invalid(format!("`{}` has no memory to search", run.info().machine))),
             _ => Ok(machine.byte_order()),
         })?;
         let mut search = Search::new(types, clues.iter().map(|clue| &clue.relation), order)?;
         for clue in clues {
             self.inspect(run, run.step_of(&clue.at)?, |machine| {
-                search.narrow(machine.memory(), &clue.relation);
+                search.narrow(&machine.regions(), &clue.relation);
                 Ok(())
             })?;
         }

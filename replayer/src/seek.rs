@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
-use tracedb_model::{Depth, Error, Loader, Machine, Playback, Result};
+use tracedb_model::{Depth, Error, Loader, Machine, Playback, Result, Step};
 use tracedb_store::Run;
 
 /// Machines that are kept where they stopped: two for a comparison, on each of two threads.
@@ -46,7 +46,7 @@ impl Replayer {
     pub fn inspect<T>(
         &self,
         run: &Run,
-        step: u64,
+        step: Step,
         look: impl FnOnce(&dyn Machine) -> Result<T>,
     ) -> Result<T> {
         let playback = self.seek(run, step)?;
@@ -56,10 +56,12 @@ impl Replayer {
     }
 
     /// The run's machine at `step`, with the rest of its input log. It records nothing.
-    pub fn seek(&self, run: &Run, step: u64) -> Result<Playback> {
+    pub fn seek(&self, run: &Run, step: Step) -> Result<Playback> {
         let snapshot = run.snapshot_before(step)?;
-        let from =
-            snapshot.map(|index| run.snapshot_mark(index)).transpose()?.map_or(0, |(step, _)| step);
+        let from = snapshot
+            .map(|index| run.snapshot_mark(index))
+            .transpose()?
+            .map_or(Step::ZERO, |(step, _)| step);
         let mut playback = match self.unpark(run, from..=step) {
             Some(parked) if (from..=step).contains(&parked.machine.step()) => parked,
             parked => self.restore(run, snapshot, parked.map(|parked| parked.machine))?,
@@ -118,7 +120,7 @@ impl Replayer {
     }
 
     /// A machine of this run: one that stands within `steps`, if there is one.
-    fn unpark(&self, run: &Run, steps: RangeInclusive<u64>) -> Option<Playback> {
+    fn unpark(&self, run: &Run, steps: RangeInclusive<Step>) -> Option<Playback> {
         let wanted = key(run, run.info().digest.as_ref()?);
         let mut parked = self.parked.lock().expect("no panic holds the machines");
         let ours = parked.iter().enumerate().filter(|(_, (key, _))| *key == wanted);
@@ -147,16 +149,16 @@ pub(crate) fn version_note(run: &Run, machine: &dyn Machine) -> String {
 
 /// The steps after one snapshot, up to and with the next. Interval N ends at snapshot N, and the
 /// last interval at the run's end.
-pub(crate) fn interval(run: &Run, number: usize) -> Result<(u64, u64)> {
+pub(crate) fn interval(run: &Run, number: usize) -> Result<(Step, Step)> {
     let step = |index: usize| match index < run.snapshot_count() {
         true => run.snapshot_mark(index).map(|(step, _)| step),
-        false => Ok(run.info().steps),
+        false => Ok(run.last_step()),
     };
-    Ok((number.checked_sub(1).map_or(Ok(0), step)?, step(number)?))
+    Ok((number.checked_sub(1).map_or(Ok(Step::ZERO), step)?, step(number)?))
 }
 
 /// The interval whose replay makes `step`.
-pub(crate) fn interval_of(run: &Run, step: u64) -> Result<usize> {
-    let before = step.checked_sub(1).map(|step| run.snapshot_before(step)).transpose()?;
+pub(crate) fn interval_of(run: &Run, step: Step) -> Result<usize> {
+    let before = step.previous().map(|step| run.snapshot_before(step)).transpose()?;
     Ok(before.flatten().map_or(0, |index| index + 1))
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use tracedb_model::{Asked, Error, ErrorKind, Input, Playback, Result};
+use tracedb_model::{Error, ErrorKind, Input, InputSource, Playback, Result};
 use tracedb_query::diff::{Difference, Options, diff};
 use tracedb_recorder::{Monitor, Recording};
 use tracedb_store::{NewRun, Run, Store};
@@ -203,8 +203,10 @@ impl Trials<'_> {
                     let inputs: Vec<_> =
                         preamble.chain(input.iter().cloned().map(Input::Line)).map(Ok).collect();
                     let mut playback = Playback::new(replayer.load(run)?, std::iter::empty())?;
-                    playback.asked =
-                        Some(Asked { inputs: Box::new(inputs.into_iter()), interactive: false });
+                    playback.source = Some(InputSource {
+                        inputs: Box::new(inputs.into_iter()),
+                        interactive: false,
+                    });
                     Recording::start(store, new, playback, *monitor)?.finish()?;
                 }
             }

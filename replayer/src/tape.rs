@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
-use tracedb_model::{Result, Sink, Trace, Value};
+use tracedb_model::{Result, Sink, Step, Trace, Value};
 
 /// Passes on the true changes of a trace: the last value of a step, if it is a new one.
 #[derive(Default)]
@@ -16,11 +16,11 @@ pub(crate) struct TrueChanges {
     /// The newest values of the step that is still open.
     open: Vec<(usize, Value)>,
     open_at: Vec<usize>,
-    open_step: u64,
+    open_step: Step,
 }
 
 /// Is given a step, a signal's index and name, and its new value.
-pub(crate) type Visit<'a> = &'a mut dyn FnMut(u64, usize, &str, &Value) -> Result<()>;
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(Step, usize, &str, &Value) -> Result<()>;
 
 impl TrueChanges {
     pub fn add(&mut self, trace: &Trace, visit: Visit) -> Result<()> {
@@ -35,9 +35,9 @@ impl TrueChanges {
             self.indices.push(index);
         }
         for change in &trace.changes {
-            if change.step != self.open_step {
+            if Step(change.step) != self.open_step {
                 self.close_step(visit)?;
-                self.open_step = change.step;
+                self.open_step = Step(change.step);
             }
             let (index, value) = (self.indices[change.signal.index()], trace.value_of(change));
             match self.open.get_mut(self.open_at[index]).filter(|(held, _)| *held == index) {

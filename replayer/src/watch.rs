@@ -2,7 +2,9 @@
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use tracedb_model::{Depth, Error, ErrorKind, Frame, Machine, Result, Trace, Value, Watch};
+use tracedb_model::{
+    Address, Depth, Error, ErrorKind, Frame, Machine, Result, Step, Trace, Value, Watch,
+};
 use tracedb_query::{Replay, VisitChange};
 use tracedb_store::Run;
 
@@ -18,7 +20,7 @@ impl Replay for Replayer {
         Self::obstacle(self, run)
     }
 
-    fn value(&self, run: &Run, expression: &str, step: u64) -> Result<Value> {
+    fn value(&self, run: &Run, expression: &str, step: Step) -> Result<Value> {
         self.inspect(run, step, |machine| value_or_forms(machine, expression))
     }
 
@@ -26,17 +28,17 @@ impl Replay for Replayer {
         &self,
         run: &Run,
         expression: &str,
-        steps: RangeInclusive<u64>,
+        steps: RangeInclusive<Step>,
         visit: VisitChange,
     ) -> Result<()> {
-        let (first, last) = (*steps.start(), run.info().steps.min(*steps.end()));
+        let (first, last) = (*steps.start(), run.last_step().min(*steps.end()));
         if first > last {
             return Ok(());
         }
         let extent = self.extent(run, expression, first)?;
         for number in interval_of(run, first)?..=interval_of(run, last)? {
             let (after, through) = interval(run, number)?;
-            if (first == 0 && number == 0 || may_have_changed(run, number, &extent)?)
+            if (first == Step::ZERO && number == 0 || may_have_changed(run, number, &extent)?)
                 && self
                     .watch(
                         run,
@@ -52,7 +54,7 @@ impl Replay for Replayer {
         Ok(())
     }
 
-    fn frame(&self, run: &Run, step: u64) -> Result<Option<Frame>> {
+    fn frame(&self, run: &Run, step: Step) -> Result<Option<Frame>> {
         self.inspect(run, step, |machine| Ok(machine.frame()))
     }
 }
@@ -63,8 +65,8 @@ impl Replayer {
         &self,
         run: &Run,
         expression: &str,
-        near_step: u64,
-    ) -> Result<Option<Range<u64>>> {
+        near_step: Step,
+    ) -> Result<Option<Range<Address>>> {
         let (start, _) = interval(run, interval_of(run, near_step)?)?;
         self.inspect(run, start, |machine| {
             value_or_forms(machine, expression).map(|_| machine.extent(expression))
@@ -76,17 +78,17 @@ impl Replayer {
         &self,
         run: &Run,
         expression: &str,
-        steps: RangeInclusive<u64>,
+        steps: RangeInclusive<Step>,
         visit: VisitChange,
     ) -> Result<ControlFlow<()>> {
-        let mut playback = self.seek(run, steps.start().saturating_sub(1))?;
+        let mut playback = self.seek(run, steps.start().previous().unwrap_or_default())?;
         // A sampled machine shows every step only at the full depth.
         let depth = if run.info().profile.sampled { Depth::Full } else { Depth::Inputs };
         let watch = Watch { name: WATCHED.to_owned(), expression: expression.to_owned() };
         playback.trace = Trace::default();
         playback.machine.observe(depth, &[watch], &mut playback.trace)?;
         let (mut changes, mut flow) = (TrueChanges::default(), ControlFlow::Continue(()));
-        let mut pass_on = |step: u64, _, name: &str, value: &Value| match name == WATCHED
+        let mut pass_on = |step: Step, _, name: &str, value: &Value| match name == WATCHED
             && steps.contains(&step)
         {
             true => unless_broken(&mut flow, || visit(step, value.clone())),
@@ -106,7 +108,7 @@ impl Replayer {
 pub(crate) fn may_have_changed(
     run: &Run,
     interval: usize,
-    extent: &Option<Range<u64>>,
+    extent: &Option<Range<Address>>,
 ) -> Result<bool> {
     match extent {
         Some(extent) if interval < run.snapshot_count() => run.snapshot_saw_write(interval, extent),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use serde::Serialize;
-use tracedb_model::{Explanation, Input, Position, Result, Value, printable};
+use tracedb_model::{Explanation, Input, Position, Result, Step, Value, printable};
 use tracedb_query::{Query, Subject, last_change};
 use tracedb_store::Run;
 
@@ -28,7 +28,7 @@ pub struct Instruction {
 
 impl From<Explanation> for Instruction {
     fn from(Explanation { pc, place, instruction, routine, .. }: Explanation) -> Self {
-        Self { pc, place, instruction, routine }
+        Self { pc: pc.map(|pc| pc.0), place, instruction, routine }
     }
 }
 
@@ -105,7 +105,7 @@ impl Replayer {
         query: &Query,
         run: &Run,
         name: &str,
-        at: u64,
+        at: Step,
         origins_left: usize,
     ) -> Result<Cause> {
         let subject = Subject::find(run, name)?;
@@ -113,9 +113,8 @@ impl Replayer {
         let (step, old, new) =
             match subject.stored.filter(|_| !(run.info().profile.sampled && replays)) {
                 Some(id) => {
-                    let step = last_change(run, id, at)?.unwrap_or(0);
-                    let old =
-                        step.checked_sub(1).map(|before| run.value_at(id, before)).transpose()?;
+                    let step = last_change(run, id, at)?.unwrap_or_default();
+                    let old = step.previous().map(|before| run.value_at(id, before)).transpose()?;
                     (step, old.unwrap_or_default(), run.value_at(id, step)?)
                 }
                 None => {
@@ -123,18 +122,19 @@ impl Replayer {
                     let (near, _) = interval(run, interval_of(run, at)?)?;
                     let unchanged = query.value(run, name, &near.into())?;
                     let change = self.last_replayed_change(run, &subject, at)?;
-                    change.unwrap_or((0, Value::Unknown, unchanged))
+                    change.unwrap_or((Step::ZERO, Value::Unknown, unchanged))
                 }
             };
         let turn = run.turn_at(step)?;
         let input = turn
+            .0
             .checked_sub(1)
             .map(|index| run.events(tracedb_model::kinds::INPUT).get(index))
             .transpose()?;
         let mut cause = Cause {
             signal: name.to_owned(),
-            step,
-            turn,
+            step: step.0,
+            turn: turn.0,
             input: input.map(|event| String::from_utf8_lossy(&event.payload).into_owned()),
             described: [subject.describe(run, &old)?, subject.describe(run, &new)?],
             old,
@@ -146,7 +146,7 @@ impl Replayer {
             from: None,
         };
         cause.poked = replays && self.was_poked(run, &subject, &cause)?;
-        if let Some(before) = step.checked_sub(1).filter(|_| replays && !cause.poked) {
+        if let Some(before) = step.previous().filter(|_| replays && !cause.poked) {
             let symbols = run.symbols()?;
             let mut explanation = self.inspect(run, before, |machine| {
                 Ok(machine.explain(&subject.expression, symbols))
@@ -171,8 +171,8 @@ impl Replayer {
         &self,
         run: &Run,
         subject: &Subject,
-        at: u64,
-    ) -> Result<Option<(u64, Value, Value)>> {
+        at: Step,
+    ) -> Result<Option<(Step, Value, Value)>> {
         let extent = self.extent(run, &subject.expression, at)?;
         for number in (0..=interval_of(run, at)?).rev() {
             if !may_have_changed(run, number, &extent)? {
@@ -195,7 +195,7 @@ impl Replayer {
 
     /// Whether the value at the cause's step is another than the machine alone would have made.
     fn was_poked(&self, run: &Run, subject: &Subject, cause: &Cause) -> Result<bool> {
-        let snapshot = interval_of(run, cause.step)?
+        let snapshot = interval_of(run, Step(cause.step))?
             .checked_sub(1)
             .map(|index| run.snapshot(index))
             .transpose()?;
@@ -209,10 +209,11 @@ impl Replayer {
         {
             return Ok(false);
         }
-        let mut playback = self.restore(run, interval_of(run, cause.step)?.checked_sub(1), None)?;
+        let mut playback =
+            self.restore(run, interval_of(run, Step(cause.step))?.checked_sub(1), None)?;
         nearby.retain(|logged| logged.step < cause.step);
         playback.follow(nearby.into_iter().map(Ok))?;
-        playback.run_to(cause.step, &mut ())?;
+        playback.run_to(Step(cause.step), &mut ())?;
         Ok(playback.machine.value(&subject.expression)? != cause.new)
     }
 }

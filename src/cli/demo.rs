@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
-use tracedb_model::{Asked, Input, Position, Recipe, shell_word};
+use tracedb_model::{Input, InputSource, Position, Recipe, shell_word};
 use tracedb_query::diff::{Category, Options, diff};
 use tracedb_recorder::Monitor;
 use tracedb_store::{NewRun, Run};
@@ -85,7 +85,7 @@ fn record(cx: &Context, name: &str, story: &[u8]) -> Result<Run> {
         ..NewRun::named(name)
     };
     let inputs = Box::new(ROUTE.lines().map(|line| Ok(Input::Line(line.into()))));
-    record_machine(cx, new, machine, Asked { inputs, interactive: false })?;
+    record_machine(cx, new, machine, InputSource { inputs, interactive: false })?;
     cx.run(name)
 }
 

@@ -83,7 +83,7 @@ impl History {
         let mut for_each_change =
             |visit: &mut dyn FnMut(u64, u64, Value) -> tracedb_model::Result<()>| {
                 cx.query.history(&run, &self.signal, first..=last, &mut |step, value| {
-                    visit(step, turn_ends.count_before(step)?, value).map(ControlFlow::Continue)
+                    visit(step.0, turn_ends.count_before(step)?, value).map(ControlFlow::Continue)
                 })
             };
         with_stdout(|out| {

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use anyhow::Result;
 use serde_json::json;
-use tracedb_model::{Position, Recipe, Value, kinds, printable};
+use tracedb_model::{Position, Recipe, Step, Turn, Value, kinds, printable};
 use tracedb_query::sql::TextTable;
 use tracedb_query::{events_in_order, signal_summaries};
 use tracedb_store::{Run, RunInfo};
@@ -245,14 +245,14 @@ impl Transcript {
     pub fn run(self, cx: &Context) -> Result<Exit> {
         let run = cx.run(&self.run)?;
         let turn_of = |position: &Position| match position {
-            Position::Turn(turn) => run.turn_end(*turn).map(|_| *turn),
+            Position::Turn(turn) => run.turn_end(Turn(*turn)).map(|_| *turn),
             Position::End => Ok(run.info().turns),
-            _ => run.turn_at(run.step_of(position)?),
+            _ => Ok(run.turn_at(run.step_of(position)?)?.0),
         };
         let turns = self.from.as_ref().map_or(Ok(0), turn_of)?
             ..=turn_of(&self.to.unwrap_or(Position::End))?;
         if cx.json && !self.raw && !self.stderr {
-            let listed = tracedb_query::turns(&run, *turns.start())?.take(turns.count());
+            let listed = tracedb_query::turns(&run, Turn(*turns.start()))?.take(turns.count());
             return print_json(&listed.collect::<Result<Vec<_>, _>>()?).map(|()| Exit::Fine);
         }
         let kinds = if self.stderr {
@@ -262,16 +262,17 @@ impl Transcript {
         } else {
             vec![kinds::OUTPUT, kinds::INPUT, kinds::PREAMBLE]
         };
-        let first_step = turns.start().checked_sub(1).map_or(Ok(0), |turn| run.turn_end(turn))?;
+        let first_step =
+            turns.start().checked_sub(1).map_or(Ok(Step::ZERO), |turn| run.turn_end(Turn(turn)))?;
         // A machine that puts out values reads them too, and would mix the two up.
         let input_mark = if run.info().profile.outputs_values { "< " } else { "" };
         let is_line_ended = with_stdout(|out| {
             let mut is_line_ended = true;
             for event in events_in_order(&run, kinds, first_step)? {
                 let (kind, event) = event?;
-                if event.turn > *turns.end() {
+                if event.turn > Turn(*turns.end()) {
                     break;
-                } else if event.turn < *turns.start()
+                } else if event.turn < Turn(*turns.start())
                     || event.payload.is_empty() && kind == kinds::OUTPUT
                 {
                     continue;

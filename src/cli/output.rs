@@ -123,7 +123,7 @@ impl Progress {
         let bar = bar.with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear);
         let on_trace = move |trace: &Trace| {
             if !bar.is_hidden() && bar.elapsed() > PROGRESS_DELAY {
-                bar.set_position(trace.step);
+                bar.set_position(trace.step.0);
             }
         };
         Self { on_trace: Box::new(on_trace), interrupt }

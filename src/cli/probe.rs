@@ -30,7 +30,7 @@ impl Args {
         let mut setup = self.launch.setup(cx)?;
         let script = self.launch.script(&mut setup, &Symbols::default())?;
         let mut playback = Playback::new(Box::new(self.launch.start(&setup)?), std::iter::empty())?;
-        playback.asked = Some(script.asked());
+        playback.source = Some(script.asked());
         let outcome = loop {
             if let Some(outcome) =
                 playback.run_to(playback.machine.step() + STRETCH_STEPS, &mut ())?
@@ -46,7 +46,7 @@ impl Args {
         let mut missing = machine.missing();
         missing.sort_by_key(|used| used.first_step);
 
-        let mut text = format!("ran {}: {outcome}\n", counted(steps, "step"));
+        let mut text = format!("ran {}: {outcome}\n", counted(steps.0, "step"));
         text += match (missing.is_empty(), outcome.failed) {
             (true, false) => "nothing that it used is missing\n",
             (true, true) => "up to there, no service or port that it used is missing\n",

@@ -123,8 +123,8 @@ impl Fork {
         }
         let (run, _) = recording.finish()?;
         drop(progress);
-        script.iter().try_for_each(|script| script.require_success(cx, &run, turns_before))?;
-        if has_input && run.turns == turns_before && !run.profile.sampled {
+        script.iter().try_for_each(|script| script.require_success(cx, &run, turns_before.0))?;
+        if has_input && run.turns == turns_before.0 && !run.profile.sampled {
             note(
                 "warning: the program ended before it took any of the input; fork at an earlier position",
             );

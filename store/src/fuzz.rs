@@ -1,8 +1,8 @@
 //! A stranger can give any bytes a correct hash. Reading them may fail, and must never panic.
 
 use tracedb_model::{
-    Input, MemoryWrite, Outcome, Position, Profile, Recipe, Result, Signal, SignalType, Sink,
-    Snapshot, Trace, Value, paginate, state_bytes,
+    Address, Input, MemoryWrite, Outcome, Position, Profile, Recipe, Result, Signal, SignalType,
+    Sink, Snapshot, Step, Trace, Turn, Value, paginate, state_bytes,
 };
 
 use crate::blob::{self, Blob};
@@ -26,21 +26,21 @@ fn sample(store: &Store) -> Run {
     let [pc, grouped, dense, mixed] = ["pc", "grouped", "dense", "mixed"]
         .map(|name| trace.declare(Signal::new(name, SignalType::Signed)));
     for step in 0..STEPS {
-        trace.step = step;
+        trace.step = Step(step);
         let at = random.u64(..9);
-        trace.set_unsigned(step, pc, at);
-        trace.set_unsigned(step, dense, step % 7);
-        trace.set_unsigned(step + 1, grouped, at * 1000);
+        trace.set_unsigned(Step(step), pc, at);
+        trace.set_unsigned(Step(step), dense, step % 7);
+        trace.set_unsigned(Step(step + 1), grouped, at * 1000);
         trace.changes.sort_by_key(|change| change.step);
         if step % 100 == 99 {
             trace.set(
-                step + 1,
+                Step(step + 1),
                 mixed,
                 [Value::from("text"), 0.5.into(), Value::Unknown][random.usize(..3)].clone(),
             );
-            trace.log(step, Input::Poke { signal: "pc".to_owned(), value: step.into() });
-            trace.input(step - 1, step, b"line");
-            trace.event(step, "random", &[7; 5000][..step as usize * 3], |fields| {
+            trace.log(Step(step), Input::Poke { signal: "pc".to_owned(), value: step.into() });
+            trace.input(Step(step - 1), Step(step), b"line");
+            trace.event(Step(step), "random", &[7; 5000][..step as usize * 3], |fields| {
                 fields.put("value", "é");
             });
             trace.writes.push(MemoryWrite {
@@ -51,7 +51,7 @@ fn sample(store: &Store) -> Run {
                 pc: at,
                 bytes: 2,
             });
-            trace.source_line(step, step * 2);
+            trace.source_line(Step(step), step * 2);
             writer.write(&mut trace).unwrap();
             let (pages, written) = (paginate(&[at as u8; 5000], &[]), vec![0..at, 20..30]);
             writer.snapshot(Snapshot { core: vec![1, 2], pages, written }).unwrap();
@@ -110,7 +110,7 @@ fn mutant(run: &Run, random: &mut fastrand::Rng) -> Option<Manifest> {
 
 /// Whether every read went well. Each is tried, whatever became of the others.
 fn read_everything(run: &Run) -> bool {
-    let steps = [0, 1, 700, STEPS];
+    let steps = [0, 1, 700, STEPS].map(Step);
     let signals = || {
         for id in run.catalog()?.ids() {
             let chunk = run.chunk(0)?;
@@ -128,17 +128,21 @@ fn read_everything(run: &Run) -> bool {
         drop((
             steps.map(|step| run.events(kind).count_before(step)),
             steps.map(run.events(kind).into_counter()),
-            run.events(kind).count_before_turn(3),
+            run.events(kind).count_before_turn(Turn(3)),
         ));
         run.events(kind).iter_from(0).try_for_each(|event| event?.fields().map(drop))
     };
-    let snapshot =
-        |index| run.snapshot_saw_write(index, &(1..2)).and_then(|_| run.snapshot(index)).map(drop);
+    let snapshot = |index| {
+        run.snapshot_saw_write(index, &(Address(1)..Address(2)))
+            .and_then(|_| run.snapshot(index))
+            .map(drop)
+    };
     let reads: [Result<()>; 8] = [
         signals(),
         run.event_counts().keys().try_for_each(events),
         run.inputs(0).try_for_each(|input| input.map(drop)),
-        run.writes(0..=STEPS).and_then(|mut writes| writes.try_for_each(|chunk| chunk.map(drop))),
+        run.writes(Step::ZERO..=Step(STEPS))
+            .and_then(|mut writes| writes.try_for_each(|chunk| chunk.map(drop))),
         (0..run.snapshot_count()).try_for_each(snapshot),
         steps.iter().try_for_each(|&step| run.source_line(step).and(run.turn_at(step)).map(drop)),
         run.step_of(&Position::Turn(3)).map(drop),

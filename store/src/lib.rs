@@ -19,6 +19,7 @@ mod info;
 mod manifest;
 mod read;
 mod rows;
+mod stored;
 mod upkeep;
 mod write;
 

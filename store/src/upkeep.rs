@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use tracedb_model::{Error, ErrorKind, Result, Symbols, state_bytes};
+use tracedb_model::{Error, ErrorKind, Result, Symbols};
 
 use crate::blob::{self, Blob};
 use crate::cache::Cache;
@@ -211,7 +211,7 @@ impl Store {
     /// Gives a complete run these symbols, in place of those it had. Its digest stays.
     pub fn set_symbols(&self, run: &Run, symbols: &Symbols) -> Result<()> {
         run.require_complete()?;
-        let blob = Blob::leaf(state_bytes::encode(symbols));
+        let blob = Blob::leaf(crate::stored::symbols::encode(symbols));
         let manifest = Manifest { symbols: Some(blob.hash()), ..run.manifest().clone() };
         self.transact(|connection| {
             let packed = PackedBlob { links: Vec::new(), data: blob::pack(&blob.content) };

@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use tracedb_model::Step;
+
 use crate::support::{Sandbox, corpus, project};
 
 fn demo() -> Sandbox {
@@ -264,7 +266,7 @@ fn a_closed_pipe_ends_the_command_without_a_word() {
 
 /// `get`, `value_at` and one machine that is never stored or restored.
 fn assert_agreement_with_a_fresh_run(story: &str, lines: &[&str], signals: &[&str]) {
-    use tracedb_model::{Asked, Input, Playback, Recipe};
+    use tracedb_model::{Input, InputSource, Playback, Recipe};
     let sandbox = Sandbox::new();
     sandbox.write("input.txt", lines.join("\n"));
     for (name, depth) in
@@ -290,7 +292,7 @@ fn assert_agreement_with_a_fresh_run(story: &str, lines: &[&str], signals: &[&st
     let chunk_edges =
         (1..full.chunk_count()).map(|index| full.chunk_span(index).unwrap().first_step);
     let snapshot_edges =
-        (0..full.snapshot_count()).map(|index| full.snapshot_mark(index).unwrap().0);
+        (0..full.snapshot_count()).map(|index| full.snapshot_mark(index).unwrap().0.0);
     let edges = chunk_edges
         .take(4)
         .chain(snapshot_edges.take(4))
@@ -307,10 +309,10 @@ fn assert_agreement_with_a_fresh_run(story: &str, lines: &[&str], signals: &[&st
         Playback::new(tracedb_zmachine::load(&recipe).unwrap(), std::iter::empty()).unwrap();
     let inputs: Vec<_> =
         lines.iter().map(|line| Ok(Input::Line(line.as_bytes().to_vec()))).collect();
-    fresh.asked = Some(Asked { inputs: Box::new(inputs.into_iter()), interactive: false });
+    fresh.source = Some(InputSource { inputs: Box::new(inputs.into_iter()), interactive: false });
     let mut questions = Vec::new();
     for step in steps {
-        fresh.run_to(step, &mut ()).unwrap();
+        fresh.run_to(Step(step), &mut ()).unwrap();
         questions.extend(
             signals
                 .iter()

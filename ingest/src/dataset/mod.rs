@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use tracedb_model::{
     Depth, Error, Labels, MemoryWrite, Outcome, Profile, Recipe, Result, Signal, SignalId, Sink,
-    Symbols, Trace, Value, Watch, kinds,
+    Step, Symbols, Trace, Value, Watch, kinds,
 };
 
 use self::rows::{Row, Rows};
@@ -120,7 +120,7 @@ fn changed() -> Error {
 }
 
 struct Event {
-    step: u64,
+    step: Step,
     kind: String,
     fields: String,
     payload: Vec<u8>,
@@ -135,7 +135,7 @@ struct Merge<'a> {
     writes: Peekable<Rows<MemoryWrite>>,
     turn_ends: Rows<u64>,
     /// The step of the first event or write that is still to come.
-    due: u64,
+    due: Step,
 }
 
 impl ExportedRun {
@@ -185,14 +185,14 @@ impl ExportedRun {
             events: Rows::open(file("events"), read_event)?.peekable(),
             writes: Rows::open(file("writes"), read_write)?.peekable(),
             turn_ends: Rows::open(file("turns"), |row| row.count("step"))?,
-            due: 0,
+            due: Step::ZERO,
         };
         sorter.finish(&mut |change| {
-            merge.catch_up(change.step)?;
-            merge.trace.set(change.step, change.signal, change.value);
+            merge.catch_up(Step(change.step))?;
+            merge.trace.set(Step(change.step), change.signal, change.value);
             Ok(())
         })?;
-        merge.catch_up(self.steps)?;
+        merge.catch_up(Step(self.steps))?;
         merge.sink.write(&mut merge.trace)
     }
 }
@@ -203,10 +203,10 @@ fn check(stop: &AtomicBool) -> Result<()> {
 
 impl Merge<'_> {
     /// Adds the events and writes up to and with `step`, and goes there.
-    fn catch_up(&mut self, step: u64) -> Result<()> {
-        while self.due <= step && self.due < u64::MAX {
+    fn catch_up(&mut self, step: Step) -> Result<()> {
+        while self.due <= step && self.due < Step::MAX {
             let event_step = next_step(&mut self.events, |event| event.step)?;
-            let write_step = next_step(&mut self.writes, |write| write.step)?;
+            let write_step = next_step(&mut self.writes, |write| Step(write.step))?;
             self.due = event_step.min(write_step);
             if self.due > step {
                 break;
@@ -221,7 +221,7 @@ impl Merge<'_> {
         self.go_to(step)
     }
 
-    fn go_to(&mut self, step: u64) -> Result<()> {
+    fn go_to(&mut self, step: Step) -> Result<()> {
         if step < self.trace.step {
             return Err(crate::cell::falling_step(self.trace.step, step));
         }
@@ -248,8 +248,8 @@ impl Merge<'_> {
     }
 }
 
-fn next_step<T>(rows: &mut Peekable<Rows<T>>, step_of: fn(&T) -> u64) -> Result<u64> {
-    rows.peek().map_or(Ok(u64::MAX), |row| row.as_ref().map(step_of).map_err(Error::clone))
+fn next_step<T>(rows: &mut Peekable<Rows<T>>, step_of: fn(&T) -> Step) -> Result<Step> {
+    rows.peek().map_or(Ok(Step::MAX), |row| row.as_ref().map(step_of).map_err(Error::clone))
 }
 
 fn read_signal(row: &Row) -> Result<Signal> {
@@ -278,7 +278,7 @@ fn read_change(row: &Row, ids: &FxHashMap<String, SignalId>) -> Result<sorter::R
 fn read_event(row: &Row) -> Result<Event> {
     let payload = row.text("text")?.map(str::as_bytes).or(row.bytes("bytes")?);
     Ok(Event {
-        step: row.count("step")?,
+        step: Step(row.count("step")?),
         kind: row.name("kind")?.to_owned(),
         fields: row.text("fields")?.unwrap_or_default().to_owned(),
         payload: payload.unwrap_or_default().to_vec(),

@@ -8,7 +8,7 @@ pub(crate) mod sorter;
 
 use std::collections::HashSet;
 
-use tracedb_model::{Error, Result, Signal, SignalId, SignalType, Value};
+use tracedb_model::{Error, Result, Signal, SignalId, SignalType, Step, Value};
 
 use crate::names::type_of;
 use crate::writer::Writer;
@@ -83,7 +83,8 @@ impl Table {
             Self::Long(long) => return long.add(cells, line, writer),
             Self::Wide { step, signals } => (*step, signals),
         };
-        let step = step.map_or(Ok(writer.records), |column| cell::step(&cells.value(column)?))?;
+        let step =
+            step.map_or(Ok(Step(writer.records)), |column| cell::step(&cells.value(column)?))?;
         let (step_before, change_count) = (writer.trace.step, writer.trace.changes.len());
         writer.move_to(step)?;
         let written = signals.iter_mut().try_for_each(|(column, name, id)| {
@@ -110,8 +111,8 @@ impl Table {
     pub(crate) fn finish(self, reading: Result<()>, writer: &mut Writer<'_>) -> Result<()> {
         let Self::Long(long) = self else { return reading };
         let written = long.sorter.finish(&mut |row: Row| {
-            writer.trace.step = row.step;
-            writer.trace.set(row.step, row.signal, row.value);
+            writer.trace.step = Step(row.step);
+            writer.trace.set(Step(row.step), row.signal, row.value);
             writer.end_record(row.line)
         });
         reading.and(written)
@@ -147,7 +148,7 @@ impl Long {
                 writer.names.declare(&mut writer.trace, Signal::new(name, ty))?
             }
         };
-        self.sorter.push(Row { step, line, signal, value })?;
+        self.sorter.push(Row { step: step.0, line, signal, value })?;
         writer.hand_over_if_full()
     }
 }

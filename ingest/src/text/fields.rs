@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use tracedb_model::{Error, Result, Signal, SignalId, SignalType, Trace, Value};
+use tracedb_model::{Error, Result, Signal, SignalId, SignalType, Step, Trace, Value};
 
 use super::{LineLog, Refusal};
 use crate::lines::Line;
@@ -134,7 +134,7 @@ impl FieldLog {
 
     /// The fast path. `None` leaves the line to [`Self::add_whole`].
     #[inline]
-    fn add_changes(&mut self, line: &[u8], step: u64, trace: &mut Trace) -> Option<()> {
+    fn add_changes(&mut self, line: &[u8], step: Step, trace: &mut Trace) -> Option<()> {
         if line.len() != self.columns.len() || line.len() < 8 {
             return None;
         }
@@ -203,7 +203,7 @@ impl FieldLog {
     fn add_whole(
         &mut self,
         line: Line<'_>,
-        step: u64,
+        step: Step,
         writer: &mut Writer<'_>,
     ) -> Result<(), Refusal> {
         let parsed = self.parse(line).map_err(Refusal::Foreign)?;
@@ -235,7 +235,7 @@ impl FieldLog {
 
 impl LineLog for FieldLog {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal> {
-        let (step, change_count) = (writer.records, writer.trace.changes.len());
+        let (step, change_count) = (Step(writer.records), writer.trace.changes.len());
         if self.add_changes(line.text, step, &mut writer.trace).is_some() {
             writer.trace.step = step;
             return Ok(());
@@ -312,7 +312,7 @@ mod tests {
         for text in lines {
             let line = Line { text: text.trim_ascii(), number: 1, is_ended: true };
             let added = match is_plain {
-                true => log.add_whole(line, writer.records, &mut writer),
+                true => log.add_whole(line, Step(writer.records), &mut writer),
                 false => log.add(line, &mut writer),
             };
             taken.push(added.is_ok() && writer.end_record(None).is_ok());

@@ -9,7 +9,7 @@ pub(crate) mod tenet;
 pub(crate) mod transcript;
 pub(crate) mod vcd;
 
-use tracedb_model::{Error, ErrorKind, Result};
+use tracedb_model::{Error, ErrorKind, Result, Step};
 
 use crate::lines::{Line, Lines, at_line};
 use crate::writer::Writer;
@@ -38,7 +38,7 @@ pub(crate) trait LineLog {
 impl LineLog for EmitReader {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal> {
         let line = EmitLine::parse(line.text).map_err(Refusal::Foreign)?;
-        Ok(EmitReader::add(self, line, writer.records, &mut writer.trace)?)
+        Ok(EmitReader::add(self, line, Step(writer.records), &mut writer.trace)?)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Any line format, by a regular expression with named groups.
 
 use regex::bytes::{CaptureLocations, Regex};
-use tracedb_model::{Error, Result, Signal, SignalType, Value};
+use tracedb_model::{Error, Result, Signal, SignalType, Step, Value};
 
 use super::{LineLog, Refusal};
 use crate::import::Notation;
@@ -75,7 +75,7 @@ impl Pattern {
                 values.push((index, group.value(text)?));
             }
         }
-        Ok(Parsed { step: step.transpose()?, values })
+        Ok(Parsed { step: step.transpose()?.map(|step| step.0), values })
     }
 }
 
@@ -93,7 +93,7 @@ impl Group {
 impl LineLog for Pattern {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal> {
         let Parsed { step, values } = self.parse(line.text).map_err(Refusal::Foreign)?;
-        writer.move_to(step.unwrap_or(writer.records))?;
+        writer.move_to(Step(step.unwrap_or(writer.records)))?;
         for (index, value) in values {
             let text = self.text_of(&self.groups[index], line.text).unwrap_or_default();
             let group = &mut self.groups[index];

@@ -1,6 +1,6 @@
 //! Tenet's traces: the registers that changed, and the memory that was read and written.
 
-use tracedb_model::{Result, Signal, SignalType, Value};
+use tracedb_model::{Result, Signal, SignalType, Step, Value};
 
 use super::{LineLog, Refusal};
 use crate::lines::Line;
@@ -63,7 +63,7 @@ fn access(kinds: &'static [&'static str], text: &str) -> Result<Entry> {
 impl LineLog for Tenet {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal> {
         let entries = parse(line.text).map_err(Refusal::Foreign)?;
-        let (step, trace) = (writer.records, &mut writer.trace);
+        let (step, trace) = (Step(writer.records), &mut writer.trace);
         trace.step = step;
         for entry in entries {
             match entry {

@@ -11,6 +11,7 @@ mod bios;
 mod cpu;
 mod devices;
 mod dos;
+mod hook;
 mod live;
 mod machine;
 mod memory;
@@ -26,6 +27,7 @@ pub use bios::{Date, Time};
 pub use cpu::Processor;
 pub use devices::Missing;
 pub use dos::Root;
+pub use hook::{Hook, HookOptions};
 pub use live::{Access, Call, LiveEvent, Reach, Saved, Session};
 pub use machine::{DosMachine, MissingUse};
 pub use memory::Far;
@@ -42,8 +44,10 @@ pub fn load(recipe: &Recipe) -> Result<Box<dyn Machine>> {
 /// The recipe with the hooks of `symbols` too, each in place of any at its address.
 pub fn with_hooks(recipe: &Recipe, symbols: &Symbols) -> Result<Recipe> {
     let mut settings: Settings = recipe.settings()?;
-    settings.hooks.retain(|old| symbols.hooks().all(|hook| hook.address != old.address));
-    settings.hooks.extend(symbols.hooks().cloned());
+    settings.hooks.retain(|old| symbols.hooks().all(|hook| hook.address.0 != old.address));
+    for hook in symbols.hooks() {
+        settings.hooks.push(hook.try_into()?);
+    }
     Ok(Recipe { settings: Recipe::new(&recipe.machine, &settings).settings, ..recipe.clone() })
 }
 

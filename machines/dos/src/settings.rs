@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::Hook;
 
 use crate::bios::{Date, Time};
 use crate::cpu::Processor;
+use crate::hook::Hook;
 
 /// DOSBox's default pace.
 const STEPS_PER_SECOND: NonZeroU32 = NonZeroU32::new(3_000_000).unwrap();

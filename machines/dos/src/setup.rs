@@ -25,6 +25,8 @@ pub struct Setup {
     /// Drive C. Without one the program finds only itself.
     pub root: Option<Root>,
     files: BTreeMap<String, Arc<[u8]>>,
+    /// Why a hook could not be added. [`Setup::start`] reports it.
+    refused_hook: Option<Error>,
 }
 
 impl Setup {
@@ -57,7 +59,12 @@ impl Setup {
             if crate::dos::executable::is_mz(&program) { "PROGRAM.EXE" } else { "PROGRAM.COM" };
         let name = dos_name(name).unwrap_or_else(|| stand_in.to_owned());
         let settings = Settings { program: name, ..Settings::default() };
-        Ok(Self { settings, root: None, files: [(Recipe::PROGRAM.to_owned(), program)].into() })
+        Ok(Self {
+            settings,
+            root: None,
+            files: [(Recipe::PROGRAM.to_owned(), program)].into(),
+            refused_hook: None,
+        })
     }
 
     /// Redirects standard input, as `<` does.
@@ -89,7 +96,12 @@ impl Setup {
 
     /// Records the calls of the routines that `symbols` hooks.
     pub fn add_hooks(&mut self, symbols: &Symbols) {
-        self.settings.hooks.extend(symbols.hooks().cloned());
+        for hook in symbols.hooks() {
+            match hook.try_into() {
+                Ok(hook) => self.settings.hooks.push(hook),
+                Err(error) => self.refused_hook = Some(error),
+            }
+        }
     }
 
     /// Checks a whole script, and keeps the meaning of each symbol in it. Returns the lines that
@@ -117,6 +129,9 @@ impl Setup {
 
     /// The machine at step 0.
     pub fn start(&self) -> Result<DosMachine> {
+        if let Some(error) = &self.refused_hook {
+            return Err(error.clone());
+        }
         let mut settings = self.settings.clone();
         settings.directory = dos_path(&settings.directory)
             .ok_or_else(|| Error::invalid(format!("`{}` is no DOS path", settings.directory)))?;

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use tracedb_littleman::shared::{self, Signals, Tally, Tape, View};
 use tracedb_littleman::{Engine, Grid, Settings, Status, Verdict, input_lines};
 use tracedb_model::{
-    Depth, Error, Explanation, Frame, Input, Machine, Profile, Recipe, Result, Snapshot, Stop,
-    Symbols, Trace, Value, Watch, kinds,
+    Depth, Error, Explanation, Frame, Input, Machine, Profile, Recipe, Result, Snapshot, Step,
+    Stop, Symbols, Trace, Value, Watch, kinds,
 };
 
 use crate::moment::{Moment, Reply, State};
@@ -91,6 +91,10 @@ struct Official {
 }
 
 impl Official {
+    fn tick(&self) -> u64 {
+        self.moment.state.tick
+    }
+
     /// Calls the engine, and starts it first if it has died.
     fn ask(&mut self, call: impl FnOnce(&mut Session, &Self) -> Result<Reply>) -> Result<Reply> {
         let mut session = match self.session.take() {
@@ -116,7 +120,7 @@ impl Official {
 
     /// Runs to `tick` at most, and returns the state before.
     fn step_to(&mut self, tick: u64, stops_on_frame: bool) -> Result<State> {
-        let now = self.step();
+        let now = self.tick();
         let reply = self.ask(|session, _| session.step(tick - now, stops_on_frame))?;
         if reply.message.is_none() && !(now + 1..=tick).contains(&reply.step) {
             return Err(Error::invalid(format!("it went from tick {now} to {}", reply.step)));
@@ -126,18 +130,18 @@ impl Official {
 
     /// Reaches `tick` with `input`, from tick 0 unless it is already on the way there.
     fn replay(&mut self, input: &str, tick: u64) -> Result<()> {
-        let is_on_the_way = self.loaded_input.as_deref() == Some(input) && self.step() <= tick;
+        let is_on_the_way = self.loaded_input.as_deref() == Some(input) && self.tick() <= tick;
         if !is_on_the_way && let Some(verdict) = self.reload(input)? {
             return Err(Error::invalid(verdict));
         }
-        while self.step() < tick && !self.moment.state.is_halted {
+        while self.tick() < tick && !self.moment.state.is_halted {
             self.step_to(tick, false)?;
         }
         Ok(())
     }
 
     fn close_tape(&mut self) -> Result<()> {
-        let (input, tick) = (self.tape.text().to_owned(), self.step());
+        let (input, tick) = (self.tape.text().to_owned(), self.tick());
         if tick == 0 {
             self.failure = self.reload(&input).unwrap_or_else(|cause| Some(self.death(&cause)));
             return Ok(());
@@ -174,7 +178,7 @@ impl Official {
 
     /// Takes one step or batch, and records it if it ends on a sample.
     fn advance(&mut self, until: u64, trace: &mut Trace) {
-        let (now, batch) = (self.step(), self.hosting.batch);
+        let (now, batch) = (self.tick(), self.hosting.batch);
         let goal =
             if self.is_tick_by_tick { now + 1 } else { (now - now % batch).saturating_add(batch) };
         let before = self.step_to(goal.min(until).min(self.settings.limit), true);
@@ -183,7 +187,7 @@ impl Official {
         let screens = before.iter().flat_map(|before| &before.screens).zip(self.moment.screens());
         let framed: Vec<_> =
             (0..).zip(screens).filter(|(_, (old, new))| old.frames != new.frames).collect();
-        let tick = self.step();
+        let tick = self.tick();
         let is_due = tick.is_multiple_of(batch) || !framed.is_empty() || self.is_over();
         let is_sample = is_due && tick > self.last_sample.tick;
         let state = &self.moment.state;
@@ -196,10 +200,10 @@ impl Official {
             _ => return,
         };
         for &value in state.outputs.iter().skip(first_output) {
-            shared::write_output(tick, value, trace);
+            shared::write_output(Step(tick), value, trace);
         }
         for &value in inputs.map_while(|index| self.inputs.get(index as usize)) {
-            shared::write_input(tick, value, trace);
+            shared::write_input(Step(tick), value, trace);
         }
         if self.signals.depth() > Depth::Inputs {
             for (display, _) in framed {
@@ -215,7 +219,7 @@ impl Official {
 
     fn mark_sample(&self, trace: &mut Trace) {
         if !self.is_tick_by_tick {
-            trace.event(self.step(), kinds::SAMPLE, &[], |_| {});
+            trace.event(Step(self.tick()), kinds::SAMPLE, &[], |_| {});
         }
     }
 }
@@ -253,25 +257,25 @@ impl Machine for Official {
         self.recipe.clone()
     }
 
-    fn step(&self) -> u64 {
-        self.moment.state.tick
+    fn step(&self) -> Step {
+        Step(self.tick())
     }
 
     fn observe(&mut self, depth: Depth, watches: &[Watch], trace: &mut Trace) -> Result<()> {
         self.signals = Signals::observe(&self.moment, depth, watches, trace)?;
         self.is_tick_by_tick =
             self.hosting.batch == 1 || depth == Depth::Full || !watches.is_empty();
-        if self.step() == 0 {
+        if self.tick() == 0 {
             self.mark_sample(trace);
         }
         Ok(())
     }
 
-    fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop> {
+    fn run(&mut self, Step(until): Step, trace: &mut Trace) -> Result<Stop> {
         if !self.tape.is_closed() {
             return Ok(Stop::NeedsInput);
         }
-        while self.step() < until && !self.is_over() {
+        while self.tick() < until && !self.is_over() {
             self.advance(until, trace);
             if trace.is_full() {
                 break;
@@ -295,9 +299,9 @@ impl Machine for Official {
     }
 
     fn snapshot(&mut self) -> Snapshot {
-        let is_reopened = !self.tape.is_closed() && self.step() > 0;
+        let is_reopened = !self.tape.is_closed() && self.tick() > 0;
         let saved = Saved {
-            tick: self.step(),
+            tick: self.tick(),
             state_hash: self.moment.state.hash(),
             last_sample: self.last_sample,
             earlier_input: self.loaded_input.clone().filter(|_| is_reopened),
@@ -314,7 +318,7 @@ impl Machine for Official {
         }
         if saved.tick > 0 || tape.is_closed() && saved.failure.is_none() {
             self.replay(saved.earlier_input.as_deref().unwrap_or(tape.text()), saved.tick)?;
-        } else if self.step() > 0 {
+        } else if self.tick() > 0 {
             let reply =
                 self.ask(|session, it| session.load(it.moment.grid(), "", &Settings::default()))?;
             self.moment.update(reply)?;
@@ -341,6 +345,10 @@ impl Machine for Official {
         let instruction =
             format!("{} (only the native engine follows a value back)", by_glyph.instruction);
         Explanation { instruction, ..by_glyph }
+    }
+
+    fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
+        shared::read_symbols(self, file)
     }
 
     fn frame(&self) -> Option<Frame> {

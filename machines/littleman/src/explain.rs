@@ -1,6 +1,6 @@
 //! Says what the next tick does to an expression, and where a value comes from.
 
-use tracedb_model::{Explanation, Origin};
+use tracedb_model::{Explanation, Origin, Step};
 
 use crate::engine::{Happening, Parcel, World};
 use crate::load::Port;
@@ -91,7 +91,8 @@ impl Tick<'_> {
                 Happening::Birth { parent, index } if self.after.man(index) == *man => Some(parent),
                 _ => None,
             })?;
-            let origin = held_by(parent, field, now, format!("copied from man[{parent}] by `Y`"));
+            let origin =
+                held_by(parent, field, Step(now), format!("copied from man[{parent}] by `Y`"));
             return Some(Explanation {
                 origin: origin.filter(|_| is_register),
                 ..self.instruction_by(parent)?
@@ -99,11 +100,12 @@ impl Tick<'_> {
         };
         let mut explanation = instruction_of(self.before, earlier);
         let from_register = |source: Field| {
-            held_by(number, source, now, format!("copied from his own {}", source.name()))
+            held_by(number, source, Step(now), format!("copied from his own {}", source.name()))
         };
         if who.find(&men_before) != Some(earlier) {
             explanation.instruction = format!("man[{number}] moves up to this place");
-            explanation.origin = held_by(number, field, now + 1, "an older man is gone".to_owned());
+            explanation.origin =
+                held_by(number, field, Step(now + 1), "an older man is gone".to_owned());
             return Some(explanation);
         }
         if field == Field::Halted && man.halted && self.before.grid().at(earlier.pos) != b'H' {
@@ -153,7 +155,11 @@ impl Tick<'_> {
         let explanation = self.find(|happening| match *happening {
             Happening::Send { man, pipe, .. } if pipe == wanted => {
                 let (signal, step) = (format!("man[{man}].a"), self.before.tick());
-                let origin = Some(Origin { signal, step, how: format!("sent into pipe[{pipe}]") });
+                let origin = Some(Origin {
+                    signal,
+                    step: Step(step),
+                    how: format!("sent into pipe[{pipe}]"),
+                });
                 Some(Explanation { origin, ..self.instruction_by(man)? })
             }
             Happening::Receive { man, pipe, .. } if pipe == wanted => self.instruction_by(man),
@@ -194,7 +200,7 @@ impl Tick<'_> {
         match self.after.postmark(pipe, parcel) {
             (step, Some((man, cell))) => {
                 let how = format!("sent by man[{man}] at {cell} into pipe[{pipe}] at tick {step}");
-                let origin = Origin { signal: format!("man[{man}].a"), step, how };
+                let origin = Origin { signal: format!("man[{man}].a"), step: Step(step), how };
                 (format!("{value} from pipe[{pipe}]"), Some(origin))
             }
             (step, None) => {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tracedb_model::{
-    Depth, Error, Explanation, Frame, Input, Machine, Profile, Recipe, Result, Snapshot, Stop,
-    Symbols, Trace, Value, Watch,
+    Depth, Error, Explanation, Frame, Input, Machine, Profile, Recipe, Result, Snapshot, Step,
+    Stop, Symbols, Trace, Value, Watch,
 };
 
 use crate::engine::{Happening, World};
@@ -120,9 +120,9 @@ impl Native {
         let mut has_departure = false;
         for happening in &world.log {
             match *happening {
-                Happening::Input { tick, value } => shared::write_input(tick, value, trace),
+                Happening::Input { tick, value } => shared::write_input(Step(tick), value, trace),
                 Happening::Output { tick, parcel, .. } => {
-                    shared::write_output(tick, parcel.value, trace)
+                    shared::write_output(Step(tick), parcel.value, trace)
                 }
                 _ if !has_signals => {}
                 Happening::Send { man, pipe, value } => {
@@ -140,12 +140,12 @@ impl Native {
             }
         }
         if has_signals {
-            signals.write_counts(tick, world.counts(), trace);
+            signals.write_counts(Step(tick), world.counts(), trace);
             if has_departure {
-                signals.write_men(tick, &world.men(), trace);
+                signals.write_men(Step(tick), &world.men(), trace);
             } else {
                 for &index in world.touched.iter().chain(world.just_halted()) {
-                    signals.write_man(tick, &world.man(index), trace);
+                    signals.write_man(Step(tick), &world.man(index), trace);
                 }
             }
         }
@@ -155,7 +155,7 @@ impl Native {
 
 #[inline(always)]
 fn write_transfer(kind: &str, tick: u64, man: u64, pipe: u32, value: i64, trace: &mut Trace) {
-    trace.event(tick, kind, &[], |fields| {
+    trace.event(Step(tick), kind, &[], |fields| {
         fields.put_int("man", man as i64).put_int("pipe", pipe.into()).put_int("value", value);
     });
 }
@@ -191,8 +191,8 @@ impl Machine for Native {
         self.recipe.clone()
     }
 
-    fn step(&self) -> u64 {
-        self.world.tick()
+    fn step(&self) -> Step {
+        Step(self.world.tick())
     }
 
     fn observe(&mut self, depth: Depth, watches: &[Watch], trace: &mut Trace) -> Result<()> {
@@ -200,7 +200,7 @@ impl Machine for Native {
         Ok(())
     }
 
-    fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop> {
+    fn run(&mut self, Step(until): Step, trace: &mut Trace) -> Result<Stop> {
         if !self.tape.is_closed() {
             return Ok(Stop::NeedsInput);
         }
@@ -227,7 +227,7 @@ impl Machine for Native {
             self.read_tape();
         }
         match &self.load_error {
-            Some(verdict) if self.step() > 0 => Err(Error::invalid(verdict)),
+            Some(verdict) if self.step() > Step::ZERO => Err(Error::invalid(verdict)),
             _ => Ok(()),
         }
     }
@@ -261,6 +261,10 @@ impl Machine for Native {
 
     fn explain(&self, expression: &str, _symbols: &Symbols) -> Explanation {
         crate::explain::explain(&self.world, expression)
+    }
+
+    fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
+        shared::read_symbols(self, file)
     }
 
     fn frame(&self) -> Option<Frame> {

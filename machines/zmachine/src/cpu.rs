@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::OnceLock;
 
-use tracedb_model::{Depth, MemoryWrite, Trace, kinds};
+use tracedb_model::{Depth, MemoryWrite, Step, Trace, kinds};
 
 use crate::Settings;
 use crate::coverage::Marks;
@@ -131,7 +131,7 @@ impl Cpu {
         self.is_unportable = true;
         if self.observer.depth >= Depth::Signals {
             let caller = self.frame().routine;
-            self.trace.event(self.step, kinds::WARNING, &[], |fields| {
+            self.trace.event(Step(self.step), kinds::WARNING, &[], |fields| {
                 fields.put("message", message).put("pc", pc).put("caller", caller);
             });
         }

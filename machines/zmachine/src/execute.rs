@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use tracedb_model::{Depth, kinds};
+use tracedb_model::{Depth, Step, kinds};
 
 use crate::code::{Code, FIRST_CACHED, RETURN_TRUE, Slot, SlotId, Source, UNLINKED};
 use crate::cpu::Cpu;
@@ -278,7 +278,7 @@ impl Cpu {
         let value = self.state.generator.draw(range);
         if self.observer.depth >= Depth::Signals {
             let caller = self.frame().routine;
-            self.trace.event(self.step, kinds::RANDOM, &[], |fields| {
+            self.trace.event(Step(self.step), kinds::RANDOM, &[], |fields| {
                 fields.put_int("range", range.get().into()).put_int("value", value.into());
                 fields.put_int("caller", caller.into());
             });

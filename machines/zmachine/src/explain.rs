@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use tracedb_model::{Explanation, Origin, Symbols};
+use tracedb_model::{Address, Explanation, Origin, Step, Symbols};
 
 use crate::cpu::Cpu;
 use crate::instruction::{Destination, FIRST_GLOBAL, Instruction, Operand, STACK};
@@ -53,7 +53,7 @@ impl Cpu {
                 let values = self.operand_values(&instruction);
                 let origin = self.source_of(&instruction, &values).map(|signal| Origin {
                     signal,
-                    step: self.step,
+                    step: Step(self.step),
                     how: format!("copied by {} at {place}", instruction.opcode.name),
                 });
                 (self.disassemble(&instruction, &values, symbols), origin)
@@ -61,7 +61,7 @@ impl Cpu {
         };
         let routine = self.frame().routine as usize;
         let routine = (routine != 0).then(|| routine_name(routine, symbols));
-        Explanation { pc: Some(self.pc as u64), place, instruction, routine, origin }
+        Explanation { pc: Some(Address(self.pc as u64)), place, instruction, routine, origin }
     }
 
     fn variable_expression(&self, variable: u8) -> String {

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Depth, Page, kinds};
+use tracedb_model::{Depth, Page, Step, kinds};
 
 use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
@@ -182,7 +182,7 @@ impl Cpu {
 
     fn note_file(&mut self, action: &str, name: &str, bytes: Option<usize>) {
         if self.observer.depth >= Depth::Signals {
-            self.trace.event(self.step, kinds::FILE, &[], |fields| {
+            self.trace.event(Step(self.step), kinds::FILE, &[], |fields| {
                 fields.put("action", action).put("name", name).put("ok", bytes.is_some());
                 fields.put("bytes", bytes.unwrap_or(0));
             });

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use tracedb_model::{
-    ByteOrder, Coverage, Depth, Error, Explanation, Input, Machine, Outcome, Page, Profile, Recipe,
-    Result, Snapshot, Stop, Symbols, Trace, Value, Watch,
+    Address, ByteOrder, Coverage, Depth, Error, Explanation, Input, Machine, Outcome, Page,
+    Profile, Recipe, Region, Result, Snapshot, Step, Stop, Symbols, Trace, Value, Watch,
 };
 
 use crate::code::Code;
@@ -213,15 +213,15 @@ impl Machine for ZMachine {
         self.recipe.clone()
     }
 
-    fn step(&self) -> u64 {
-        self.cpu.step
+    fn step(&self) -> Step {
+        Step(self.cpu.step)
     }
 
     fn observe(&mut self, depth: Depth, watches: &[Watch], trace: &mut Trace) -> Result<()> {
         self.cpu.observe(depth, watches, trace)
     }
 
-    fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop> {
+    fn run(&mut self, Step(until): Step, trace: &mut Trace) -> Result<Stop> {
         Ok(self.with_trace(trace, |machine| machine.advance(until)))
     }
 
@@ -272,9 +272,9 @@ impl Machine for ZMachine {
         status.chain(&FORMS).map(|&form| form.to_owned()).collect()
     }
 
-    fn extent(&self, expression: &str) -> Option<Range<u64>> {
+    fn extent(&self, expression: &str) -> Option<Range<Address>> {
         let Place::Field(field) = self.cpu.place(expression).ok()? else { return None };
-        Some(field.range().start as u64..field.range().end as u64)
+        Some(Address(field.range().start as u64)..Address(field.range().end as u64))
     }
 
     fn explain(&self, _expression: &str, symbols: &Symbols) -> Explanation {
@@ -289,8 +289,8 @@ impl Machine for ZMachine {
         ByteOrder::Big
     }
 
-    fn memory(&self) -> &[u8] {
-        &self.cpu.memory
+    fn regions(&self) -> Vec<Region<'_>> {
+        vec![Region { name: "memory", start: Address::ZERO, bytes: &self.cpu.memory }]
     }
 
     fn scene(&self) -> serde_json::Value {

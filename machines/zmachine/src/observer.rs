@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tracedb_model::{Depth, Result, SignalId, Trace, Value, Watch};
+use tracedb_model::{Depth, Result, SignalId, Step, Trace, Value, Watch};
 
 use crate::cpu::Cpu;
 use crate::expression::{Field, OBJECT_LABELS, Place, Reading, Register, STATUS_NAMES};
@@ -69,8 +69,8 @@ impl Observer {
         let mut place = self.first_dependent.get(address).copied().unwrap_or(0);
         while let Some(dependent) = self.dependents.get((place as usize).wrapping_sub(1)) {
             match dependent.field.number(memory) {
-                Some(number) => trace.set_int(step, dependent.signal, number),
-                None => trace.set(step, dependent.signal, dependent.field.value(memory)),
+                Some(number) => trace.set_int(Step(step), dependent.signal, number),
+                None => trace.set(Step(step), dependent.signal, dependent.field.value(memory)),
             }
             place = dependent.next;
         }
@@ -155,7 +155,7 @@ impl Cpu {
             }
             let signal = trace.declare(signal);
             self.observer.add(place, signal);
-            trace.set(self.step, signal, self.value_at(place));
+            trace.set(Step(self.step), signal, self.value_at(place));
         }
         let registers = self.registers();
         if let Some(polled) = &mut self.observer.polled {
@@ -168,15 +168,15 @@ impl Cpu {
     /// Records what the last step printed, and the registers that it changed.
     pub fn report_step(&mut self) {
         if let Some(text) = self.observer.printed.take() {
-            self.trace.event(self.step, PRINT_EVENT, text.as_bytes(), |_| {});
+            self.trace.event(Step(self.step), PRINT_EVENT, text.as_bytes(), |_| {});
         }
         let (now, step) = (self.registers(), self.step);
         let Some(polled) = &mut self.observer.polled else { return };
         let mut report = |signals: &[SignalId], value: Option<i64>| {
             for &signal in signals {
                 match value {
-                    Some(number) => self.trace.set_int(step, signal, number),
-                    None => self.trace.set(step, signal, Value::Unknown),
+                    Some(number) => self.trace.set_int(Step(step), signal, number),
+                    None => self.trace.set(Step(step), signal, Value::Unknown),
                 }
             }
         };

@@ -1,6 +1,6 @@
 //! The instructions that print, and the way from them to `output` events.
 
-use tracedb_model::{Depth, Outcome};
+use tracedb_model::{Depth, Outcome, Step};
 
 use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
@@ -133,7 +133,7 @@ impl Cpu {
         let total = &mut self.state.turn_output_bytes;
         self.state.screen.send(question, |text| {
             *total = total.saturating_add(text.len() as u64);
-            trace.output(step, text.as_bytes());
+            trace.output(Step(step), text.as_bytes());
         });
     }
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use tracedb_model::kinds;
+use tracedb_model::{Step, kinds};
 
 use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
@@ -79,9 +79,9 @@ impl Cpu {
             unreachable!("a step that takes a line waits for one");
         };
         if is_preamble {
-            self.trace.event(self.step, kinds::PREAMBLE, &text, |_| {});
+            self.trace.event(Step(self.step), kinds::PREAMBLE, &text, |_| {});
         } else {
-            self.trace.input(self.step - 1, self.step, &text);
+            self.trace.input(Step(self.step - 1), Step(self.step), &text);
         }
         self.state.is_waiting = false;
         self.state.turn_deadline = self.step.saturating_add(self.settings.turn_limit);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
-use tracedb_model::{Error, Result, Value};
+use tracedb_model::{Error, Result, Turn, Value};
 use tracedb_query::{SignalSummary, signal_summaries, turns};
 use tracedb_store::RunInfo;
 use wildmatch::WildMatch;
@@ -141,13 +141,13 @@ pub struct Transcript {
 impl Reads for Transcript {
     fn answer(self, call: &Call) -> Result<Answer> {
         let (run, first) = (call.run(&self.run)?, self.from_turn.unwrap_or(0));
-        run.turn_end(first)?;
+        run.turn_end(Turn(first))?;
         let wanted = self.containing.unwrap_or_default().to_lowercase();
         let (mut page, mut next) = (Page::new(None, self.limit), first);
-        for turn in turns(&run, first)? {
+        for turn in turns(&run, Turn(first))? {
             let turn = turn?;
             call.monitor().check()?;
-            next = turn.turn;
+            next = turn.turn.0;
             let mut texts = turn.input.iter().chain([&turn.output]);
             if texts.any(|text| text.to_lowercase().contains(&wanted))
                 && !page.push(|| Ok(terse(json!(turn))))?

@@ -204,20 +204,18 @@ impl Drives for Hook {
         let (session, Typed(place)) = (sessions.get(self.live)?, self.address);
         let live = &mut session.live;
         let named = live.symbols().routines().find(|(_, name)| name.eq_ignore_ascii_case(&place));
-        let address = named.map_or_else(|| live.machine().address(&place), |(at, _)| Ok(at))?;
+        let address = named.map_or_else(
+            || live.machine().address(&place),
+            |(at, _)| Ok(tracedb_model::Address(at)),
+        )?;
         let name = self.name.unwrap_or(place);
         let (arguments, pascal) = (self.arguments.unwrap_or_default(), self.pascal == Some(true));
         let Self { far, result, .. } = self;
-        live.hook(tracedb_model::Hook {
-            name: name.clone(),
-            address,
-            far,
-            arguments,
-            pascal,
-            result,
-        })?;
+        let options = [("far".into(), far.into()), ("pascal".into(), pascal.into())];
+        let options = options.into_iter().collect();
+        live.hook(tracedb_model::Hook { name: name.clone(), address, arguments, result, options })?;
         let mut answer = session.standing();
-        (answer["hooked"], answer["address"]) = (name.into(), format!("{address:#x}").into());
+        (answer["hooked"], answer["address"]) = (name.into(), address.to_string().into());
         Ok(answer.into())
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
-use tracedb_model::{Depth, Error, ErrorKind, Result, Symbols, text_reader};
+use tracedb_model::{Depth, Error, ErrorKind, Result, Step, Symbols, text_reader};
 use tracedb_recorder::Lines;
 use tracedb_replayer::{Live, Load};
 
@@ -197,8 +197,9 @@ impl Drives for Open {
             }
         };
         add_symbols(call, &mut live, self.symbols.as_deref())?;
-        let has_opening =
-            live.machine().step() == 0 && live.ending().is_none() && kind.manner.runs_by_itself();
+        let has_opening = live.machine().step() == Step::ZERO
+            && live.ending().is_none()
+            && kind.manner.runs_by_itself();
         let session = sessions.open(|name| Session { name, kind, live })?;
         let mut answer = match has_opening {
             true => go(call, session, Going::default())?.json,

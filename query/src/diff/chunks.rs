@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tracedb_model::{Result, SignalId, Value};
+use tracedb_model::{Result, SignalId, Step, Value};
 use tracedb_store::{Chunk, Column, Run, Span};
 
 /// The chunk that is being compared, and the next, into which a search may look ahead.
@@ -43,7 +43,7 @@ impl<'a> Chunks<'a> {
             return Ok(Rc::clone(decoded));
         }
         let last = self.run.chunk_count().saturating_sub(1);
-        let index = self.run.chunk_at(step)?.min(last);
+        let index = self.run.chunk_at(Step(step))?.min(last);
         let mut span = self.run.chunk_span(index)?;
         if index == last {
             span.last_step = u64::MAX - 1;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use tracedb_model::{Error, Event, Result, SignalId, Value, kinds, near_names};
+use tracedb_model::{Error, Event, Result, SignalId, Step, Turn, Value, kinds, near_names};
 use tracedb_store::{Events, Run};
 
 use super::chunks::{Chunks, Decoded};
@@ -75,7 +75,7 @@ impl<'a> Clock<'a> {
             Align::Step => Ok(tick),
             _ if tick >= self.ticks.end => Ok(steps + 1),
             Align::Turn => self.turn_end(tick),
-            Align::Event(_) => self.marks.step(tick - 1),
+            Align::Event(_) => self.marks.step(tick - 1).map(|step| step.0),
         }
     }
 
@@ -83,21 +83,27 @@ impl<'a> Clock<'a> {
     pub fn first_step(&mut self, tick: u64) -> Result<u64> {
         match self.plan.align {
             Align::Turn if tick == 0 => Ok(0),
-            Align::Turn if tick < self.ticks.end => self.inputs.step(tick - 1),
+            Align::Turn if tick < self.ticks.end => self.inputs.step(tick - 1).map(|step| step.0),
             _ => self.step(tick),
         }
     }
 
     pub fn turn_end(&mut self, turn: u64) -> Result<u64> {
         let info = self.run.info();
-        if turn < info.turns { self.turn_ends.step(turn) } else { Ok(info.steps) }
+        if turn < info.turns {
+            self.turn_ends.step(turn).map(|step| step.0)
+        } else {
+            Ok(info.steps)
+        }
     }
 
     pub fn turn(&mut self, tick: u64) -> Result<u64> {
         match self.plan.align {
-            Align::Step => self.turn_ends.count_before(tick),
+            Align::Step => self.turn_ends.count_before(Step(tick)),
             Align::Turn => Ok(tick),
-            Align::Event(_) if tick < self.ticks.end => self.marks.turn(tick - 1),
+            Align::Event(_) if tick < self.ticks.end => {
+                self.marks.turn(tick - 1).map(|turn| turn.0)
+            }
             Align::Event(_) => Ok(self.run.info().turns),
         }
     }
@@ -118,16 +124,16 @@ impl<'a> Clock<'a> {
     pub fn tick_at(&mut self, step: u64) -> Result<u64> {
         match self.plan.align {
             Align::Step => Ok(step),
-            Align::Turn => self.marks.count_before(step),
-            Align::Event(_) => Ok(self.marks.count_before(step)? + 1),
+            Align::Turn => self.marks.count_before(Step(step)),
+            Align::Event(_) => Ok(self.marks.count_before(Step(step))? + 1),
         }
     }
 
     /// Several turns or marks may share a step, so this needs more than an event's step.
     pub fn tick_of(&mut self, event: &Event) -> Result<u64> {
         match self.plan.align {
-            Align::Step => Ok(event.step),
-            Align::Turn => Ok(event.turn),
+            Align::Step => Ok(event.step.0),
+            Align::Turn => Ok(event.turn.0),
             Align::Event(_) => {
                 let mut low = self.marks.count_before(event.step)?;
                 let mut high = self.marks.count_before(event.step + 1)?;
@@ -145,8 +151,8 @@ impl<'a> Clock<'a> {
     pub fn count_before(&mut self, events: &mut Events, tick: u64) -> Result<u64> {
         match self.plan.align {
             _ if tick == 0 => Ok(0),
-            Align::Step => events.count_before(tick),
-            Align::Turn => events.count_before_turn(tick),
+            Align::Step => events.count_before(Step(tick)),
+            Align::Turn => events.count_before_turn(Turn(tick)),
             Align::Event(_) => {
                 let (mut low, mut high) = (0, events.len());
                 while low < high {
@@ -164,13 +170,13 @@ impl<'a> Clock<'a> {
         while self.samples.is_some() && tick < self.ticks.end {
             let step = self.step(tick)?;
             let samples = self.samples.as_mut().expect("the run is sampled");
-            let index = samples.count_before(step)?;
+            let index = samples.count_before(Step(step))?;
             if index == samples.len() {
                 return Ok(self.ticks.end);
             }
             match samples.step(index)? {
-                sampled if sampled == step => break,
-                later => tick = self.tick_at(later)?.max(tick + 1),
+                sampled if sampled == Step(step) => break,
+                later => tick = self.tick_at(later.0)?.max(tick + 1),
             }
         }
         Ok(tick.min(self.ticks.end))
@@ -226,7 +232,7 @@ fn marks_of(plan: &Plan, side: usize, kind: &str) -> Result<(Events, Range<u64>)
         return Err(Error::not_found(format!("`{name}` has no `{kind}` event to align by{near}")));
     }
     let has_preamble = !run.events(kinds::PREAMBLE).is_empty();
-    let opening = if has_preamble { marks.count_before_turn(1)? } else { 0 };
+    let opening = if has_preamble { marks.count_before_turn(Turn(1))? } else { 0 };
     let in_preamble = opening > 0 && marks.get_without_payload(opening - 1)?.in_preamble;
     let ticks = if in_preamble { opening + 1 } else { 1 }..marks.len() + 1;
     Ok((marks, ticks))

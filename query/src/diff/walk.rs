@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use tracedb_model::{Result, Value};
+use tracedb_model::{Result, Step, Value};
 
 use super::align::{Aligner, Moment, Window};
 use super::leniency::is_same;
@@ -198,7 +198,7 @@ impl<'a> Walk<'a> {
         let difference = self.spell_out(found)?;
         let [left_line, right_line] = try_both(|side| {
             let (run, step) = (self.plan.runs[side], difference.steps()[side]);
-            if step <= run.info().steps { run.source_line(step) } else { Ok(None) }
+            if step <= run.info().steps { run.source_line(Step(step)) } else { Ok(None) }
         })?;
         let input = self.aligner.clocks[LEFT].input(difference.turn)?;
         Ok(Difference {

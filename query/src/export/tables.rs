@@ -7,7 +7,7 @@ use std::path::Path;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use tracedb_model::{Result, kinds};
+use tracedb_model::{Result, Step, Turn, kinds};
 use tracedb_store::Run;
 
 use super::changes;
@@ -151,7 +151,7 @@ fn write_signals(run: &Run, summaries: &[SignalSummary], target: &Target<'_>) ->
 fn write_events(run: &Run, target: &Target<'_>) -> Result<Written> {
     let mut table = target.table("events", EVENTS)?;
     let mut frames = run.events(kinds::FRAME).iter_from(0);
-    let events = events_in_order(run, run.event_counts().into_keys().collect(), 0)?;
+    let events = events_in_order(run, run.event_counts().into_keys().collect(), Step::ZERO)?;
     for (event, position) in events.zip(0..) {
         let (kind, event) = event?;
         let is_frame = kind == kinds::FRAME;
@@ -164,8 +164,8 @@ fn write_events(run: &Run, target: &Target<'_>) -> Result<Written> {
         };
         table.push(&[
             Cell::Integer(position),
-            Cell::Integer(event.step),
-            Cell::Integer(event.turn),
+            Cell::Integer(event.step.0),
+            Cell::Integer(event.turn.0),
             Cell::Text(kind),
             Cell::text(Some(&*event.fields_json).filter(|fields| !fields.is_empty())),
             text,
@@ -178,11 +178,11 @@ fn write_events(run: &Run, target: &Target<'_>) -> Result<Written> {
 
 fn write_turns(run: &Run, target: &Target<'_>) -> Result<Written> {
     let mut table = target.table("turns", TURNS)?;
-    for turn in turns(run, 0)? {
+    for turn in turns(run, Turn::ZERO)? {
         let turn = turn?;
         table.push(&[
-            Cell::Integer(turn.turn),
-            Cell::Integer(turn.step),
+            Cell::Integer(turn.turn.0),
+            Cell::Integer(turn.step.0),
             Cell::text(turn.input.as_deref()),
             Cell::Text(&turn.output),
         ])?;
@@ -192,7 +192,7 @@ fn write_turns(run: &Run, target: &Target<'_>) -> Result<Written> {
 
 fn write_writes(run: &Run, target: &Target<'_>) -> Result<Written> {
     let (mut table, mut positions) = (target.table("writes", WRITES)?, 0..);
-    for writes in run.writes(0..=u64::MAX)? {
+    for writes in run.writes(Step::ZERO..=Step::MAX)? {
         for (write, position) in writes?.into_iter().zip(&mut positions) {
             let size = write.bytes.into();
             let row = [position, write.step, write.address, size, write.old, write.new, write.pc];

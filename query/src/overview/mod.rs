@@ -9,7 +9,7 @@ mod plot;
 mod tests;
 mod window;
 
-use tracedb_model::{Result, SignalId};
+use tracedb_model::{Result, SignalId, Step};
 use tracedb_store::Run;
 
 use self::outline::Outline;
@@ -47,7 +47,7 @@ impl Overview {
         let is_coarse = window.narrowest() >= self.outline.bin_steps;
         let mut count_before = |step| match self.outline.events_before(kind, step) {
             Some(count) if is_coarse => Ok(count),
-            _ => count_exactly(step),
+            _ => count_exactly(Step(step)),
         };
         let mut before = count_before(window.first_step())?;
         let count = |&end: &u64| {
@@ -63,17 +63,17 @@ impl Overview {
     }
 
     /// The step of a stored signal's first change after `step`.
-    pub fn change_after(&self, signal: SignalId, step: u64) -> Result<Option<u64>> {
+    pub fn change_after(&self, signal: SignalId, step: Step) -> Result<Option<Step>> {
         let here = self.run.chunk_at(step)?;
         let chunks = self.outline.changing_chunks(signal).filter(|&chunk| chunk >= here);
-        self.first_found(signal, chunks, |steps| steps.iter().copied().find(|&at| at > step))
+        self.first_found(signal, chunks, |steps| steps.iter().copied().find(|&at| at > step.0))
     }
 
     /// The step of a stored signal's last change before `step`.
-    pub fn change_before(&self, signal: SignalId, step: u64) -> Result<Option<u64>> {
+    pub fn change_before(&self, signal: SignalId, step: Step) -> Result<Option<Step>> {
         let here = self.run.chunk_at(step)?;
         let chunks = self.outline.changing_chunks(signal).rev().filter(|&chunk| chunk <= here);
-        self.first_found(signal, chunks, |steps| steps.iter().copied().rfind(|&at| at < step))
+        self.first_found(signal, chunks, |steps| steps.iter().copied().rfind(|&at| at < step.0))
     }
 
     fn first_found(
@@ -81,8 +81,8 @@ impl Overview {
         signal: SignalId,
         mut chunks: impl Iterator<Item = usize>,
         find: impl Fn(&[u64]) -> Option<u64>,
-    ) -> Result<Option<u64>> {
-        let look = |chunk| Ok(find(&self.run.chunk(chunk)?.changes(signal)?.steps));
+    ) -> Result<Option<Step>> {
+        let look = |chunk| Ok(find(&self.run.chunk(chunk)?.changes(signal)?.steps).map(Step));
         chunks.find_map(|chunk| look(chunk).transpose()).transpose()
     }
 }

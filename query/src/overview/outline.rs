@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use tracedb_model::{Result, SignalId};
+use tracedb_model::{Result, SignalId, Step};
 use tracedb_store::{Chunk, Run};
 
 /// A few blocks to each pixel of a wide screen.
@@ -121,9 +121,9 @@ impl Outline {
 fn counts_before_bins(run: &Run, kind: &str, bin_steps: u64) -> Result<Vec<u64>> {
     let (mut events, mut counts, mut before) = (run.events(kind), Vec::new(), 0);
     while before < events.len() {
-        let next_bin = events.step(before)?.min(run.info().steps) / bin_steps + 1;
+        let next_bin = events.step(before)?.min(run.last_step()).0 / bin_steps + 1;
         counts.resize(counts.len().max(next_bin as usize), before);
-        before = events.count_before(next_bin.saturating_mul(bin_steps))?.max(before + 1);
+        before = events.count_before(Step(next_bin.saturating_mul(bin_steps)))?.max(before + 1);
     }
     counts.push(before);
     Ok(counts)

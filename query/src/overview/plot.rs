@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use rayon::prelude::*;
-use tracedb_model::{Error, Result, SignalId, Value};
+use tracedb_model::{Error, Result, SignalId, Step, Value};
 use tracedb_store::{Column, Run};
 
 use super::Window;
@@ -53,7 +53,7 @@ pub fn stored(run: &Run, id: SignalId, outline: &Outline, window: &Window) -> Re
         let column = run.chunk(piece.chunks.start)?.changes(id)?;
         Ok(pieces_of(&column, piece.swing.before, window))
     })?;
-    Ok(paint(&pieces, number(&run.value_at(id, window.last_step())?), window))
+    Ok(paint(&pieces, number(&run.value_at(id, Step(window.last_step()))?), window))
 }
 
 pub fn replayed(query: &Query, run: &Run, name: &str, window: &Window) -> Result<Vec<Pixel>> {
@@ -66,14 +66,14 @@ pub fn replayed(query: &Query, run: &Run, name: &str, window: &Window) -> Result
         )));
     }
     let mut pieces: Vec<Piece> = Vec::new();
-    query.history(run, name, first_step..=last_step, &mut |step, value| {
+    query.history(run, name, Step(first_step)..=Step(last_step), &mut |step, value| {
         let value = number(&value);
         let before = std::mem::replace(&mut held, value);
-        match pieces.last_mut().filter(|piece| step <= piece.last_step) {
+        match pieces.last_mut().filter(|piece| step <= Step(piece.last_step)) {
             Some(piece) => piece.swing.widen(value, value),
             None => pieces.push(Piece {
-                first_step: step,
-                last_step: window.ends()[window.pixel_of(step)],
+                first_step: step.0,
+                last_step: window.ends()[window.pixel_of(step.0)],
                 swing: Swing { before, low: value, high: value },
                 chunks: 0..0,
             }),

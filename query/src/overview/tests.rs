@@ -1,6 +1,6 @@
 //! Plots and densities against a list of every change.
 
-use tracedb_model::{Outcome, Profile, Recipe, Signal, SignalType, Sink, Trace};
+use tracedb_model::{Outcome, Profile, Recipe, Signal, SignalType, Sink, Step, Trace};
 use tracedb_store::{NewRun, Store};
 
 use super::*;
@@ -27,22 +27,22 @@ fn sample(steps: u64) -> Sample {
         ["busy", "wander"].map(|name| trace.declare(Signal::new(name, SignalType::Signed)));
     let (mut changes, mut pings) = (Vec::new(), Vec::new());
     for step in 0..=steps {
-        trace.set_int(step, busy, if step == SPIKE_STEP { 1000 } else { (step % 7) as i64 });
+        trace.set_int(Step(step), busy, if step == SPIKE_STEP { 1000 } else { (step % 7) as i64 });
         let is_quiet = (200_000..500_000).contains(&step) || step < 10;
         if !is_quiet && random.u32(..3000) == 0 {
             let value = random.i64(-500..500) * 1000 + changes.len() as i64;
-            trace.set_int(step, wander, value);
+            trace.set_int(Step(step), wander, value);
             changes.push((step, value as f64));
         }
         if !is_quiet && random.u32(..100) == 0 {
-            trace.event(step, "ping", &[], |_| {});
+            trace.event(Step(step), "ping", &[], |_| {});
             pings.push(step);
         }
         if step % 100_000 == 99_999 {
-            trace.input(step - 1, step, b"go");
+            trace.input(Step(step - 1), Step(step), b"go");
         }
         if trace.is_full() || step == steps {
-            trace.step = step;
+            trace.step = Step(step);
             writer.write(&mut trace).unwrap();
         }
     }
@@ -96,9 +96,9 @@ fn plots_and_densities_agree_with_the_plain_history() {
     }
 
     let (step, next) = (changes[40].0, changes[41].0);
-    assert_eq!(overview.change_after(wander, step).unwrap(), Some(next));
-    assert_eq!(overview.change_before(wander, next).unwrap(), Some(step));
-    assert_eq!(overview.change_before(wander, changes[0].0).unwrap(), None);
+    assert_eq!(overview.change_after(wander, Step(step)).unwrap(), Some(Step(next)));
+    assert_eq!(overview.change_before(wander, Step(next)).unwrap(), Some(Step(step)));
+    assert_eq!(overview.change_before(wander, Step(changes[0].0)).unwrap(), None);
     assert_eq!(overview.change_count(wander), changes.len() as u64);
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use tracedb_model::{Error, Result};
+use tracedb_model::{Error, Result, Step};
 use tracedb_store::Run;
 
 /// Wider than any screen.
@@ -31,9 +31,9 @@ impl Axis {
     pub fn unit_at(&self, run: &Run, step: u64) -> Result<u64> {
         match self {
             Self::Step => Ok(step),
-            Self::Turn => run.turn_at(step),
+            Self::Turn => Ok(run.turn_at(Step(step))?.0),
             Self::Event(_) if step == 0 => Ok(0),
-            Self::Event(kind) => Ok(run.events(kind).count_before(step)? + 1),
+            Self::Event(kind) => Ok(run.events(kind).count_before(Step(step))? + 1),
         }
     }
 
@@ -55,9 +55,9 @@ impl Axis {
         };
         move |unit| match self {
             Self::Step => Ok(unit.min(run.info().steps)),
-            Self::Turn if unit < marks.len() => marks.step(unit),
+            Self::Turn if unit < marks.len() => Ok(marks.step(unit)?.0),
             Self::Event(_) if unit == 0 => Ok(0),
-            Self::Event(_) if unit <= marks.len() => marks.step(unit - 1),
+            Self::Event(_) if unit <= marks.len() => Ok(marks.step(unit - 1)?.0),
             _ => Ok(run.info().steps),
         }
     }

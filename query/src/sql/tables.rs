@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
-use tracedb_model::{Error, Result, SignalId, Value};
+use tracedb_model::{Error, Result, SignalId, Step, Turn, Value};
 use tracedb_store::{Run, RunInfo};
 
 use super::Session;
@@ -138,8 +138,8 @@ fn changes(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
             },
             None => None,
         };
-        let chunks =
-            run.chunk_at(*steps.start())?..run.chunk_count().min(run.chunk_at(*steps.end())? + 1);
+        let chunks = run.chunk_at(Step(*steps.start()))?
+            ..run.chunk_count().min(run.chunk_at(Step(*steps.end()))? + 1);
         let steps = steps.clone();
         Ok(flatten(chunks, move |index| chunk_changes(&run, &name, index, only, &steps)))
     })
@@ -187,11 +187,13 @@ fn events(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
             .filter(|kind| wanted.as_ref().is_none_or(|wanted| wanted == kind));
         let kinds: Vec<Arc<str>> = kinds.map(Arc::from).collect();
         let turn_before =
-            turns.start().checked_sub(1).map(|turn| run.turn_end(turn.min(run.info().turns)));
-        let first_step = turn_before.transpose()?.unwrap_or(0).max(*steps.start());
+            turns.start().checked_sub(1).map(|turn| run.turn_end(Turn(turn.min(run.info().turns))));
+        let first_step = turn_before.transpose()?.unwrap_or(Step::ZERO).max(Step(*steps.start()));
         let (last_step, last_turn) = (*steps.end(), *turns.end());
         let events = events_in_order(&run, kinds, first_step)?.take_while(move |event| {
-            !event.as_ref().is_ok_and(|(_, event)| event.step > last_step || event.turn > last_turn)
+            !event.as_ref().is_ok_and(|(_, event)| {
+                event.step > Step(last_step) || event.turn > Turn(last_turn)
+            })
         });
         Ok(Box::new(events.map(move |event| {
             let (kind, event) = event?;
@@ -213,9 +215,12 @@ fn turns(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     let (steps, turns) = (conditions.range("step"), conditions.range("turn"));
     each_run(session, conditions, move |_, run, name| {
         let (last_step, last_turn) = (*steps.end(), *turns.end());
-        let turns = crate::turns(&run, run.turn_at(*steps.start())?.max(*turns.start()))?;
+        let turns =
+            crate::turns(&run, run.turn_at(Step(*steps.start()))?.max(Turn(*turns.start())))?;
         let turns = turns.take_while(move |turn| {
-            !turn.as_ref().is_ok_and(|turn| turn.step > last_step || turn.turn > last_turn)
+            !turn
+                .as_ref()
+                .is_ok_and(|turn| turn.step > Step(last_step) || turn.turn > Turn(last_turn))
         });
         Ok(Box::new(turns.map(move |turn| {
             let turn = turn?;
@@ -240,7 +245,7 @@ fn writes(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
             session.hint(|| Some(Error::not_found(cause)));
         }
         let mut last = (0, 0_u64);
-        Ok(flatten(run.writes(steps.clone())?, move |writes| {
+        Ok(flatten(run.writes(Step(*steps.start())..=Step(*steps.end()))?, move |writes| {
             let mut rows = Vec::new();
             for write in writes? {
                 last = (write.step, if write.step == last.0 { last.1 + 1 } else { 0 });
@@ -300,16 +305,21 @@ fn history(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     Subject::find(&run, &signal)?;
     Ok(stream(session, move |send| {
         let mut turn_ends = run.turn_ends();
-        query.history(&run, &signal, steps, &mut |step, value| {
-            let turn = turn_ends.count_before(step)?;
-            Ok(send(vec![
-                step.into(),
-                turn.into(),
-                value.into(),
-                name.as_str().into(),
-                signal.as_str().into(),
-            ]))
-        })
+        query.history(
+            &run,
+            &signal,
+            Step(*steps.start())..=Step(*steps.end()),
+            &mut |step, value| {
+                let turn = turn_ends.count_before(step)?;
+                Ok(send(vec![
+                    step.into(),
+                    turn.into(),
+                    value.into(),
+                    name.as_str().into(),
+                    signal.as_str().into(),
+                ]))
+            },
+        )
     }))
 }
 

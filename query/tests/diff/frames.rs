@@ -1,6 +1,6 @@
 //! Frames by index and by colour.
 
-use tracedb_model::{Frame, Pixels, TextScreen};
+use tracedb_model::{Frame, Pixels, Step, TextScreen};
 use tracedb_query::diff::{FrameMode, Options, Region, diff_frames};
 
 use crate::support::{Draft, aligned, counts, matches, pair, rules};
@@ -20,7 +20,7 @@ fn frame(dots: &[(usize, usize, u8)]) -> Frame {
 
 fn film(family: &str, frames: impl IntoIterator<Item = Frame>) -> Draft {
     (1..).zip(frames).fold(Draft::of(family), |draft, (step, frame)| {
-        draft.at(step).with(|draft| draft.trace.frame(step, &frame))
+        draft.at(step).with(|draft| draft.trace.frame(Step(step), &frame))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::json;
-use tracedb_model::{Signal, SignalType, Value};
+use tracedb_model::{Signal, SignalType, Step, Value};
 use tracedb_query::diff::{self, Align, Category, Options, Rules};
 
 use crate::support::{Bench, Draft, differences};
@@ -12,7 +12,7 @@ const NAMES: [&str; 5] = ["pc", "flags", "wide", "float", "mixed"];
 const CHUNK_STEPS: usize = 1 << 16;
 
 #[derive(Clone, Default)]
-struct Step {
+struct Moment {
     values: [Value; 5],
     ends_turn: bool,
     is_marked: bool,
@@ -23,7 +23,7 @@ struct Step {
 /// The steps, what differs, and the two values.
 type Row = ([u64; 2], String, [Value; 2]);
 
-fn make_up(random: &mut Rng, length: usize) -> Vec<Step> {
+fn make_up(random: &mut Rng, length: usize) -> Vec<Moment> {
     let mut values: [Value; 5] = Default::default();
     let odds = [1, 3, 50, 7, 20].map(|odds| odds * random.u32(1..3));
     let step = |_| {
@@ -48,15 +48,15 @@ fn make_up(random: &mut Rng, length: usize) -> Vec<Step> {
         }
         let [ends_turn, is_marked, is_sampled] = [5, 4, 3].map(|odds| random.u8(..odds) == 0);
         let draws = (0..random.u8(..40).saturating_sub(37)).map(|_| random.i64(0..3)).collect();
-        Step { values: values.clone(), ends_turn, is_marked, is_sampled, draws }
+        Moment { values: values.clone(), ends_turn, is_marked, is_sampled, draws }
     };
-    let mut steps: Vec<Step> = (0..length).map(step).collect();
+    let mut steps: Vec<Moment> = (0..length).map(step).collect();
     (steps[0].ends_turn, steps[0].is_marked, steps[0].is_sampled) = (true, true, true);
     steps
 }
 
 /// Changes one step in one of the ways that a fast comparison could miss.
-fn plant(random: &mut Rng, steps: &mut Vec<Step>, at: usize, way: usize) {
+fn plant(random: &mut Rng, steps: &mut Vec<Moment>, at: usize, way: usize) {
     let flip =
         |value: &mut Value, bit: u32| *value = Value::Int(value.as_int().unwrap_or(0) ^ 1 << bit);
     match way {
@@ -75,7 +75,7 @@ fn plant(random: &mut Rng, steps: &mut Vec<Step>, at: usize, way: usize) {
     }
 }
 
-fn draft(steps: &[Step], is_sampled: bool, reverses_names: bool) -> Draft {
+fn draft(steps: &[Moment], is_sampled: bool, reverses_names: bool) -> Draft {
     let mut draft = Draft::of("toy").with(|draft| draft.profile.sampled = is_sampled);
     if reverses_names {
         NAMES
@@ -93,7 +93,7 @@ fn draft(steps: &[Step], is_sampled: bool, reverses_names: bool) -> Draft {
         if !is_sampled || step.is_sampled {
             ids.iter()
                 .zip(&step.values)
-                .for_each(|(&id, value)| draft.trace.set(at, id, value.clone()));
+                .for_each(|(&id, value)| draft.trace.set(Step(at), id, value.clone()));
         }
         draft = step.draws.iter().fold(draft, |draft, &value| draft.draw("f", value));
         for (kind, _) in [("mark", step.is_marked), ("sample", is_sampled && step.is_sampled)]
@@ -107,7 +107,7 @@ fn draft(steps: &[Step], is_sampled: bool, reverses_names: bool) -> Draft {
 }
 
 struct Case {
-    runs: [Vec<Step>; 2],
+    runs: [Vec<Moment>; 2],
     align: Align,
     skips: [u64; 2],
     /// Steps at which `pc` is below this are dropped.
@@ -117,7 +117,7 @@ struct Case {
 }
 
 impl Case {
-    fn plain(runs: [Vec<Step>; 2]) -> Self {
+    fn plain(runs: [Vec<Moment>; 2]) -> Self {
         Self {
             runs,
             align: Align::Step,

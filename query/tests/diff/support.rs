@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use serde_json::Value as Json;
 use tracedb_model::{
-    Depth, Outcome, Profile, Recipe, Signal, SignalId, SignalType, Sink, Trace, Value,
+    Depth, Outcome, Profile, Recipe, Signal, SignalId, SignalType, Sink, Step, Trace, Value,
 };
 use tracedb_query::diff::{self, Difference, Options, Rules, Verdict};
 use tracedb_store::{NewRun, Run, Store};
@@ -88,7 +88,7 @@ impl Draft {
     }
 
     pub fn at(self, step: u64) -> Self {
-        self.with(|draft| draft.trace.step = step)
+        self.with(|draft| draft.trace.step = Step(step))
     }
 
     pub fn declare(&mut self, signal: Signal) -> SignalId {
@@ -104,7 +104,7 @@ impl Draft {
     /// Ends the turn at this step, and takes the input at the next.
     pub fn input(mut self, text: &str) -> Self {
         self.trace.step += 1;
-        self.trace.input(self.trace.step - 1, self.trace.step, text.as_bytes());
+        self.trace.input(Step(self.trace.step - Step(1)), self.trace.step, text.as_bytes());
         self
     }
 

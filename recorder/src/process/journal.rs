@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use tracedb_ingest::{EmitLine, EmitReader};
-use tracedb_model::{Error, Input, Result, Sink, Trace, Value, kinds};
+use tracedb_model::{Error, Input, Result, Sink, Step, Trace, Value, kinds};
 
 use super::emit_file::EmitFile;
 use super::reply::Output;
@@ -65,7 +65,7 @@ impl<'a> Journal<'a> {
     }
 
     pub(super) fn step(&self) -> u64 {
-        self.trace.step
+        self.trace.step.0
     }
 
     /// Notes what the program is given.
@@ -82,14 +82,14 @@ impl<'a> Journal<'a> {
             }
             _ => self.is_input_over = true,
         }
-        self.asked_at = (!matches!(input, Input::Preamble(_))).then_some(step);
+        self.asked_at = (!matches!(input, Input::Preamble(_))).then_some(step.0);
         self.trace.log(step, input);
     }
 
     fn place_input(&mut self, has_clock: bool) {
         if let Some(line) = self.unplaced_input.take() {
             let asked_at = self.trace.step;
-            self.trace.step = if has_clock { asked_at } else { self.turn };
+            self.trace.step = if has_clock { asked_at } else { Step(self.turn) };
             self.trace.input(asked_at, self.trace.step, &line);
         }
     }
@@ -137,7 +137,7 @@ impl<'a> Journal<'a> {
         }
         self.place_input(line.step().is_some());
         let known_changes = self.trace.changes.len();
-        self.emit_reader.add(line, self.turn, &mut self.trace)?;
+        self.emit_reader.add(line, Step(self.turn), &mut self.trace)?;
         self.warn_of_overwriting(known_changes);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tracedb_model::{Error, Input, Result, SignalId, Stop, Trace, Value, Watch};
+use tracedb_model::{Error, Input, Result, SignalId, Step, Stop, Trace, Value, Watch};
 use tracedb_query::diff::Condition;
 use tracedb_recorder::Monitor;
 
@@ -110,13 +110,13 @@ impl Live {
         self.require_running()?;
         let drive = &Drive { lines: self.prepare(drive.lines.clone())?, ..drive.clone() };
         let (mark, start) = (self.mark(), self.machine.step());
-        let limit = start.saturating_add(drive.budget);
+        let limit = start + drive.budget;
         let driven = self.lookout(drive).and_then(|lookout| {
             match self.pass(drive, limit, lookout, monitor)? {
                 // The step is known only once the machine is past it, so it runs there again.
-                (_, Some(step)) if step < self.machine.step() => {
+                (_, Some(step)) if step < self.machine.step().0 => {
                     self.go_back(mark.clone())?;
-                    let (driven, _) = self.pass(drive, step, None, Monitor::default())?;
+                    let (driven, _) = self.pass(drive, Step(step), None, Monitor::default())?;
                     Ok(Driven { halt: Halt::Reached, ..driven })
                 }
                 (driven, Some(_)) => Ok(Driven { halt: Halt::Reached, ..driven }),
@@ -171,14 +171,21 @@ impl Live {
             Some(SignalId(at as u32))
         };
         let (start, ids) = (self.machine.step(), watches.iter().map(id).collect());
-        Ok(Some(Lookout { until, start, ids, at_start: values.clone(), values, since: start }))
+        Ok(Some(Lookout {
+            until,
+            start: start.0,
+            ids,
+            at_start: values.clone(),
+            values,
+            since: start.0,
+        }))
     }
 
     /// Runs up to step `limit`, or past the step that the lookout finds.
     fn pass(
         &mut self,
         drive: &Drive,
-        limit: u64,
+        limit: Step,
         mut lookout: Option<Lookout>,
         monitor: Monitor,
     ) -> Result<(Driven, Option<u64>)> {
@@ -193,10 +200,10 @@ impl Live {
         }
         let (mut lines_given, mut output, mut found) = (0, Vec::new(), None);
         let halt = loop {
-            let until = limit.min(self.machine.step().saturating_add(slice));
+            let until = limit.min(self.machine.step() + slice);
             let stop = self.machine.run(until, &mut self.trace)?;
             let step = self.machine.step();
-            found = found.or_else(|| lookout.as_mut()?.find(&self.trace, step));
+            found = found.or_else(|| lookout.as_mut()?.find(&self.trace, step.0));
             self.past.take_in(&mut self.trace, &mut output);
             self.note(&stop);
             let next = match (drive.lines.get(lines_given), self.manner.idle_line) {

@@ -9,8 +9,8 @@ mod past;
 use std::collections::BTreeMap;
 
 use tracedb_model::{
-    Asked, Depth, Error, ErrorKind, Event, Hook, Input, Labels, LoggedInput, Machine, Outcome,
-    Playback, Recipe, Result, Snapshot, Symbols, Trace, Value, Watch, near_names,
+    Depth, Error, ErrorKind, Event, Hook, Input, InputSource, Labels, LoggedInput, Machine,
+    Outcome, Playback, Recipe, Result, Snapshot, Step, Symbols, Trace, Value, Watch, near_names,
 };
 use tracedb_recorder::{Monitor, Recording};
 use tracedb_store::{ForkPoint, NewRun, Run, RunInfo, Store};
@@ -74,7 +74,7 @@ pub struct Live {
 /// The recorded position that a session began at.
 struct Origin {
     run: Run,
-    step: u64,
+    step: Step,
     inputs_given: u64,
 }
 
@@ -87,13 +87,13 @@ struct Mark {
 
 impl Replayer {
     /// A session that goes on from a step of a run, without the rest of its input log.
-    pub fn go_live(&self, run: &Run, step: u64, load: Load, manner: Manner) -> Result<Live> {
+    pub fn go_live(&self, run: &Run, step: Step, load: Load, manner: Manner) -> Result<Live> {
         let Playback { mut machine, inputs_given, .. } = self.seek(run, step)?;
         let mut live = Live::new(&run.recipe()?, load, manner)?;
         live.machine.restore(&machine.snapshot())?;
         live.origin = Some(Origin { run: run.clone(), step, inputs_given });
         (live.symbols, live.watches) = (run.symbols()?.clone(), run.watches().to_vec());
-        live.past.turn = run.turn_at(step)?;
+        live.past.turn = run.turn_at(step)?.0;
         live.observe(&[])?;
         live.note_standing()?;
         Ok(live)
@@ -107,7 +107,7 @@ impl Replayer {
         new: NewRun,
         monitor: Monitor,
     ) -> Result<RunInfo> {
-        let stop = LoggedInput { step: live.machine.step(), input: Input::Stop };
+        let stop = LoggedInput { step: live.machine.step().0, input: Input::Stop };
         let stop = Some(stop).filter(|_| live.past.ending.is_none());
         let own = live.past.inputs.clone().into_iter().chain(stop).map(Ok);
         let mut new = live.new_run(new);
@@ -118,7 +118,7 @@ impl Replayer {
                 return live.finish_kept(recording);
             }
             Some(Origin { run, step, inputs_given }) => {
-                new.fork_of = Some(ForkPoint { run: run.name().to_owned(), step: *step });
+                new.fork_of = Some(ForkPoint { run: run.name().to_owned(), step: (*step).0 });
                 Box::new(run.inputs(0).take(*inputs_given as usize).chain(own))
             }
             None => Box::new(own),
@@ -276,7 +276,7 @@ impl Live {
         types: &[String],
         anew: bool,
     ) -> Result<(&Search, &Symbols)> {
-        if self.machine.memory().is_empty() {
+        if self.machine.regions().is_empty() {
             return Err(Error::invalid("this machine has no memory to search"));
         }
         if anew || self.search.is_none() {
@@ -288,7 +288,7 @@ impl Live {
             return Err(Error::limit(format!("a search takes {CLUES_MAX} clues: begin a new one")));
         }
         *clues += 1;
-        search.narrow(self.machine.memory(), relation);
+        search.narrow(&self.machine.regions(), relation);
         Ok((search, &self.symbols))
     }
 
@@ -327,7 +327,7 @@ impl Live {
         let inputs = Box::new(self.prepare(lines)?.into_iter().map(|line| Ok(Input::Line(line))));
         let new = self.new_run(new);
         let mut playback = Playback::new(self.machine, std::iter::empty())?;
-        playback.asked = Some(Asked { inputs, interactive: false });
+        playback.source = Some(InputSource { inputs, interactive: false });
         Ok(Recording::start(store, new, playback, monitor)?.finish()?.0)
     }
 
@@ -349,9 +349,9 @@ impl Live {
 
     /// Completes a recording of the session, unless it has come out another way.
     fn finish_kept(&self, mut recording: Recording) -> Result<RunInfo> {
-        let ending = recording.run_to(u64::MAX)?;
+        let ending = recording.run_to(Step::MAX)?;
         let (kept, live) = (&recording.playback.machine, &self.machine);
-        match ending.filter(|_| (kept.step(), kept.memory()) == (live.step(), live.memory())) {
+        match ending.filter(|_| (kept.step(), kept.regions()) == (live.step(), live.regions())) {
             Some(outcome) => Ok(recording.finish_as(outcome)?.0),
             None => Err(Error::invalid(
                 "the session does not replay to where it stands, so the run stays incomplete: \
@@ -389,7 +389,7 @@ impl Live {
 
     fn give(&mut self, input: Input) -> Result<()> {
         self.machine.give(&input, &mut self.trace)?;
-        self.past.inputs.push(LoggedInput { step: self.machine.step(), input });
+        self.past.inputs.push(LoggedInput { step: self.machine.step().0, input });
         Ok(())
     }
 

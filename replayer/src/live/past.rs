@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use tracedb_model::{Event, LoggedInput, Outcome, Trace, kinds};
+use tracedb_model::{Event, LoggedInput, Outcome, Step, Trace, Turn, kinds};
 
 /// A session holds so many of the latest events of each kind. A run that is kept has them all.
 const HELD_EVENTS_MAX: usize = 10_000;
@@ -57,8 +57,8 @@ impl Past {
                 (String::from_utf8_lossy(trace.kind_of(event)), trace.payload_of(event));
             self.turn += u64::from(kind == kinds::INPUT);
             let heard = Event {
-                step: event.step,
-                turn: self.turn,
+                step: Step(event.step),
+                turn: Turn(self.turn),
                 fields_json: String::from_utf8_lossy(trace.fields_of(event)).into_owned(),
                 payload: if kind == kinds::FRAME { Vec::new() } else { payload.to_vec() },
                 ..Event::default()

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use tracedb_model::Depth;
+use tracedb_model::{Depth, Step};
 use tracedb_query::Query;
 use tracedb_recorder::Monitor;
 use tracedb_replayer::Replayer;
@@ -24,9 +24,9 @@ fn replay_names_the_first_stored_step_that_disagrees() {
                 .first
                 .map(|first| first.step)
         };
-        assert_eq!(first(&full), Some(write.step));
+        assert_eq!(first(&full), Some(Step(write.step)));
         if write.address < STORED_CELLS as u64 {
-            assert_eq!(first(&signals), Some(write.step));
+            assert_eq!(first(&signals), Some(Step(write.step)));
         }
     }
 }
@@ -37,7 +37,7 @@ fn after_a_change_of_the_machine_stored_answers_stay_and_replay_says_why() {
     let run = bench.record(at_depth("run", Depth::Full), Settings::default(), &lines);
     let (truth, changed) = (truth(&lines), Arc::new(Replayer::new(load_changed)));
     let first = changed.check(&run, Monitor::default()).unwrap().first.unwrap();
-    assert_eq!(first.step, 700);
+    assert_eq!(first.step, Step(700));
     assert!(
         first.to_string().contains("recorded by version 1 of `toy`, and this is version 2"),
         "{first}"

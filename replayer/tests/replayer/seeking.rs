@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use tracedb_model::{Depth, Position, Value};
+use tracedb_model::{Depth, Position, Step, Value};
 use tracedb_query::Query;
 use tracedb_replayer::Clue;
 
@@ -32,11 +32,14 @@ fn values_histories_and_causes_agree_with_a_run_from_the_start() {
             );
 
             let (steps, mut history) = (step.min(other)..=step.max(other), Vec::new());
-            let keep = &mut |step, value| {
-                history.push((step, value));
+            let keep = &mut |step: Step, value| {
+                history.push((step.0, value));
                 Ok(ControlFlow::Continue(()))
             };
-            bench.query.history(&run, &name, steps.clone(), keep).unwrap();
+            bench
+                .query
+                .history(&run, &name, Step(*steps.start())..=Step(*steps.end()), keep)
+                .unwrap();
             let expected = truth.changes[&name].iter().filter(|(step, _)| steps.contains(step));
             assert!(history.iter().eq(expected), "{name} in {steps:?} at depth {depth}");
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tracedb_model::testing::{Collected, check_machine, play};
 use tracedb_model::{
-    Asked, Depth, Error, Explanation, Input, Machine, MemoryWrite, Outcome, Playback, Profile,
-    Recipe, Result, Signal, SignalId, SignalType, Snapshot, Stop, Symbols, Trace, Value, Watch,
-    paginate, split_subscript, state_bytes,
+    Address, Depth, Error, Explanation, Input, InputSource, Machine, MemoryWrite, Outcome,
+    Playback, Profile, Recipe, Region, Result, Signal, SignalId, SignalType, Snapshot, Step, Stop,
+    Symbols, Trace, Value, Watch, paginate, split_subscript, state_bytes,
 };
 use tracedb_query::Query;
 use tracedb_recorder::{Monitor, Recording};
@@ -102,7 +102,7 @@ impl Toy {
 
     fn report(&self, trace: &mut Trace) {
         for (id, expression) in &self.observed {
-            trace.set(self.state.step, *id, self.value(expression).unwrap());
+            trace.set(Step(self.state.step), *id, self.value(expression).unwrap());
         }
     }
 }
@@ -116,8 +116,8 @@ impl Machine for Toy {
         self.recipe.clone()
     }
 
-    fn step(&self) -> u64 {
-        self.state.step
+    fn step(&self) -> Step {
+        Step(self.state.step)
     }
 
     fn observe(&mut self, depth: Depth, watches: &[Watch], trace: &mut Trace) -> Result<()> {
@@ -137,7 +137,7 @@ impl Machine for Toy {
         Ok(())
     }
 
-    fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop> {
+    fn run(&mut self, Step(until): Step, trace: &mut Trace) -> Result<Stop> {
         while self.state.step < until && !trace.is_full() {
             let before = self.state.step;
             if before.is_multiple_of(TURN_STEPS) {
@@ -149,7 +149,7 @@ impl Machine for Toy {
                     });
                 };
                 self.state.step += 1;
-                trace.input(before, before + 1, &line);
+                trace.input(Step(before), Step(before + 1), &line);
                 self.state.stir = line.iter().fold(self.state.stir, |stir, &byte| {
                     stir.wrapping_mul(31).wrapping_add(byte.into())
                 });
@@ -176,7 +176,10 @@ impl Machine for Toy {
                 self.write(cell, value % 4, trace);
             }
             if self.state.step.is_multiple_of(TURN_STEPS) {
-                trace.output(self.state.step, format!("{} lines\n", self.memory[0]).as_bytes());
+                trace.output(
+                    Step(self.state.step),
+                    format!("{} lines\n", self.memory[0]).as_bytes(),
+                );
             }
             self.report(trace);
         }
@@ -231,22 +234,22 @@ impl Machine for Toy {
         vec!["cell[N]".to_owned(), "pc".to_owned()]
     }
 
-    fn extent(&self, expression: &str) -> Option<Range<u64>> {
-        cell(expression).map(|cell| cell as u64..cell as u64 + 1)
+    fn extent(&self, expression: &str) -> Option<Range<Address>> {
+        cell(expression).map(|cell| Address(cell as u64)..Address(cell as u64 + 1))
     }
 
     fn explain(&self, _: &str, _: &Symbols) -> Explanation {
         let pc = self.state.step % TURN_STEPS;
         Explanation {
-            pc: Some(pc),
+            pc: Some(Address(pc)),
             place: pc.to_string(),
             instruction: if pc == 0 { "read" } else { "stir" }.to_owned(),
             ..Explanation::default()
         }
     }
 
-    fn memory(&self) -> &[u8] {
-        &self.memory
+    fn regions(&self) -> Vec<Region<'_>> {
+        vec![Region { name: "ram", start: Address::ZERO, bytes: &self.memory }]
     }
 
     fn scene(&self) -> serde_json::Value {
@@ -258,10 +261,10 @@ pub fn lines(turns: usize) -> Vec<String> {
     (0..turns).map(|turn| format!("{} {turn}", if turn % 7 == 6 { "x" } else { "go" })).collect()
 }
 
-pub fn asked(lines: &[String]) -> Asked {
+pub fn asked(lines: &[String]) -> InputSource {
     let lines: Vec<_> =
         lines.iter().map(|line| Ok(Input::Line(line.clone().into_bytes()))).collect();
-    Asked { inputs: Box::new(lines.into_iter()), interactive: false }
+    InputSource { inputs: Box::new(lines.into_iter()), interactive: false }
 }
 
 /// The value of every cell at every step, from one run that is never stored or restored.
@@ -303,7 +306,7 @@ impl Bench {
     pub fn record(&self, new: NewRun, settings: Settings, lines: &[String]) -> Run {
         let mut playback =
             Playback::new(load(&recipe(settings)).unwrap(), std::iter::empty()).unwrap();
-        playback.asked = Some(asked(lines));
+        playback.source = Some(asked(lines));
         let (info, _) = Recording::start(&self.store, new, playback, Monitor::default())
             .unwrap()
             .finish()

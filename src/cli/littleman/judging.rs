@@ -7,7 +7,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use tracedb_littleman::{Point, Problem, Status};
-use tracedb_model::{Depth, Input, Stop, Trace, kinds};
+use tracedb_model::{Depth, Input, Step, Stop, Trace, kinds};
 
 use super::flags::{Flags, Plan, Task};
 use super::narration;
@@ -62,7 +62,7 @@ fn run(task: &Task, flags: &Flags, out: &mut dyn Write) -> Result<Report> {
     }
     let verdict = loop {
         let before = engine.step();
-        let stop = engine.run(if flags.verbose { before + 1 } else { u64::MAX }, &mut trace)?;
+        let stop = engine.run(if flags.verbose { before + 1 } else { Step::MAX }, &mut trace)?;
         if flags.verbose && engine.step() > before {
             narration::tell_tick(engine.view());
         }
@@ -85,7 +85,7 @@ fn run(task: &Task, flags: &Flags, out: &mut dyn Write) -> Result<Report> {
     let (case, name) = task.case.clone().unzip();
     let (ticks, message) = (engine.step(), verdict.to_string());
     let (status, reason, pos) = (verdict.status, verdict.reason, verdict.pos);
-    Ok(Report { case, name, status, reason, ticks, output: String::new(), pos, message })
+    Ok(Report { case, name, status, reason, ticks: ticks.0, output: String::new(), pos, message })
 }
 
 /// Runs a task for the sake of `--verbose` and `--stop-on-frame` alone.

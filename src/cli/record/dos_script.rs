@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use tracedb_dos::DosMachine;
-use tracedb_model::{Asked, Input, text_of};
+use tracedb_model::{Input, InputSource, text_of};
 use tracedb_store::RunInfo;
 
 use crate::cli::Context;
@@ -39,10 +39,10 @@ impl Script {
         self.lines.len() as u64
     }
 
-    pub fn asked(&self) -> Asked {
+    pub fn asked(&self) -> InputSource {
         let lines = self.lines.clone().into_iter();
         let inputs = lines.map(|(_, text)| Ok(Input::Line(text.into_bytes())));
-        Asked { inputs: Box::new(inputs), interactive: false }
+        InputSource { inputs: Box::new(inputs), interactive: false }
     }
 
     /// The line of one of its turns, from 1.

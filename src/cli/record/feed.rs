@@ -7,7 +7,7 @@ use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
 use anyhow::Result;
-use tracedb_model::{Asked, Input, text_reader};
+use tracedb_model::{Input, InputSource, text_reader};
 use tracedb_recorder::Lines;
 
 use crate::cli::Context;
@@ -57,7 +57,7 @@ pub fn lines(cx: &Context, input: Option<&Path>) -> Result<LineSource> {
 }
 
 /// What a machine is given when it asks: the lines of `--preamble`, then those of `--input`.
-pub fn asked(cx: &Context, preamble: Option<&Path>, input: Option<&Path>) -> Result<Asked> {
+pub fn asked(cx: &Context, preamble: Option<&Path>, input: Option<&Path>) -> Result<InputSource> {
     let preamble = preamble
         .map(Lines::open)
         .transpose()?
@@ -65,5 +65,5 @@ pub fn asked(cx: &Context, preamble: Option<&Path>, input: Option<&Path>) -> Res
         .flatten()
         .map(|line| line.map(Input::Preamble));
     let inputs = preamble.chain(lines(cx, input)?.map(|line| line.map(Input::Line)));
-    Ok(Asked { inputs: Box::new(inputs), interactive: is_stdin(input) && !cx.is_batch })
+    Ok(InputSource { inputs: Box::new(inputs), interactive: is_stdin(input) && !cx.is_batch })
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use tracedb_littleman::input_lines;
-use tracedb_model::{Asked, Input};
+use tracedb_model::{Input, InputSource};
 use tracedb_store::RunInfo;
 
 use super::{Naming, Observing, record_machine};
@@ -45,7 +45,7 @@ impl Args {
         let new = self.observing.apply(self.naming.new_run(), &*engine)?;
         // One token a line, so that `shrink` can drop any of them.
         let lines: Vec<_> = input_lines(&task.input).map(|line| Input::Line(line.into())).collect();
-        let input = Asked { inputs: Box::new(lines.into_iter().map(Ok)), interactive: false };
+        let input = InputSource { inputs: Box::new(lines.into_iter().map(Ok)), interactive: false };
         Ok(record_machine(cx, new, engine, input)?.0)
     }
 }

@@ -17,7 +17,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use tracedb_model::{Asked, Depth, Machine, Playback, Symbols, Trace, Watch, kinds, printable};
+use tracedb_model::{
+    Depth, InputSource, Machine, Playback, Step, Symbols, Trace, Watch, kinds, printable,
+};
 use tracedb_recorder::{Monitor, Recording};
 use tracedb_store::{NewRun, RunInfo};
 
@@ -150,14 +152,14 @@ pub fn record_machine(
     cx: &Context,
     new: NewRun,
     machine: Box<dyn Machine>,
-    input: Asked,
+    input: InputSource,
 ) -> Result<(RunInfo, Box<dyn Machine>)> {
     let progress = cx.progress("recording", None);
     let monitor = monitor_for(cx, &input, &progress);
     let mut playback = Playback::new(machine, std::iter::empty())?;
-    playback.asked = Some(input);
+    playback.source = Some(input);
     let mut recording = Recording::start(cx.store_to_write()?, new, playback, monitor)?;
-    match recording.run_to(u64::MAX) {
+    match recording.run_to(Step::MAX) {
         Ok(outcome) => Ok(recording.finish_as(outcome.context("the run has too many steps")?)?),
         Err(error) => {
             note_kept(cx, recording.abandon().ok());
@@ -174,7 +176,7 @@ fn note_kept(cx: &Context, run: Option<RunInfo>) {
 }
 
 /// Shows the output in place of a bar, where the input comes from a person or a program in dialogue.
-pub fn monitor_for<'a>(cx: &Context, input: &Asked, progress: &'a Progress) -> Monitor<'a> {
+pub fn monitor_for<'a>(cx: &Context, input: &InputSource, progress: &'a Progress) -> Monitor<'a> {
     let mut monitor = progress.monitor();
     if input.interactive && !cx.json {
         monitor.on_trace = Some(&show_output);

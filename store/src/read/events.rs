@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tracedb_model::{Event, Result};
+use tracedb_model::{Event, Result, Step, Turn};
 
 use super::Run;
 use crate::codec::records::{Payload, Records, Stamp, Steps};
@@ -41,8 +41,8 @@ impl Events {
         self.visit(index, |stamp, fields, payload| {
             let Stamp { step, turn, order, in_preamble } = stamp;
             Event {
-                step,
-                turn,
+                step: Step(step),
+                turn: Turn(turn),
                 order,
                 in_preamble,
                 fields_json: fields.to_owned(),
@@ -56,8 +56,8 @@ impl Events {
         let (records, at) = self.records(index)?;
         let Stamp { step, turn, order, in_preamble } = records.stamps[at];
         Ok(Event {
-            step,
-            turn,
+            step: Step(step),
+            turn: Turn(turn),
             order,
             in_preamble,
             fields_json: records.fields(at).to_owned(),
@@ -65,16 +65,16 @@ impl Events {
         })
     }
 
-    pub fn step(&mut self, index: u64) -> Result<u64> {
-        self.records(index).map(|(records, at)| records.stamps[at].step)
+    pub fn step(&mut self, index: u64) -> Result<Step> {
+        self.records(index).map(|(records, at)| Step(records.stamps[at].step))
     }
 
-    pub fn turn(&mut self, index: u64) -> Result<u64> {
-        self.records(index).map(|(records, at)| records.stamps[at].turn)
+    pub fn turn(&mut self, index: u64) -> Result<Turn> {
+        self.records(index).map(|(records, at)| Turn(records.stamps[at].turn))
     }
 
     /// How many of the events come before `step`, which is the index of the first that does not.
-    pub fn count_before(&mut self, step: u64) -> Result<u64> {
+    pub fn count_before(&mut self, Step(step): Step) -> Result<u64> {
         let covers =
             |held: &&Held| held.entry.span.first_step < step && step <= held.entry.span.last_step;
         let first = match self.held.as_ref().filter(covers) {
@@ -91,9 +91,9 @@ impl Events {
     }
 
     /// As [`Events::count_before`], for a caller that reads no event.
-    pub fn into_counter(self) -> impl FnMut(u64) -> Result<u64> {
+    pub fn into_counter(self) -> impl FnMut(Step) -> Result<u64> {
         let mut held: Option<(u64, Span, Arc<Steps>)> = None;
-        move |step| {
+        move |Step(step)| {
             held.take_if(|(_, span, _)| step <= span.first_step || step > span.last_step);
             let (first, span, steps) = match &held {
                 Some(held) => held,
@@ -118,7 +118,7 @@ impl Events {
     }
 
     /// How many of the events belong to turns before `turn`.
-    pub fn count_before_turn(&mut self, turn: u64) -> Result<u64> {
+    pub fn count_before_turn(&mut self, turn: Turn) -> Result<u64> {
         let (mut low, mut high) = (0, self.len);
         while low < high {
             let middle = low + (high - low) / 2;

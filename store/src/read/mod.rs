@@ -12,8 +12,8 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
 use tracedb_model::{
-    Error, LoggedInput, MemoryWrite, Position, Recipe, Result, SignalId, Symbols, Value, Watch,
-    kinds, near_names, state_bytes,
+    Error, LoggedInput, MemoryWrite, Position, Recipe, Result, SignalId, Step, Symbols, Turn,
+    Value, Watch, kinds, near_names, state_bytes,
 };
 
 pub use self::chunk::Chunk;
@@ -57,6 +57,11 @@ impl Store {
 impl Run {
     pub fn info(&self) -> &RunInfo {
         &self.0.info
+    }
+
+    /// The run's last step.
+    pub fn last_step(&self) -> Step {
+        Step(self.info().steps)
     }
 
     pub fn name(&self) -> &str {
@@ -139,7 +144,8 @@ impl Run {
         if let Some(symbols) = self.0.symbols.get() {
             return Ok(symbols);
         }
-        let decode = |hash| self.decoded(hash, |blob| state_bytes::decode(&blob.content));
+        let decode =
+            |hash| self.decoded(hash, |blob| crate::stored::symbols::decode(&blob.content));
         let symbols = self.manifest().symbols.map(decode).transpose()?.unwrap_or_default();
         Ok(self.0.symbols.get_or_init(|| symbols))
     }
@@ -177,8 +183,8 @@ impl Run {
     }
 
     /// The chunk that covers `step`; [`Run::chunk_count`] if none does.
-    pub fn chunk_at(&self, step: u64) -> Result<usize> {
-        self.first_entry_reaching(&self.manifest().signals, step)
+    pub fn chunk_at(&self, step: Step) -> Result<usize> {
+        self.first_entry_reaching(&self.manifest().signals, step.0)
     }
 
     /// This reads the index alone.
@@ -192,9 +198,9 @@ impl Run {
     }
 
     /// The stored value of a signal. In a sampled run, that of the last sample.
-    pub fn value_at(&self, signal: SignalId, step: u64) -> Result<Value> {
+    pub fn value_at(&self, signal: SignalId, step: Step) -> Result<Value> {
         match self.chunk_count().checked_sub(1) {
-            Some(last) => self.chunk(self.chunk_at(step)?.min(last))?.value_at(signal, step),
+            Some(last) => self.chunk(self.chunk_at(step)?.min(last))?.value_at(signal, step.0),
             None => Ok(Value::Unknown),
         }
     }
@@ -215,11 +221,11 @@ impl Run {
     }
 
     /// The step at which a turn ends.
-    pub fn turn_end(&self, turn: u64) -> Result<u64> {
+    pub fn turn_end(&self, turn: Turn) -> Result<Step> {
         let RunInfo { steps, turns, name, .. } = self.info();
-        match turn.cmp(turns) {
-            std::cmp::Ordering::Less => self.turn_ends().step(turn),
-            std::cmp::Ordering::Equal => Ok(*steps),
+        match turn.0.cmp(turns) {
+            std::cmp::Ordering::Less => self.turn_ends().step(turn.0),
+            std::cmp::Ordering::Equal => Ok(Step(*steps)),
             std::cmp::Ordering::Greater => Err(Error::not_found(format!(
                 "turn {turn} is past the end of `{name}`, whose last turn is {turns}"
             ))),
@@ -227,17 +233,17 @@ impl Run {
     }
 
     /// The turn that a step belongs to.
-    pub fn turn_at(&self, step: u64) -> Result<u64> {
-        self.turn_ends().count_before(step)
+    pub fn turn_at(&self, step: Step) -> Result<Turn> {
+        self.turn_ends().count_before(step).map(Turn)
     }
 
     /// The step that a position names.
-    pub fn step_of(&self, position: &Position) -> Result<u64> {
+    pub fn step_of(&self, position: &Position) -> Result<Step> {
         let RunInfo { steps, name, .. } = self.info();
         match position {
-            Position::End => Ok(*steps),
-            Position::Turn(turn) => self.turn_end(*turn),
-            Position::Step(step) if step <= steps => Ok(*step),
+            Position::End => Ok(Step(*steps)),
+            Position::Turn(turn) => self.turn_end(Turn(*turn)),
+            Position::Step(step) if step <= steps => Ok(Step(*step)),
             Position::Step(step) => Err(Error::not_found(format!(
                 "step {step} is past the end of `{name}`, whose last step is {steps}"
             ))),
@@ -258,7 +264,7 @@ impl Run {
     }
 
     /// Whether the signals hold at `step`. In a sampled run they hold only at its samples.
-    pub fn is_sampled_at(&self, step: u64) -> Result<bool> {
+    pub fn is_sampled_at(&self, step: Step) -> Result<bool> {
         let mut samples = self.events(kinds::SAMPLE);
         Ok(!self.info().profile.sampled
             || samples.count_before(step)? < samples.count_before(step + 1)?)
@@ -270,22 +276,23 @@ impl Run {
         Events::new(self, self.manifest().inputs.clone()).iter_from(from).map(move |record| {
             let record = record?;
             let input = codec::input::decode(&record.payload).map_err(|error| run.blame(error))?;
-            Ok(LoggedInput { step: record.step, input })
+            Ok(LoggedInput { step: record.step.0, input })
         })
     }
 
     /// The line of the imported file that holds `step`.
-    pub fn source_line(&self, step: u64) -> Result<Option<u64>> {
+    pub fn source_line(&self, step: Step) -> Result<Option<u64>> {
         let mut lines = Events::new(self, self.manifest().source_lines.clone());
-        let Some(index) = lines.count_before(step.saturating_add(1))?.checked_sub(1) else {
+        let Some(index) = lines.count_before(step.next())?.checked_sub(1) else {
             return Ok(None);
         };
         let known = lines.get(index)?;
-        let line = known.turn.saturating_add(step.saturating_sub(known.step));
+        let line = known.turn.0.saturating_add(step.0.saturating_sub(known.step.0));
         // Where steps are a clock's, as in a VCD, a step between two lines has the earlier line.
         let next_line = (index + 1 < lines.len()).then(|| lines.get(index + 1)).transpose()?;
         Ok(Some(
-            next_line.map_or(line, |next| line.min(next.turn.saturating_sub(1).max(known.turn))),
+            next_line
+                .map_or(line, |next| line.min(next.turn.0.saturating_sub(1).max(known.turn.0))),
         ))
     }
 
@@ -296,16 +303,15 @@ impl Run {
     /// The memory writes of these steps, a chunk at a time. Only the depth `full` has any.
     pub fn writes(
         &self,
-        steps: RangeInclusive<u64>,
+        steps: RangeInclusive<Step>,
     ) -> Result<impl Iterator<Item = Result<Vec<MemoryWrite>>> + use<>> {
         let track = &self.manifest().writes;
-        let first = self.first_entry_reaching(track, *steps.start())?;
-        let end =
-            track.len().min(self.first_entry_reaching(track, steps.end().saturating_add(1))? + 1);
+        let first = self.first_entry_reaching(track, steps.start().0)?;
+        let end = track.len().min(self.first_entry_reaching(track, steps.end().next().0)? + 1);
         let run = self.clone();
         Ok((first..end).map(move |index| {
             let mut writes = run.write_chunk(&run.manifest().writes, index)?;
-            writes.retain(|write| steps.contains(&write.step));
+            writes.retain(|write| steps.contains(&Step(write.step)));
             Ok(writes)
         }))
     }

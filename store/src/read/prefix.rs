@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tracedb_model::{Error, Result, SignalId, Value, kinds};
+use tracedb_model::{Error, Result, SignalId, Step, Value, kinds};
 
 use super::{Chunk, Events, Run};
 use crate::codec::wire::Put;
@@ -25,7 +25,7 @@ impl Prefix {
         let manifest = run.manifest();
         let mut events = BTreeMap::new();
         for (kind, track) in &manifest.events {
-            let count = run.events(kind).count_before(through + 1)?;
+            let count = run.events(kind).count_before(Step(through + 1))?;
             if count > 0 {
                 events.insert(kind.clone(), first_records(run, track, count)?);
             }
@@ -121,7 +121,8 @@ fn record_stream(run: &Run, track: &Index) -> Result<Stream> {
             })?;
         }
         if span.count == 0
-            || (records.step(first)?, records.step(end - 1)?) != (span.first_step, span.last_step)
+            || (records.step(first)?, records.step(end - 1)?)
+                != (Step(span.first_step), Step(span.last_step))
         {
             return Err(untrue(run));
         }
@@ -135,12 +136,13 @@ fn first_records(run: &Run, track: &Index, count: u64) -> Result<Index> {
     let (chunk, first) = run.entry_holding(track, last)?;
     let mut index = run.first_entries(track, chunk + 1)?;
     let span = &mut index.tail.last_mut().ok_or_else(|| run.short_index())?.span;
-    (span.count, span.last_step) = (count - first, Events::new(run, track.clone()).step(last)?);
+    span.count = count - first;
+    span.last_step = Events::new(run, track.clone()).step(last)?.0;
     Ok(index)
 }
 
 fn signals_through(run: &Run, through: u64) -> Result<Index> {
-    let length = run.chunk_count().min(run.chunk_at(through)? + 1);
+    let length = run.chunk_count().min(run.chunk_at(Step(through))? + 1);
     let mut index = run.first_entries(&run.manifest().signals, length)?;
     if let Some(entry) = index.tail.last_mut().filter(|entry| entry.span.last_step > through) {
         (entry.span.last_step, entry.span.content) = (through, None);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tracedb_model::{Error, Page, Result, Snapshot};
+use tracedb_model::{Address, Error, Page, Result, Snapshot, Step};
 
 use super::Run;
 use crate::codec::snapshot::{SnapshotHead, state_hash};
@@ -14,7 +14,7 @@ const STATE_BYTES_MAX: usize = 1 << 30;
 
 /// A snapshot, and where it stands in its run.
 pub struct StoredSnapshot {
-    pub step: u64,
+    pub step: Step,
     /// How many entries of the input log the machine had been given.
     pub inputs_given: u64,
     pub state: Snapshot,
@@ -35,23 +35,21 @@ impl Run {
     }
 
     /// A snapshot's step and the hash of its state, from the index alone.
-    pub fn snapshot_mark(&self, index: usize) -> Result<(u64, Hash)> {
+    pub fn snapshot_mark(&self, index: usize) -> Result<(Step, Hash)> {
         let span = self.entry(&self.manifest().snapshots, index)?.span;
-        Ok((span.first_step, span.content.unwrap_or_default()))
+        Ok((Step(span.first_step), span.content.unwrap_or_default()))
     }
 
     /// The last snapshot at or before `step`.
-    pub fn snapshot_before(&self, step: u64) -> Result<Option<usize>> {
+    pub fn snapshot_before(&self, step: Step) -> Result<Option<usize>> {
         if self.snapshot_count() == 0 {
             return Ok(None);
         }
-        Ok(self
-            .first_entry_reaching(&self.manifest().snapshots, step.saturating_add(1))?
-            .checked_sub(1))
+        Ok(self.first_entry_reaching(&self.manifest().snapshots, step.next().0)?.checked_sub(1))
     }
 
     /// Whether any of these addresses may have changed since the snapshot before this one.
-    pub fn snapshot_saw_write(&self, index: usize, addresses: &Range<u64>) -> Result<bool> {
+    pub fn snapshot_saw_write(&self, index: usize, addresses: &Range<Address>) -> Result<bool> {
         struct Written(Vec<Range<u64>>);
         let hash = self.entry(&self.manifest().snapshots, index)?.blob;
         // Kept without the core, so that those of a long run all fit the cache.
@@ -61,8 +59,8 @@ impl Run {
             let weight = written.len() * size_of::<u32>();
             Ok((Written(written), weight))
         })?;
-        let first = written.0.partition_point(|range| range.end <= addresses.start);
-        Ok(written.0.get(first).is_some_and(|range| range.start < addresses.end))
+        let first = written.0.partition_point(|range| range.end <= addresses.start.0);
+        Ok(written.0.get(first).is_some_and(|range| range.start < addresses.end.0))
     }
 
     pub fn snapshot(&self, index: usize) -> Result<StoredSnapshot> {
@@ -79,6 +77,10 @@ impl Run {
             pages.push(Arc::clone(&*page));
         }
         let state = Snapshot { core: head.core.clone(), pages, written: head.written.clone() };
-        Ok(StoredSnapshot { step: entry.span.first_step, inputs_given: head.inputs_given, state })
+        Ok(StoredSnapshot {
+            step: Step(entry.span.first_step),
+            inputs_given: head.inputs_given,
+            state,
+        })
     }
 }

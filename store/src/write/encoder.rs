@@ -47,8 +47,8 @@ impl Encoder {
     pub fn new(new: NewRun, profile: Profile, recipe: Recipe) -> Result<Self> {
         let NewRun { name, tags, depth, watches, symbols, fork_of, .. } = new;
         let mut pending = Pending::default();
-        let symbols =
-            (!symbols.is_empty()).then(|| pending.keep(Blob::leaf(state_bytes::encode(&symbols))));
+        let symbols = (!symbols.is_empty())
+            .then(|| pending.keep(Blob::leaf(crate::stored::symbols::encode(&symbols))));
         let info = RunInfo {
             name,
             machine: recipe.machine.clone(),
@@ -115,7 +115,7 @@ impl Encoder {
             trace.events.last().map(|event| event.step),
             trace.writes.last().map(|write| write.step),
         ];
-        let reached = last_steps.into_iter().flatten().fold(trace.step, u64::max);
+        let reached = last_steps.into_iter().flatten().fold(trace.step.0, u64::max);
         if reached > STEP_MAX {
             return Err(Error::limit(format!(
                 "step {reached} is past the last that a run may have, {STEP_MAX}"

@@ -15,7 +15,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, s
 use std::thread::JoinHandle;
 
 use tracedb_model::{
-    Depth, Error, Outcome, Profile, Recipe, Result, Sink, Snapshot, Symbols, Trace, Watch,
+    Depth, Error, Outcome, Profile, Recipe, Result, Sink, Snapshot, Step, Symbols, Trace, Watch,
 };
 
 use self::commit::Committer;
@@ -89,7 +89,7 @@ impl Store {
         &self,
         new: NewRun,
         parent: &Run,
-        through: u64,
+        through: Step,
         inputs: u64,
     ) -> Result<RunWriter> {
         self.check_name(&new)?;
@@ -97,7 +97,7 @@ impl Store {
         parent.require_complete()?;
         let committer = Committer::new(self.clone(), new.replace, Some(parent.id()));
         let parent = parent.clone();
-        RunWriter::start(committer, move || resume::resume(new, &parent, through, inputs))
+        RunWriter::start(committer, move || resume::resume(new, &parent, through.0, inputs))
     }
 
     /// Refuses a name that is taken or that could not be typed.

@@ -1,4 +1,4 @@
-use tracedb_model::{ErrorKind, Signal, SignalType, Sink, Trace};
+use tracedb_model::{ErrorKind, Signal, SignalType, Sink, Step, Trace};
 use tracedb_store::{Contents, Copied, NewRun, RunStatus, Store};
 
 use crate::source::{
@@ -127,8 +127,8 @@ fn a_step_that_falls_is_refused_and_what_came_before_is_kept() {
     let (_folder, store) = scratch_store();
     let (mut writer, mut trace) = (begin(&store, NewRun::named("run")), Trace::default());
     let signal = trace.declare(Signal::new("x", SignalType::Signed));
-    trace.set_int(5, signal, 1);
-    trace.set_int(4, signal, 2);
+    trace.set_int(Step(5), signal, 1);
+    trace.set_int(Step(4), signal, 2);
     writer.write(&mut trace).unwrap();
     assert!(writer.finish(ending()).unwrap_err().to_string().contains("step 4"));
     assert_eq!(store.check().unwrap().incomplete, ["run"]);

@@ -1,4 +1,4 @@
-use tracedb_model::{Position, Signal, SignalType, Sink, Trace, kinds};
+use tracedb_model::{Address, Position, Signal, SignalType, Sink, Step, Trace, Turn, kinds};
 use tracedb_store::{Hash, NewRun};
 
 use crate::source::{
@@ -25,7 +25,7 @@ fn what_is_read_is_what_was_written() {
             for id in catalog.ids().take(8) {
                 let name = &catalog.signal(id).name;
                 assert_eq!(
-                    run.value_at(id, step).unwrap(),
+                    run.value_at(id, Step(step)).unwrap(),
                     model.value_at(name, step),
                     "{shape:?} {name} at {step}"
                 );
@@ -47,21 +47,21 @@ fn positions_and_turns_agree_with_the_model() {
             random.u64(..=model.step),
             random.usize(..outputs.len()),
         );
-        assert_eq!(run.step_of(&Position::Turn(turn as u64)).unwrap(), model.turn_ends[turn]);
+        assert_eq!(run.step_of(&Position::Turn(turn as u64)).unwrap(), Step(model.turn_ends[turn]));
         assert_eq!(
-            run.turn_at(step).unwrap(),
-            model.turn_ends.partition_point(|&end| end < step) as u64
+            run.turn_at(Step(step)).unwrap(),
+            Turn(model.turn_ends.partition_point(|&end| end < step) as u64)
         );
         assert_eq!(
-            events.count_before(step).unwrap(),
+            events.count_before(Step(step)).unwrap(),
             outputs.partition_point(|&at| at < step) as u64
         );
         assert_eq!(
             run.step_of(&format!("output:{}", index + 1).parse().unwrap()).unwrap(),
-            outputs[index]
+            Step(outputs[index])
         );
     }
-    assert_eq!(run.step_of(&Position::Turn(run.info().turns)).unwrap(), model.step);
+    assert_eq!(run.step_of(&Position::Turn(run.info().turns)).unwrap(), Step(model.step));
     for past in [Position::Turn(run.info().turns + 1), Position::Step(model.step + 1)] {
         assert!(run.step_of(&past).unwrap_err().to_string().contains("past the end"));
     }
@@ -99,7 +99,7 @@ fn a_fork_that_does_the_same_has_the_same_digest() {
             parent.inputs(0).take_while(|input| input.as_ref().unwrap().step < through).count();
         let fork = format!("{name} after {through}");
         let writer =
-            store.begin_after(NewRun::named(&fork), &parent, through, inputs as u64).unwrap();
+            store.begin_after(NewRun::named(&fork), &parent, Step(through), inputs as u64).unwrap();
         let mut after = After { writer, through };
         Source::new(shape, 6).feed(120_000, 1000, &mut after);
         assert_eq!(after.writer.finish(ending()).unwrap().digest, parent.info().digest, "{fork}");
@@ -131,23 +131,23 @@ fn snapshots_come_back_whole_across_pages_of_the_index() {
     let (_folder, store) = scratch_store();
     let (mut writer, mut trace) = (begin(&store, NewRun::named("run")), Trace::default());
     for part in 0..200 {
-        trace.step = (part + 1) * 10;
+        trace.step = Step((part + 1) * 10);
         writer.write(&mut trace).unwrap();
         writer.snapshot(state(part)).unwrap();
     }
     writer.finish(ending()).unwrap();
     let run = store.run("run").unwrap();
-    assert_eq!(run.snapshot_before(9).unwrap(), None);
+    assert_eq!(run.snapshot_before(Step(9)).unwrap(), None);
     for part in 0..200 {
         let (step, index) = ((part + 1) * 10, part as usize);
         assert_eq!(
-            [step, step + 9].map(|step| run.snapshot_before(step).unwrap()),
+            [step, step + 9].map(|step| run.snapshot_before(Step(step)).unwrap()),
             [Some(index); 2]
         );
         assert_eq!(run.snapshot(index).unwrap().state, state(part));
-        assert_eq!(run.snapshot_mark(index).unwrap(), (step, Hash::of_state(&state(part))));
-        assert!(run.snapshot_saw_write(index, &(part + 19..part + 21)).unwrap());
-        assert!(!run.snapshot_saw_write(index, &(2..10)).unwrap());
+        assert_eq!(run.snapshot_mark(index).unwrap(), (Step(step), Hash::of_state(&state(part))));
+        assert!(run.snapshot_saw_write(index, &(Address(part + 19)..Address(part + 21))).unwrap());
+        assert!(!run.snapshot_saw_write(index, &(Address(2)..Address(10))).unwrap());
     }
 }
 
@@ -156,14 +156,14 @@ fn source_lines_follow_gaps_and_clocks() {
     let (_folder, store) = scratch_store();
     let (mut writer, mut trace) = (begin(&store, NewRun::named("run")), Trace::default());
     for (step, line) in [(0, 2), (1, 3), (2, 10), (1000, 13), (1001, 14)] {
-        trace.source_line(step, line);
+        trace.source_line(Step(step), line);
     }
-    trace.step = 1001;
+    trace.step = Step(1001);
     writer.write(&mut trace).unwrap();
     writer.finish(ending()).unwrap();
     let run = store.run("run").unwrap();
     assert_eq!(
-        [0, 1, 2, 1000, 1001].map(|step| run.source_line(step).unwrap().unwrap()),
+        [0, 1, 2, 1000, 1001].map(|step| run.source_line(Step(step)).unwrap().unwrap()),
         [2, 3, 10, 13, 14]
     );
 }
@@ -177,10 +177,10 @@ fn a_processors_loop_takes_under_a_tenth_of_a_byte_a_step() {
     let [pc, counter, sum] =
         ["pc", "counter", "sum"].map(|name| trace.declare(Signal::new(name, SignalType::Unsigned)));
     for step in 0..STEPS {
-        trace.step = step;
-        trace.set_unsigned(step, pc, 0x100 + step % 23 * 3);
-        trace.set_unsigned(step, counter, step / 23 % 65_536);
-        trace.set_unsigned(step, sum, (step + 9) / 23 * 5 % 256);
+        trace.step = Step(step);
+        trace.set_unsigned(Step(step), pc, 0x100 + step % 23 * 3);
+        trace.set_unsigned(Step(step), counter, step / 23 % 65_536);
+        trace.set_unsigned(Step(step), sum, (step + 9) / 23 * 5 % 256);
         if trace.is_full() {
             writer.write(&mut trace).unwrap();
         }

@@ -3,7 +3,7 @@
 use tracedb_model::testing::Collected;
 use tracedb_model::{
     Input, MemoryWrite, Outcome, Profile, Recipe, Signal, SignalId, SignalType, Sink, Snapshot,
-    Trace, Value, kinds, paginate,
+    Step, Trace, Value, kinds, paginate,
 };
 use tracedb_store::{NewRun, Run, RunWriter, Store};
 
@@ -43,7 +43,7 @@ impl Source {
         for index in 1..if matches!(shape, Shape::Story) { 300 } else { 6 } {
             source.declare(&format!("signal[{index}]"));
         }
-        source.trace.set_int(0, source.signals[0], 0);
+        source.trace.set_int(Step::ZERO, source.signals[0], 0);
         source
     }
 
@@ -74,7 +74,7 @@ impl Source {
             2 if self.random.bool() => *noise = self.random.u64(..),
             _ => {
                 let write = MemoryWrite {
-                    step,
+                    step: step.0,
                     address: *pointer & 0xFFFF,
                     old: *noise,
                     new: *counter,
@@ -209,19 +209,19 @@ pub fn read_back(run: &Run) -> tracedb_model::Result<Collected> {
     events.sort_by_key(|(_, event)| (event.step, event.order));
     read.events.extend(events.into_iter().map(|(kind, event)| {
         tracedb_model::testing::CollectedEvent {
-            step: event.step,
+            step: event.step.0,
             kind: kind.to_owned(),
             fields_json: event.fields_json,
             payload: event.payload,
         }
     }));
-    for writes in run.writes(0..=u64::MAX)? {
+    for writes in run.writes(Step::ZERO..=Step::MAX)? {
         read.writes.extend(writes?);
     }
     read.turn_ends = run
         .turn_ends()
         .iter_from(0)
-        .map(|end| Ok(end?.step))
+        .map(|end| Ok(end?.step.0))
         .collect::<tracedb_model::Result<_>>()?;
     read.inputs = run.inputs(0).collect::<Result<_, _>>()?;
     read.step = run.info().steps;

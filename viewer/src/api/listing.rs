@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
-use tracedb_model::{Result, SignalId, SignalType, Value};
+use tracedb_model::{Result, SignalId, SignalType, Step, Value};
 use tracedb_query::Overview;
 use tracedb_store::{Chunk, Run};
 
@@ -88,11 +88,11 @@ impl Viewer {
                 false => only.contains(signal.name.as_str()),
             }
         };
-        let earlier = match run.turn_at(step)?.checked_sub(1) {
+        let earlier = match run.turn_at(Step(step))?.previous() {
             Some(turn) => run.turn_end(turn)?,
-            None => step.saturating_sub(1),
+            None => Step(step.saturating_sub(1)),
         };
-        let (now, then) = (chunk_holding(run, step)?, chunk_holding(run, earlier)?);
+        let (now, then) = (chunk_holding(run, step)?, chunk_holding(run, earlier.0)?);
         let row = |entry: &Entry| {
             let read = |chunk: &Option<Chunk>, step| {
                 chunk.as_ref().map_or(Ok(Value::Unknown), |chunk| chunk.value_at(entry.id, step))
@@ -104,16 +104,18 @@ impl Viewer {
                 "note": signal.note,
                 "changes": entry.changes,
                 "text": shown(&catalog.describe(entry.id, &value)),
-                "changed": read(&then, earlier)? != value,
+                "changed": read(&then, earlier.0)? != value,
             }))
         };
         let mut found = listing.entries.iter().filter(fits);
         let rows = found.by_ref().take(ROWS_MAX).map(row).collect::<Result<Json>>()?;
-        Ok(json!({ "rows": rows, "left_out": found.count(), "stale": !run.is_sampled_at(step)? }))
+        Ok(
+            json!({ "rows": rows, "left_out": found.count(), "stale": !run.is_sampled_at(Step(step))? }),
+        )
     }
 }
 
 fn chunk_holding(run: &Run, step: u64) -> Result<Option<Chunk>> {
     let last = run.chunk_count().checked_sub(1);
-    last.map(|last| run.chunk(run.chunk_at(step)?.min(last))).transpose()
+    last.map(|last| run.chunk(run.chunk_at(Step(step))?.min(last))).transpose()
 }

@@ -1,7 +1,7 @@
 //! A run at one position.
 
 use serde_json::{Value as Json, json};
-use tracedb_model::{Error, ErrorKind, Position, Result, Value};
+use tracedb_model::{Error, ErrorKind, Position, Result, Step, Value};
 use tracedb_query::{Axis, Subject};
 use tracedb_replayer::{Cause, Instruction};
 use tracedb_store::Run;
@@ -23,7 +23,7 @@ impl Viewer {
         let unit = |axis: Axis| match (&at, &axis) {
             (Position::Turn(turn), Axis::Turn) => Ok(*turn),
             (Position::Event { kind, number }, Axis::Event(ours)) if kind == ours => Ok(*number),
-            _ => axis.unit_at(run, step),
+            _ => axis.unit_at(run, step.0),
         };
         let value = |name| {
             let value = self.query.value(run, name, &step.into())?;
@@ -40,10 +40,10 @@ impl Viewer {
         });
         for part in asked.all("with") {
             json[part] = or_error(match part {
-                "machine" => self.machine(run, &at, step),
-                "signals" => self.signals(run, step, asked),
-                "transcript" => nearby::transcript(run, step),
-                "events" => nearby::events(run, step),
+                "machine" => self.machine(run, &at, step.0),
+                "signals" => self.signals(run, step.0, asked),
+                "transcript" => nearby::transcript(run, step.0),
+                "events" => nearby::events(run, step.0),
                 _ => {
                     return Err(Error::invalid("`with` is machine, signals, transcript or events"));
                 }
@@ -61,7 +61,7 @@ impl Viewer {
         if !self.replays(run) {
             return Ok(json!({ "scene": null, "next": null, "frame": frame }));
         }
-        self.replayer.inspect(run, step, |machine| {
+        self.replayer.inspect(run, Step(step), |machine| {
             let explain = || Ok(Instruction::from(machine.explain("", run.symbols()?)));
             let next: Result<_> = (step < run.info().steps).then(explain).transpose();
             Ok(json!({ "scene": machine.scene(), "next": next?, "frame": frame }))

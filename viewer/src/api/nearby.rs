@@ -1,7 +1,7 @@
 //! The events on both sides of a step: as a list, and as a transcript.
 
 use serde_json::{Value as Json, json};
-use tracedb_model::{Event, Result, Value, kinds};
+use tracedb_model::{Event, Result, Step, Value, kinds};
 use tracedb_query::{event_data, events_in_order};
 use tracedb_store::Run;
 
@@ -26,7 +26,7 @@ fn backwards<'a>(
     let mut cursors = Vec::new();
     for &kind in kinds {
         let mut events = run.events(kind);
-        cursors.push((kind, events.count_before(step + 1)?, events));
+        cursors.push((kind, events.count_before(Step(step + 1))?, events));
     }
     let mut next = move || {
         let mut latest = None;
@@ -51,7 +51,7 @@ fn backwards<'a>(
 pub fn events(run: &Run, step: u64) -> Result<Json> {
     let kinds: Vec<&str> = run.event_counts().into_keys().collect();
     let before: Vec<_> = backwards(run, &kinds, step)?.take(EVENTS_BEFORE).collect();
-    let after = events_in_order(run, kinds, step + 1)?.take(EVENTS_AFTER);
+    let after = events_in_order(run, kinds, Step(step + 1))?.take(EVENTS_AFTER);
     let row = |event: Kinded| {
         let (kind, event) = event?;
         let fields: serde_json::Map<String, Json> =
@@ -69,11 +69,12 @@ pub fn transcript(run: &Run, step: u64) -> Result<Json> {
     let (mut said, has_earlier) =
         take_bytes(backwards(run, &kinds, step)?, TRANSCRIPT_BEFORE, true)?;
     said.reverse();
-    let later = events_in_order(run, kinds.to_vec(), step + 1)?;
+    let later = events_in_order(run, kinds.to_vec(), Step(step + 1))?;
     let (later, has_later) = take_bytes(later, TRANSCRIPT_AFTER, false)?;
     said.extend(later);
     let belong_together = |(kind, event): &(&str, Event), (next_kind, next): &(&str, Event)| {
-        [*kind, *next_kind] == [kinds::OUTPUT; 2] && (event.step <= step) == (next.step <= step)
+        [*kind, *next_kind] == [kinds::OUTPUT; 2]
+            && (event.step <= Step(step)) == (next.step <= Step(step))
     };
     let row = |group: &[(&str, Event)]| {
         let mut bytes = Vec::new();

@@ -1,7 +1,7 @@
 //! What holds for a whole run, and its plots.
 
 use serde_json::{Value as Json, json};
-use tracedb_model::{Error, Recipe, Result, SignalId, SignalType, kinds};
+use tracedb_model::{Error, Recipe, Result, SignalId, SignalType, Step, kinds};
 use tracedb_query::{Axis, Overview, Pixel, Subject, Window};
 use tracedb_store::{Run, RunInfo};
 
@@ -149,7 +149,7 @@ fn labels(
 
 fn values(run: &Run, id: SignalId, pixels: &[Pixel], window: &Window) -> Result<Vec<Json>> {
     labels(pixels.chunk_by(|_, next| !next.changes).map(<[_]>::len), window, |pixel| {
-        let value = run.value_at(id, window.ends()[pixel])?;
+        let value = run.value_at(id, Step(window.ends()[pixel]))?;
         let label = run.catalog()?.label(id, &value).filter(|label| !label.is_empty());
         Ok(value.is_known().then(|| label.map_or_else(|| value.to_string(), str::to_owned)))
     })
@@ -158,7 +158,7 @@ fn values(run: &Run, id: SignalId, pixels: &[Pixel], window: &Window) -> Result<
 fn inputs(run: &Run, counts: &[u64], window: &Window) -> Result<Vec<Json>> {
     let mut inputs = run.events(kinds::INPUT);
     labels(counts.chunk_by(|_, &next| next == 0).map(<[_]>::len), window, |pixel| {
-        let index = inputs.count_before(window.ends()[pixel] + 1)?.checked_sub(1);
+        let index = inputs.count_before(Step(window.ends()[pixel] + 1))?.checked_sub(1);
         let input = index.map(|index| inputs.get(index)).transpose()?;
         Ok(input.map(|input| String::from_utf8_lossy(&input.payload).into_owned()))
     })

@@ -1,6 +1,6 @@
 //! One group of differences, with what helps to understand its first.
 
-use tracedb_model::{Frame, Result, counted, kinds, with_commas};
+use tracedb_model::{Frame, Result, Turn, counted, kinds, with_commas};
 use tracedb_query::diff::{Category, Difference, FramePair, Group, Piece};
 use tracedb_query::{Subject, Window, turns};
 use tracedb_store::Run;
@@ -96,7 +96,8 @@ impl Report<'_> {
     /// The turn of the difference, and those that lead to it.
     fn dialogue(&self, first: &Difference) -> Result<String> {
         let said = |side: usize, turn: u64| -> Result<String> {
-            let Some(turn) = turns(&self.comparison.runs[side], turn)?.next().transpose()? else {
+            let Some(turn) = turns(&self.comparison.runs[side], Turn(turn))?.next().transpose()?
+            else {
                 return Ok("<td class=\"muted\">It has ended.</td>".to_owned());
             };
             let input = turn.input.map(|input| html!("<b>&gt; {}</b>\n", shown(&input)));

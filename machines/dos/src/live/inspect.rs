@@ -40,7 +40,7 @@ impl Session {
         let meaning = self.meaning(name);
         self.machine
             .extent(&meaning)
-            .map_or_else(|| self.machine.layout.address(&meaning), |range| Ok(range.start as u32))
+            .map_or_else(|| self.machine.layout.address(&meaning), |range| Ok(range.start.0 as u32))
     }
 
     /// The present value of a symbol or an expression, such as `AX` or `u16[dgroup:0042]`.
@@ -165,7 +165,7 @@ impl Session {
                     .zip(write.new.to_le_bytes())
                     .take(write.bytes.into());
                 (write.address..).zip(bytes).map(|(address, (old, new))| Access {
-                    step,
+                    step: step.0,
                     by,
                     address,
                     old,
@@ -174,7 +174,7 @@ impl Session {
             }))
             .collect();
             let reads = reads.into_iter().map(|address| Access {
-                step,
+                step: step.0,
                 by,
                 address,
                 old: memory.bytes()[address as usize],

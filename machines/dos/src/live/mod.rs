@@ -111,7 +111,7 @@ impl Session {
     }
 
     pub fn step(&self) -> u64 {
-        self.machine.step()
+        self.machine.step().0
     }
 
     /// How the program ended, once it has.

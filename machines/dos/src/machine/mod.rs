@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tracedb_model::{
-    ByteOrder, Depth, Error, Explanation, Frame, Input, Machine, Outcome, PAGE_BYTES, Profile,
-    Recipe, Result, Snapshot, Stop, Symbols, Trace, Value, Watch, read_symbol_toml, state_bytes,
-    text_of,
+    Address, ByteOrder, Depth, Error, Explanation, Frame, Input, Machine, Outcome, PAGE_BYTES,
+    Profile, Recipe, Region, Result, Snapshot, Step, Stop, Symbols, Trace, Value, Watch,
+    read_symbol_toml, state_bytes, text_of,
 };
 
 use crate::bios::Bios;
@@ -18,7 +18,8 @@ use crate::cpu::{CodeCache, Cpu, Processor};
 use crate::devices::{Clock, Devices, Missing};
 use crate::dos::executable::Executable;
 use crate::dos::{Dos, Folder, Kernel, Root};
-use crate::memory::{ADDRESS_SPACE, MEMORY_PAGES, Memory, Planar};
+use crate::hook::{FileOptions, Hook};
+use crate::memory::{MEMORY_PAGES, Memory, PLANES, Planar};
 use crate::observe::hooks::{Calls, Hooks};
 use crate::observe::{Dependence, EXPRESSION_FORMS, Expression, Layout, Watcher, basic, explain};
 use crate::pc::Pc;
@@ -153,7 +154,7 @@ impl DosMachine {
 
     /// Says whether the run goes on.
     pub(crate) fn run_unobserved(&mut self, until: u64) -> bool {
-        matches!(self.run(until, &mut Trace::default()), Ok(Stop::Paused))
+        matches!(self.run(Step(until), &mut Trace::default()), Ok(Stop::Paused))
     }
 
     /// Gives a machine that was loaded from its recipe a folder for the files that it lacks.
@@ -261,8 +262,8 @@ impl Machine for DosMachine {
         Recipe { files: self.folder.known.clone(), ..self.recipe.clone() }
     }
 
-    fn step(&self) -> u64 {
-        self.pc.cpu.steps
+    fn step(&self) -> Step {
+        Step(self.pc.cpu.steps)
     }
 
     fn observe(&mut self, depth: Depth, watches: &[Watch], trace: &mut Trace) -> Result<()> {
@@ -274,7 +275,7 @@ impl Machine for DosMachine {
         Ok(())
     }
 
-    fn run(&mut self, until: u64, trace: &mut Trace) -> Result<Stop> {
+    fn run(&mut self, Step(until): Step, trace: &mut Trace) -> Result<Stop> {
         loop {
             if let Some(stop) = self.reason_to_stop(until, trace) {
                 return Ok(stop);
@@ -308,7 +309,7 @@ impl Machine for DosMachine {
                 self.pc.memory.writes.clear();
             }
             Input::Stop if self.watcher.wants_events => {
-                trace.frame(self.pc.cpu.steps, &self.pc.screen().frame());
+                trace.frame(Step(self.pc.cpu.steps), &self.pc.screen().frame());
             }
             Input::Stop => {}
             Input::Reopen => {
@@ -347,9 +348,11 @@ impl Machine for DosMachine {
         EXPRESSION_FORMS.map(str::to_owned).into()
     }
 
-    fn extent(&self, expression: &str) -> Option<Range<u64>> {
+    fn extent(&self, expression: &str) -> Option<Range<Address>> {
         match self.expression(expression).ok()?.dependence() {
-            Dependence::Memory(range) => Some(range.start.into()..range.end.into()),
+            Dependence::Memory(range) => {
+                Some(Address(range.start.into())..Address(range.end.into()))
+            }
             _ => None,
         }
     }
@@ -364,26 +367,36 @@ impl Machine for DosMachine {
         explanation
     }
 
-    fn address(&self, text: &str) -> Result<u64> {
-        self.layout.address(text).map(u64::from)
+    fn address(&self, text: &str) -> Result<Address> {
+        Ok(Address(self.layout.address(text)?.into()))
     }
 
     fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
-        let symbols = read_symbol_toml(file, ByteOrder::Little, &|text| self.address(text))?;
-        for hook in symbols.hooks() {
-            Hooks::new([hook]).map_err(|error| {
+        let read_address = |text: &str| self.address(text);
+        let mut symbols =
+            read_symbol_toml(file, ByteOrder::Little, &read_address, &FileOptions::KEYS)?;
+        let hooks: Vec<_> = symbols.hooks().cloned().collect();
+        for mut hook in hooks {
+            let name = hook.name.clone();
+            let at_line = |error: Error| {
                 let text = text_of(file).unwrap_or_default();
-                let line = text
-                    .lines()
-                    .position(|line| line.split(['"', '\'']).any(|part| part == hook.name));
+                let line =
+                    text.lines().position(|line| line.split(['"', '\'']).any(|part| part == name));
                 error.at(format!("line {}", line.unwrap_or(0) + 1))
-            })?;
+            };
+            hook.options = FileOptions::read(&hook).map_err(at_line)?.to_map();
+            Hooks::new([&Hook::try_from(&hook)?]).map_err(at_line)?;
+            symbols.insert_hook(hook);
         }
         Ok(symbols)
     }
 
-    fn memory(&self) -> &[u8] {
-        &self.pc.memory.bytes()[..ADDRESS_SPACE as usize]
+    fn regions(&self) -> Vec<Region<'_>> {
+        let (ram, planes) = self.pc.memory.bytes().split_at(PLANES as usize);
+        vec![
+            Region { name: "ram", start: Address::ZERO, bytes: ram },
+            Region { name: "planes", start: Address(PLANES.into()), bytes: planes },
+        ]
     }
 
     fn frame(&self) -> Option<Frame> {

@@ -3,7 +3,7 @@
 //! A slice ends wherever anything may happen, and also wherever the caller asks. Nothing here may
 //! depend on which of the two it was, or a run would depend on how it is cut into calls.
 
-use tracedb_model::{Outcome, Recipe, Stop, Trace, kinds};
+use tracedb_model::{Outcome, Recipe, Step, Stop, Trace, kinds};
 
 use super::{Awaited, DosMachine, Software};
 use crate::bios::rom::{FONT_SERVICE, RESET_SERVICE, SERVICE_BYTES, XMS_SERVICE};
@@ -244,22 +244,24 @@ impl DosMachine {
         let step = self.pc.cpu.steps;
         for entry in &self.pc.devices.journal.entries {
             match entry {
-                Entry::Output(bytes) => trace.output(step, bytes),
+                Entry::Output(bytes) => trace.output(Step(step), bytes),
                 _ if !self.watcher.wants_events => {}
-                Entry::ErrorOutput(bytes) => trace.event(step, kinds::STDERR, bytes, |_| {}),
-                Entry::Event(kind, object) => trace.event(step, kind, &[], |fields| {
+                Entry::ErrorOutput(bytes) => trace.event(Step(step), kinds::STDERR, bytes, |_| {}),
+                Entry::Event(kind, object) => trace.event(Step(step), kind, &[], |fields| {
                     for (name, value) in object.as_object().into_iter().flatten() {
                         fields.put(name, value);
                     }
                 }),
-                &Entry::Speaker { is_on, divisor } => trace.event(step, "speaker", &[], |fields| {
-                    let hertz = TIMER_HERTZ / u64::from(divisor);
-                    fields.put("on", is_on).put("divisor", divisor).put("hertz", hertz);
-                }),
-                Entry::Opl { register, value } => trace.event(step, "opl", &[], |fields| {
+                &Entry::Speaker { is_on, divisor } => {
+                    trace.event(Step(step), "speaker", &[], |fields| {
+                        let hertz = TIMER_HERTZ / u64::from(divisor);
+                        fields.put("on", is_on).put("divisor", divisor).put("hertz", hertz);
+                    })
+                }
+                Entry::Opl { register, value } => trace.event(Step(step), "opl", &[], |fields| {
                     fields.put("register", register).put("value", value);
                 }),
-                Entry::Missing(what) => trace.event(step, "unimplemented", &[], |fields| {
+                Entry::Missing(what) => trace.event(Step(step), "unimplemented", &[], |fields| {
                     let is_service = last.linear() >= crate::memory::ROM;
                     let caller = match last {
                         _ if is_service => self.pc.caller(),
@@ -288,8 +290,8 @@ impl DosMachine {
             *outcome = Outcome::failure("unsupported", cause);
         }
         if self.watcher.wants_events {
-            self.hooks.finish(&self.software.calls, self.pc.cpu.steps, trace);
-            trace.frame(self.pc.cpu.steps, &self.pc.screen().frame());
+            self.hooks.finish(&self.software.calls, Step(self.pc.cpu.steps), trace);
+            trace.frame(Step(self.pc.cpu.steps), &self.pc.screen().frame());
         }
     }
 }

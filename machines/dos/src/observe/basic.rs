@@ -1,6 +1,6 @@
 //! Microsoft's compiled BASIC: its RND, its arrays and its strings.
 
-use tracedb_model::{Trace, kinds};
+use tracedb_model::{Step, Trace, kinds};
 
 use crate::cpu::{BP, DS, SS};
 use crate::memory::{Far, Memory, VIDEO_WINDOW};
@@ -68,7 +68,7 @@ pub(crate) fn note_draw(pc: &Pc, trace: &mut Trace) {
         let state = read_24_bits(memory, cpu[DS], [state, state.wrapping_add(2)]);
         // Both ways into RND are far, and make a frame.
         let caller = memory.far(cpu.far(SS, BP).plus(2)).linear();
-        trace.event(cpu.steps + 1, kinds::RANDOM, &[], |fields| {
+        trace.event(Step(cpu.steps + 1), kinds::RANDOM, &[], |fields| {
             let value = f64::from(state) / f64::from(1 << STATE_BITS);
             fields.put("state", state).put("value", value).put("caller", caller);
         });

@@ -2,7 +2,7 @@
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, Mnemonic, NasmFormatter, OpKind};
 use serde_json::json;
-use tracedb_model::{Explanation, Origin, Symbols};
+use tracedb_model::{Address, Explanation, Origin, Step, Symbols};
 
 use super::expression::{Dependence, Expression, FLAGS};
 use crate::bios::data;
@@ -85,7 +85,7 @@ fn origin(pc: &Pc, wanted: &Expression) -> Option<Origin> {
     is_wanted.then(|| Origin {
         how: format!("copied from {}", from.0),
         signal: from.0,
-        step: pc.cpu.steps,
+        step: Step(pc.cpu.steps),
     })
 }
 
@@ -128,7 +128,7 @@ pub(crate) fn next_step(pc: &Pc, wanted: Option<&Expression>, symbols: &Symbols)
     let routine = symbols.routine_before(within.linear().into());
     let routine = routine.filter(|&(start, _)| reaches(pc, start as u32, within));
     Explanation {
-        pc: Some(at.linear().into()),
+        pc: Some(Address(at.linear().into())),
         place: at.to_string(),
         instruction,
         routine: routine.map(|(_, name)| name.to_owned()),

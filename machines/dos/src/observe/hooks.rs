@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use tracedb_model::{ByteOrder, Error, Hook, MemoryType, Result, Trace, Value, kinds};
+use tracedb_model::{ByteOrder, Error, MemoryType, Result, Step, Trace, Value, kinds};
 
 use super::expression::Expression;
 use crate::cpu::{AX, CS, CodeCache, DS, DX, SP, SS};
+use crate::hook::Hook;
 use crate::memory::{ADDRESS_SPACE, Far};
 use crate::pc::Pc;
 
@@ -178,7 +179,7 @@ impl Hooks {
         mut trace: Option<&mut Trace>,
     ) {
         let (address, stack, step) =
-            (pc.cpu.place().linear(), pc.cpu.far(SS, SP), pc.cpu.steps + 1);
+            (pc.cpu.place().linear(), pc.cpu.far(SS, SP), Step(pc.cpu.steps + 1));
         let Some(routine) = self.routines.get(&address) else { return };
         calls.fired.insert(address);
         // The stack has been unwound past these, so they will not return.
@@ -217,12 +218,17 @@ impl Hooks {
             let bytes = pc.cpu.pair(DX, AX).to_le_bytes();
             let result =
                 reading.filter(|_| has_returned(&call)).map(|reading| reading.read(pc, &bytes));
-            self.record(&call, &result.unwrap_or_default(), pc.cpu.steps, trace.as_deref_mut());
+            self.record(
+                &call,
+                &result.unwrap_or_default(),
+                Step(pc.cpu.steps),
+                trace.as_deref_mut(),
+            );
         }
     }
 
     /// At the end of the run.
-    pub(crate) fn finish(&self, calls: &Calls, step: u64, trace: &mut Trace) {
+    pub(crate) fn finish(&self, calls: &Calls, step: Step, trace: &mut Trace) {
         for call in calls.open.iter().rev() {
             self.record(call, &Value::Unknown, step, Some(trace));
         }
@@ -241,7 +247,7 @@ impl Hooks {
         hooks
     }
 
-    fn record(&self, call: &OpenCall, result: &Value, step: u64, trace: Option<&mut Trace>) {
+    fn record(&self, call: &OpenCall, result: &Value, step: Step, trace: Option<&mut Trace>) {
         let (Some(trace), Some(routine)) = (trace, self.routines.get(&call.routine)) else {
             return;
         };

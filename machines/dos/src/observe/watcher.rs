@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tracedb_model::{Depth, MemoryWrite, SignalId, Trace, Value};
+use tracedb_model::{Depth, MemoryWrite, SignalId, Step, Trace, Value};
 
 use super::expression::{Dependence, Expression, FLAGS};
 use crate::cpu::{Cpu, REGISTERS};
@@ -23,7 +23,7 @@ impl Watched {
         let value = self.expression.value(pc);
         if value != self.last {
             self.last.clone_from(&value);
-            trace.set(pc.cpu.steps, self.id, value);
+            trace.set(Step(pc.cpu.steps), self.id, value);
         }
     }
 }
@@ -42,8 +42,9 @@ impl Processor {
     #[inline(always)]
     pub(crate) fn look(&mut self, cpu: &Cpu, memory: &Memory, writer: u32, trace: &mut Trace) {
         let (step, first_id) = (cpu.steps, self.first_id);
-        let mut set =
-            |index: u32, value: u32| trace.set_int(step, SignalId(first_id + index), value.into());
+        let mut set = |index: u32, value: u32| {
+            trace.set_int(Step(step), SignalId(first_id + index), value.into())
+        };
         set(Self::IP, cpu.ip.into());
         set(Self::IP + 1, cpu.place().linear());
         let differs =
@@ -108,7 +109,7 @@ impl Watcher {
     ) {
         let mut declare = |name: &str, expression: Expression| {
             let (id, last) = (trace.declare(expression.signal(name)), expression.value(pc));
-            trace.set(pc.cpu.steps, id, last.clone());
+            trace.set(Step(pc.cpu.steps), id, last.clone());
             Watched { id, expression, last }
         };
         let names = (REGISTERS.iter().map(|&(name, _)| name).chain(["IP", "pc"]))

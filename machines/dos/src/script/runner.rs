@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Outcome, Result, Trace, Value};
+use tracedb_model::{Error, Outcome, Result, Step, Trace, Value};
 
 use super::{Action, Condition, Line, Subject};
 use crate::bios::keyboard::is_buffer_full;
@@ -156,7 +156,7 @@ impl Runner {
     fn start_actions(&mut self, pc: &mut Pc, bios: &mut Bios, trace: &mut Trace) {
         let now = pc.cpu.steps;
         if self.cursor == 0 {
-            trace.input(now, now + 1, self.text.as_bytes());
+            trace.input(Step(now), Step(now + 1), self.text.as_bytes());
         }
         let (steps, seen) = loop {
             match &self.actions[self.cursor] {
@@ -245,7 +245,7 @@ impl Runner {
         };
         match (action, trace) {
             _ if !is_over => return false,
-            (Action::Frame, Some(trace)) => trace.frame(now, &pc.screen().frame()),
+            (Action::Frame, Some(trace)) => trace.frame(Step(now), &pc.screen().frame()),
             (Action::Stop, _) => pc.end(Outcome::normal("stopped", "by the script")),
             _ => {}
         }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tracedb_dos::Setup;
 use tracedb_fuzzing::{mutated, rounds};
-use tracedb_model::{Input, Machine, Trace};
+use tracedb_model::{Input, Machine, Step, Trace};
 
 use crate::support::{COINS_SCRIPT, COINS_SYMBOLS, Guest, bytes, coins, finish};
 
@@ -99,7 +99,7 @@ fn mutated_files_are_taken_or_refused() {
 fn a_mutated_snapshot_is_refused_or_runs() {
     let (mut machine, mut trace) = (coins().0.start().unwrap(), Trace::default());
     machine.give(&Input::Line(b"tap right esc".into()), &mut trace).unwrap();
-    machine.run(30, &mut trace).unwrap();
+    machine.run(Step(30), &mut trace).unwrap();
     let (sound, mut refused) = (machine.snapshot(), 0);
     for seed in rounds(400) {
         let snapshot = tracedb_model::Snapshot { core: mutate(&sound.core, seed), ..sound.clone() };

@@ -3,7 +3,9 @@
 use serde_json::json;
 use tracedb_dos::{Processor, Setup};
 use tracedb_model::testing::{Collected, check_machine};
-use tracedb_model::{Depth, Input, LoggedInput, Machine, Playback, Symbols, Value, Watch};
+use tracedb_model::{
+    Address, Depth, Input, LoggedInput, Machine, Playback, Step, Symbols, Value, Watch,
+};
 
 use crate::support::{COINS_SCRIPT, assert_seeks, coins, com, fields, record};
 
@@ -21,7 +23,7 @@ fn check(setup: &Setup, script: &str, piece_steps: u64) {
         let mut playback = Playback::new(Box::new(setup.start().unwrap()), inputs).unwrap();
         let mut run = Collected::default();
         playback.machine.observe(Depth::Full, watches, &mut playback.trace).unwrap();
-        playback.run_to(u64::MAX, &mut run).unwrap();
+        playback.run_to(Step::MAX, &mut run).unwrap();
         run
     });
     assert!(plain.changes.remove("stack").is_some());
@@ -86,10 +88,10 @@ fn a_watch_sees_what_a_look_at_every_step_sees() {
     for watches in [&watches[..6], &watches[..]] {
         let (mut watched, mut run, mut stepped) = (start(), Collected::default(), start());
         watched.machine.observe(Depth::Inputs, watches, &mut watched.trace).unwrap();
-        watched.run_to(u64::MAX, &mut run).unwrap();
+        watched.run_to(Step::MAX, &mut run).unwrap();
         assert_eq!(run.changes["pixel[168,96]"].last().unwrap().1, Value::from(15));
         for step in 0..=run.step {
-            stepped.run_to(step, &mut ()).unwrap();
+            stepped.run_to(Step(step), &mut ()).unwrap();
             for Watch { name, .. } in watches {
                 assert_eq!(
                     run.value_at(name, step),
@@ -149,7 +151,7 @@ fn a_step_is_explained_with_its_routine_and_the_source_of_its_value() {
     assert_eq!((explained.place.as_str(), explained.routine), ("01DD:0169", Some("random".into())));
     session.run_to("psp:021D").unwrap();
     assert_eq!(session.machine().explain("AX", &symbols).routine, None);
-    assert_eq!(session.machine().explain("AX", &Symbols::default()).pc, Some(0x1FED));
+    assert_eq!(session.machine().explain("AX", &Symbols::default()).pc, Some(Address(0x1FED)));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::mpsc::channel;
 
 use tracedb_dos::{Far, Reach, Session};
-use tracedb_model::{Machine, Playback};
+use tracedb_model::{Machine, Playback, Step};
 
 use crate::support::coins;
 
@@ -19,11 +19,11 @@ fn assert_replays(session: &Session) {
     let (recipe, inputs) = session.recording();
     let mut playback =
         Playback::new(tracedb_dos::load(&recipe).unwrap(), inputs.into_iter().map(Ok)).unwrap();
-    playback.run_to(u64::MAX, &mut ()).unwrap().unwrap();
+    playback.run_to(Step::MAX, &mut ()).unwrap().unwrap();
     assert_eq!(playback.machine.scene(), session.machine().scene());
     assert!(
-        playback.machine.step() == session.step()
-            && playback.machine.memory() == session.machine().memory()
+        playback.machine.step() == Step(session.step())
+            && playback.machine.regions() == session.machine().regions()
     );
 }
 
@@ -122,7 +122,7 @@ fn a_recorded_position_is_taken_over() {
     let mut playback =
         Playback::new(tracedb_dos::load(&recipe).unwrap(), inputs.clone().into_iter().map(Ok))
             .unwrap();
-    playback.run_to(600_000, &mut ()).unwrap();
+    playback.run_to(Step(600_000), &mut ()).unwrap();
     let mut resumed = Session::resume(playback.machine, inputs[..2].to_vec()).unwrap();
     resumed.run(6_000_000).unwrap();
     // The key was let go of, so it did not repeat.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tracedb_dos::{Session, Setup};
 use tracedb_model::testing::{Collected, play};
-use tracedb_model::{Depth, Machine, Outcome, Playback, Stop, Symbols, Trace};
+use tracedb_model::{Depth, Machine, Outcome, Playback, Step, Stop, Symbols, Trace};
 
 pub const COINS: &[u8] = include_bytes!("../../../../examples/dos/COINS.COM");
 pub const COINS_SYMBOLS: &[u8] = include_bytes!("../../../../examples/dos/coins.toml");
@@ -56,8 +56,8 @@ pub fn assert_seeks(setup: &Setup, script: &str, stride: u64) {
     loop {
         let (mut seeker, until) = (playback(replayed.inputs.len()), replayed.step + stride);
         seeker.machine.restore(&straight.machine.snapshot()).unwrap();
-        let ending = straight.run_to(until, &mut replayed).unwrap();
-        assert_eq!(seeker.run_to(until, &mut ()).unwrap(), ending);
+        let ending = straight.run_to(Step(until), &mut replayed).unwrap();
+        assert_eq!(seeker.run_to(Step(until), &mut ()).unwrap(), ending);
         assert!(seeker.machine.snapshot() == straight.machine.snapshot(), "the state at {until}");
         if let Some(ending) = ending {
             assert!(
@@ -72,7 +72,7 @@ pub fn assert_seeks(setup: &Setup, script: &str, stride: u64) {
 pub fn finish(machine: &mut dyn Machine) -> Outcome {
     let mut trace = Trace::default();
     loop {
-        match machine.run(u64::MAX, &mut trace).unwrap() {
+        match machine.run(Step::MAX, &mut trace).unwrap() {
             Stop::Ended(outcome) => return outcome,
             Stop::NeedsInput => machine.give(&tracedb_model::Input::End, &mut trace).unwrap(),
             Stop::Paused => trace.clear(),

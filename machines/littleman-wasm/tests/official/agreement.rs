@@ -58,7 +58,7 @@ fn compare(job: &Job, official: Open<'_>, name: &str) -> (String, u64) {
     assert_eq!(ours.view().layout(), theirs.view().layout(), "{context}");
     let verdict = ours.verdict().unwrap();
     let words: Vec<_> = verdict.reason.split(' ').take(3).collect();
-    (format!("{} {}", verdict.status.name(), words.join(" ")), ours.step())
+    (format!("{} {}", verdict.status.name(), words.join(" ")), ours.step().0)
 }
 
 fn compare_seeds(seeds: std::ops::Range<u64>, job: impl Fn(u64) -> Job) -> BTreeMap<String, u64> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use tracedb_littleman::{Settings, Status};
 use tracedb_littleman_wasm::{Hosting, metadata};
 use tracedb_model::testing::{Collected, check_machine};
-use tracedb_model::{Depth, ErrorKind, Input, Sink, Stop, Trace, Value, kinds};
+use tracedb_model::{Depth, ErrorKind, Input, Sink, Step, Stop, Trace, Value, kinds};
 
 use crate::common::{Job, native, outputs, probe, random, run_to};
 use crate::{build, build3, official};
@@ -40,10 +40,10 @@ fn samples_fall_on_batches_frames_and_the_end_wherever_the_run_pauses() {
     assert!(engine.profile().sampled);
     let (exact, _) = job.record(&native, Depth::Signals);
     for tick in (7..45).step_by(7) {
-        assert_eq!(engine.run(tick, &mut trace).unwrap(), Stop::Paused);
+        assert_eq!(engine.run(Step(tick), &mut trace).unwrap(), Stop::Paused);
         assert_eq!(engine.value("man[0].x").unwrap(), exact.value_at("man[0].x", tick));
     }
-    engine.run(u64::MAX, &mut trace).unwrap();
+    engine.run(Step::MAX, &mut trace).unwrap();
     trace.step = engine.step();
     paused.write(&mut trace).unwrap();
     assert_eq!((paused.changes, paused.events), (whole.changes, whole.events));
@@ -96,13 +96,13 @@ fn a_restore_replays_and_checks_the_state() {
 
     engine.restore(&snapshot).unwrap();
     let (mut trace, mut rest) = (Trace::default(), Collected::default());
-    trace.step = 45;
-    engine.run(u64::MAX, &mut trace).unwrap();
+    trace.step = Step(45);
+    engine.run(Step::MAX, &mut trace).unwrap();
     rest.write(&mut trace).unwrap();
     assert_eq!(outputs(&rest), ["4", "5", "6"], "the outputs since the last sample");
 
     engine.restore(&unfed).unwrap();
-    assert_eq!(engine.run(1, &mut trace).unwrap(), Stop::NeedsInput);
+    assert_eq!(engine.run(Step(1), &mut trace).unwrap(), Stop::NeedsInput);
     let mut other = open(&Job { program: COUNTER.replace('1', "2"), ..job });
     assert_eq!(other.restore(&snapshot).unwrap_err().kind(), ErrorKind::Damaged);
 }

@@ -22,7 +22,7 @@ pub use crate::explain::explain_by_glyph;
 pub use crate::judge::Tally;
 pub use crate::verdict::Fault;
 
-use tracedb_model::{Machine, Profile};
+use tracedb_model::{Machine, Profile, Result, Symbols, read_symbol_toml};
 
 use crate::Verdict;
 
@@ -37,6 +37,13 @@ pub trait Engine: Machine {
 
     /// How the run ended, once it has.
     fn verdict(&self) -> Option<Verdict>;
+}
+
+/// Reads a symbol file, for [`Machine::read_symbols`].
+pub fn read_symbols(engine: &dyn Machine, file: &[u8]) -> Result<Symbols> {
+    // These keys mean nothing to littleman, but its symbol files may hold them.
+    let unused_keys = ["far", "convention"];
+    read_symbol_toml(file, engine.byte_order(), &|text| engine.address(text), &unused_keys)
 }
 
 /// What the profiles of all engines have in common.

@@ -3,7 +3,9 @@
 //! A man is `man[N]` for life. The official engine cannot tell N in a room with a `Y`, so the men
 //! of such rooms, and only they, are stored a second time, as `room[R].man[K]`.
 
-use tracedb_model::{Depth, Result, Signal, SignalId, SignalType, Trace, Value, Watch, kinds};
+use tracedb_model::{
+    Depth, Result, Signal, SignalId, SignalType, Step, Trace, Value, Watch, kinds,
+};
 
 use super::expression::{hex_row, pipe_text};
 use super::{Counts, Expression, Field, ManView, Screen, View};
@@ -80,7 +82,7 @@ fn declare_man(name: &str, is_full: bool, trace: &mut Trace) -> u32 {
 
 #[derive(Clone, Copy)]
 struct Moment {
-    tick: u64,
+    tick: Step,
     is_full: bool,
 }
 
@@ -152,7 +154,7 @@ impl Signals {
         let headings = Heading::ALL.map(|heading| (heading as i64, heading.name().to_owned()));
         trace.labels.insert("heading".to_owned(), headings.into());
         let loaded = trace.declare(Signal::new("loaded", SignalType::Bool));
-        trace.set(view.tick(), loaded, Expression::Loaded.value(view));
+        trace.set(Step(view.tick()), loaded, Expression::Loaded.value(view));
 
         let ids = [
             ("men", "men who have not halted"),
@@ -162,7 +164,7 @@ impl Signals {
         ]
         .map(|(name, note)| trace.declare(Signal::new(name, SignalType::Signed).note(note)));
         let counts = view.counts();
-        write_counts(ids[0].0, view.tick(), counts, trace);
+        write_counts(ids[0].0, Step(view.tick()), counts, trace);
         self.counts = Some((ids[0].0, counts));
 
         let rooms = &view.layout().rooms;
@@ -176,7 +178,7 @@ impl Signals {
             let note = format!("from {} to {}", pipe.cells[0], pipe.last());
             let signal = Signal::new(format!("pipe[{index}]"), SignalType::Text).note(note);
             let signal = trace.declare(signal);
-            trace.set(tick, signal, pipe_text(&[]).into());
+            trace.set(Step(tick), signal, pipe_text(&[]).into());
             self.pipes.push((signal, Vec::new()));
         }
         for (index, display) in layout.displays.iter().enumerate().take(DISPLAYS_MAX) {
@@ -195,14 +197,14 @@ impl Signals {
 
     pub fn write_all(&mut self, view: &dyn View, trace: &mut Trace) {
         if self.depth() >= Depth::Signals {
-            self.write_counts(view.tick(), view.counts(), trace);
-            self.write_men(view.tick(), &view.men(), trace);
+            self.write_counts(Step(view.tick()), view.counts(), trace);
+            self.write_men(Step(view.tick()), &view.men(), trace);
         }
         self.write_rest(view, trace);
     }
 
     #[inline]
-    pub(crate) fn write_counts(&mut self, tick: u64, counts: Counts, trace: &mut Trace) {
+    pub(crate) fn write_counts(&mut self, tick: Step, counts: Counts, trace: &mut Trace) {
         if let Some((first, last)) = &mut self.counts
             && *last != counts
         {
@@ -212,7 +214,7 @@ impl Signals {
     }
 
     /// Writes every man, and vacates the names of those who are gone.
-    pub(crate) fn write_men(&mut self, tick: u64, men: &[ManView], trace: &mut Trace) {
+    pub(crate) fn write_men(&mut self, tick: Step, men: &[ManView], trace: &mut Trace) {
         let at = self.moment(tick);
         let before = std::mem::take(&mut self.present_numbers);
         let taken_before: Vec<_> =
@@ -251,7 +253,7 @@ impl Signals {
 
     /// Writes one man. Nobody may have left since the last [`Signals::write_men`].
     #[inline]
-    pub(crate) fn write_man(&mut self, tick: u64, man: &ManView, trace: &mut Trace) {
+    pub(crate) fn write_man(&mut self, tick: Step, man: &ManView, trace: &mut Trace) {
         let at = self.moment(tick);
         if let Some(number) = man.number
             && let Some(track) = self.numbered.get_mut(number as usize)
@@ -272,14 +274,14 @@ impl Signals {
         for (signal, expression, last) in &mut self.polled {
             let value = expression.value(view);
             if value != *last {
-                trace.set(tick, *signal, value.clone());
+                trace.set(Step(tick), *signal, value.clone());
                 *last = value;
             }
         }
         for (index, (signal, last)) in self.pipes.iter_mut().enumerate() {
             let values = view.pipe(index);
             if values != *last {
-                trace.set(tick, *signal, pipe_text(&values).into());
+                trace.set(Step(tick), *signal, pipe_text(&values).into());
                 *last = values;
             }
         }
@@ -287,14 +289,14 @@ impl Signals {
             let screen = &view.screens()[index];
             if screen != last {
                 let width = view.layout().displays[index].interior_size().0;
-                write_screen(*first, tick, width, last, screen, trace);
+                write_screen(*first, Step(tick), width, last, screen, trace);
                 last.clone_from(screen);
             }
         }
     }
 
     #[inline]
-    fn moment(&self, tick: u64) -> Moment {
+    fn moment(&self, tick: Step) -> Moment {
         Moment { tick, is_full: self.depth == Some(Depth::Full) }
     }
 }
@@ -304,7 +306,7 @@ fn grow<T: Clone + Default>(list: &mut Vec<T>, index: usize) {
     list.resize(list.len().max(index + 1), T::default());
 }
 
-fn write_counts(first: u32, tick: u64, counts: Counts, trace: &mut Trace) {
+fn write_counts(first: u32, tick: Step, counts: Counts, trace: &mut Trace) {
     for (signal, count) in (first..).zip([counts.men, counts.inputs, counts.outputs]) {
         trace.set_unsigned(tick, SignalId(signal), count);
     }
@@ -315,7 +317,7 @@ fn write_counts(first: u32, tick: u64, counts: Counts, trace: &mut Trace) {
 
 fn write_screen(
     first: u32,
-    tick: u64,
+    tick: Step,
     width: usize,
     old: &Screen,
     new: &Screen,
@@ -332,11 +334,11 @@ fn write_screen(
 }
 
 /// A value enters the input pipe.
-pub fn write_input(tick: u64, value: i64, trace: &mut Trace) {
-    trace.input(tick - 1, tick, value.to_string().as_bytes());
+pub fn write_input(tick: Step, value: i64, trace: &mut Trace) {
+    trace.input(tick.previous().unwrap_or_default(), tick, value.to_string().as_bytes());
 }
 
-pub fn write_output(tick: u64, value: i64, trace: &mut Trace) {
+pub fn write_output(tick: Step, value: i64, trace: &mut Trace) {
     trace.event(tick, kinds::OUTPUT, format!("{value}\n").as_bytes(), |fields| {
         fields.put("value", Value::from(value));
     });
@@ -345,7 +347,7 @@ pub fn write_output(tick: u64, value: i64, trace: &mut Trace) {
 /// A display has just committed a frame.
 pub fn write_frame(view: &dyn View, display: usize, trace: &mut Trace) {
     let Some(frame) = super::frame(view, display) else { return };
-    trace.event(view.tick(), kinds::FRAME, &frame.to_bytes(), |fields| {
+    trace.event(Step(view.tick()), kinds::FRAME, &frame.to_bytes(), |fields| {
         fields.put("width", frame.width).put("height", frame.height).put("display", display);
     });
 }

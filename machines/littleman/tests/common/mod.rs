@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use tracedb_littleman::shared::{Counts, ManView, Screen, View};
 use tracedb_littleman::{Engine, Frames, Point, Problem, Settings, Verdict, input_lines};
 use tracedb_model::testing::{Collected, play};
-use tracedb_model::{Depth, Input, Stop, Trace};
+use tracedb_model::{Depth, Input, Step, Stop, Trace};
 
 pub type Open<'a> = &'a dyn Fn(&Job) -> Box<dyn Engine>;
 
@@ -61,8 +61,8 @@ pub fn native(job: &Job) -> Box<dyn Engine> {
 /// Runs to `tick`, and returns whether the run has ended.
 pub fn run_to(engine: &mut dyn Engine, tick: u64) -> bool {
     loop {
-        match engine.run(tick, &mut Trace::default()).unwrap() {
-            Stop::Paused if engine.step() < tick => {}
+        match engine.run(Step(tick), &mut Trace::default()).unwrap() {
+            Stop::Paused if engine.step() < Step(tick) => {}
             stop => return stop != Stop::Paused,
         }
     }

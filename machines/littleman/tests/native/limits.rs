@@ -1,7 +1,7 @@
 //! Programs at the stated limits, and past them.
 
 use tracedb_littleman::{Settings, Status};
-use tracedb_model::{Depth, ErrorKind, Sink, Stop, Trace, Value};
+use tracedb_model::{Depth, ErrorKind, Sink, Step, Stop, Trace, Value};
 
 use crate::common::{Job, native, run_to};
 
@@ -32,7 +32,7 @@ fn crowd(rows: usize) -> Job {
 fn the_most_men_are_recorded_within_a_million_signals() {
     let (mut engine, mut trace) = (crowd(256).start(&native), Trace::default());
     engine.observe(Depth::Signals, &[], &mut trace).unwrap();
-    while engine.run(u64::MAX, &mut trace).unwrap() == Stop::Paused {
+    while engine.run(Step::MAX, &mut trace).unwrap() == Stop::Paused {
         ().write(&mut trace).unwrap();
     }
     assert_eq!(engine.verdict().unwrap().status, Status::Timeout);
@@ -51,7 +51,7 @@ fn one_man_more_is_fatal() {
     run_to(&mut *engine, u64::MAX);
     assert_eq!(
         (engine.verdict().unwrap().to_string(), engine.step()),
-        ("split-limit at [466,773]".to_owned(), 2205)
+        ("split-limit at [466,773]".to_owned(), Step(2205))
     );
 }
 
@@ -63,7 +63,7 @@ fn a_grid_of_four_megabytes_is_walked_from_end_to_end() {
     rows[1999].replace_range(..1, "H");
     let mut engine = Job::new(&walled(&rows), "").start(&native);
     run_to(&mut *engine, u64::MAX);
-    assert_eq!((engine.verdict().unwrap().status, engine.step()), (Status::Done, 4_000_000));
+    assert_eq!((engine.verdict().unwrap().status, engine.step()), (Status::Done, Step(4_000_000)));
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_hundred_thousand_rooms_load_and_an_overlap_among_them_is_found() {
     let mut rows = ["+--+", "|@H|", "+--+"].map(|part| part.repeat(100_000)).join("\n");
     let mut engine = Job::new(&rows, "").start(&native);
     run_to(&mut *engine, u64::MAX);
-    assert_eq!((engine.verdict().unwrap().status, engine.step()), (Status::Done, 2));
+    assert_eq!((engine.verdict().unwrap().status, engine.step()), (Status::Done, Step(2)));
 
     rows += "\n+---+\n|+-+|\n|| ||\n|+-+|\n+---+";
     let verdict = Job::new(&rows, "").start(&native).verdict().unwrap();
@@ -83,7 +83,7 @@ fn a_deadlock_reaches_any_limit_at_once() {
     let job = Job { limit: Some(1 << 50), ..Job::new("+-+  +--+\n|I|>>|@r|\n+-+  +--+", "") };
     let mut engine = job.start(&native);
     run_to(&mut *engine, u64::MAX);
-    assert_eq!((engine.verdict().unwrap().status, engine.step()), (Status::Timeout, 1 << 50));
+    assert_eq!((engine.verdict().unwrap().status, engine.step()), (Status::Timeout, Step(1 << 50)));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tracedb_littleman::Status;
 use tracedb_model::testing::{Collected, check_machine};
-use tracedb_model::{Depth, Input, Sink, Stop, Trace, Value, Watch, kinds};
+use tracedb_model::{Depth, Input, Sink, Step, Stop, Trace, Value, Watch, kinds};
 
 use crate::common::{Job, native, outputs, probe, probes, random, run_to};
 
@@ -63,7 +63,7 @@ fn a_damaged_snapshot_is_refused_or_runs() {
             let depth = [Depth::Inputs, Depth::Signals, Depth::Full][rng.usize(..3)];
             engine.observe(depth, &[], &mut Trace::default()).unwrap();
             let until = engine.step() + if depth == Depth::Inputs { 300 } else { 20 };
-            run_to(&mut *engine, until);
+            run_to(&mut *engine, until.0);
             assert_eq!(engine.scene()["kind"], "littleman");
         }
     }
@@ -72,7 +72,7 @@ fn a_damaged_snapshot_is_refused_or_runs() {
 
 fn finish(engine: &mut dyn tracedb_littleman::Engine, mut trace: Trace) -> Collected {
     let mut collected = Collected::default();
-    while engine.run(u64::MAX, &mut trace).unwrap() == Stop::Paused {}
+    while engine.run(Step::MAX, &mut trace).unwrap() == Stop::Paused {}
     trace.step = engine.step();
     collected.write(&mut trace).unwrap();
     collected
@@ -82,10 +82,10 @@ fn finish(engine: &mut dyn tracedb_littleman::Engine, mut trace: Trace) -> Colle
 fn reopening_replaces_the_values_not_yet_read() {
     let job = Job { limit: Some(200), ..Job::new(ECHO, "1 2 3 4 5 6") };
     let (mut engine, mut trace) = (job.start(&native), Trace::default());
-    engine.run(4, &mut trace).unwrap();
+    engine.run(Step(4), &mut trace).unwrap();
     assert_eq!(engine.value("inputs").unwrap(), Value::from(3));
     engine.give(&Input::Reopen, &mut trace).unwrap();
-    assert_eq!(engine.run(100, &mut trace).unwrap(), Stop::NeedsInput);
+    assert_eq!(engine.run(Step(100), &mut trace).unwrap(), Stop::NeedsInput);
     for input in [Input::Line(b"70 80".to_vec()), Input::End] {
         engine.give(&input, &mut trace).unwrap();
     }
@@ -95,7 +95,7 @@ fn reopening_replaces_the_values_not_yet_read() {
 #[test]
 fn new_input_that_is_no_integer_is_an_error_after_tick_0() {
     let (mut engine, mut trace) = (Job::new(ECHO, "1").start(&native), Trace::default());
-    engine.run(4, &mut trace).unwrap();
+    engine.run(Step(4), &mut trace).unwrap();
     engine.give(&Input::Reopen, &mut trace).unwrap();
     engine.give(&Input::Line(b"x".to_vec()), &mut trace).unwrap();
     let error = engine.give(&Input::End, &mut trace).unwrap_err();
@@ -107,7 +107,7 @@ fn a_poke_shows_at_once_and_changes_what_follows() {
     let job = Job { limit: Some(30), ..Job::new(ECHO, "5") };
     let (mut engine, mut trace) = (job.start(&native), Trace::default());
     engine.observe(Depth::Signals, &[], &mut trace).unwrap();
-    engine.run(2, &mut trace).unwrap();
+    engine.run(Step(2), &mut trace).unwrap();
     let poke = |signal: &str, value: Value| Input::Poke { signal: signal.to_owned(), value };
     engine.give(&poke("man[0].a", i64::MIN.into()), &mut trace).unwrap();
     for refused in

@@ -25,7 +25,7 @@ fn explain(job: &Job, expression: &str, tick: u64) -> Explanation {
 }
 
 fn origin(explanation: Explanation) -> (String, u64) {
-    explanation.origin.map(|origin| (origin.signal, origin.step)).unwrap()
+    explanation.origin.map(|origin| (origin.signal, origin.step.0)).unwrap()
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn every_origin_held_the_value_that_it_explains() {
             for (tick, value) in changes.iter().filter(|(tick, _)| *tick > 0).take(4) {
                 if let Some(origin) = explain(&job, name, *tick).origin {
                     assert_eq!(
-                        run.value_at(&origin.signal, origin.step),
+                        run.value_at(&origin.signal, origin.step.0),
                         *value,
                         "{name} at {tick}"
                     );

@@ -6,8 +6,8 @@ mod reform;
 use std::collections::BTreeSet;
 
 use tracedb_model::{
-    ByteOrder, Dimension, Error, Meaning, MemoryType, Result, Symbol, Symbols, parse_number,
-    read_symbol_toml, text_reader,
+    Address, ByteOrder, Dimension, Error, Meaning, MemoryType, Result, Symbol, Symbols,
+    parse_number, read_symbol_toml, text_reader,
 };
 
 use crate::cpu::Cpu;
@@ -38,11 +38,13 @@ pub fn read(cpu: &Cpu, file: &[u8]) -> Result<Symbols> {
 
 fn read_toml(cpu: &Cpu, file: &[u8]) -> Result<Symbols> {
     let address = |text: &str| match parse_number(text) {
-        Some(address) if address < cpu.memory.len() as u64 => Ok(address),
+        Some(address) if address < cpu.memory.len() as u64 => Ok(Address(address)),
         Some(_) => Err(Error::invalid(format!("{text} is beyond the end of this story"))),
         None => Err(Error::invalid(format!("`{text}` is no address"))),
     };
-    let symbols = read_symbol_toml(file, ByteOrder::Big, &address)?;
+    // These keys mean nothing to a story, but its symbol files may hold them.
+    let unused_keys = ["far", "convention"];
+    let symbols = read_symbol_toml(file, ByteOrder::Big, &address, &unused_keys)?;
     for symbol in symbols.data() {
         // A symbol may stop short at an object, unless it is to be recorded.
         if let Meaning::Expression(start) = &symbol.meaning

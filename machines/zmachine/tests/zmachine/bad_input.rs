@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tracedb_fuzzing::{mutated, rounds};
 use tracedb_model::testing::play;
-use tracedb_model::{Depth, Machine, Symbols};
+use tracedb_model::{Depth, Machine, Step, Symbols};
 use tracedb_zmachine::{CaseGenerator, FIRST_SAVE, Settings, load};
 
 use crate::saves::save_after;
@@ -122,7 +122,7 @@ fn random_code_comes_to_an_outcome() {
         }
         let mut machine = story.load();
         exercise(&mut *machine, &mut rng);
-        steps += machine.step();
+        steps += machine.step().0;
     }
     assert!(steps > 15_000, "{steps}");
 }
@@ -134,7 +134,7 @@ fn a_mutated_snapshot_is_refused_or_comes_to_an_outcome() {
     let mut refused = 0;
     for seed in rounds(1500) {
         let mut rng = Rng::with_seed(seed);
-        playback.run_to(seed.min(700), &mut ()).unwrap();
+        playback.run_to(Step(seed.min(700)), &mut ()).unwrap();
         let mut snapshot = playback.machine.snapshot();
         let page = rng.usize(..snapshot.pages.len());
         match rng.u8(..10) {

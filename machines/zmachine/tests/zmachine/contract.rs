@@ -1,7 +1,7 @@
 //! The rules of the `Machine` trait.
 
 use tracedb_model::testing::{Collected, check_machine};
-use tracedb_model::{Depth, Input, Sink, Stop, Trace, kinds};
+use tracedb_model::{Depth, Input, Sink, Step, Stop, Trace, kinds};
 
 use crate::support::{Played, Story, as_strs, demo_route, zork_route};
 
@@ -49,10 +49,10 @@ fn a_line_is_taken_one_step_after_the_reply_before_it() {
 fn a_line_of_the_preamble_starts_no_turn() {
     let (mut machine, mut trace) = (Story::demo().load(), Trace::default());
     for input in [Input::Preamble(b"north".to_vec()), Input::Line(b"west".to_vec())] {
-        assert_eq!(machine.run(u64::MAX, &mut trace).unwrap(), Stop::NeedsInput);
+        assert_eq!(machine.run(Step::MAX, &mut trace).unwrap(), Stop::NeedsInput);
         machine.give(&input, &mut trace).unwrap();
     }
-    machine.run(u64::MAX, &mut trace).unwrap();
+    machine.run(Step::MAX, &mut trace).unwrap();
     trace.step = machine.step();
     let mut recorded = Collected::default();
     recorded.write(&mut trace).unwrap();
@@ -89,7 +89,7 @@ fn a_snapshot_lists_exactly_the_bytes_that_changed() {
 #[test]
 fn the_writes_of_a_full_run_add_up_to_its_memory() {
     let lines = ["north", "save", "", "west", "take lamp", "restart", "restore", "", "west"];
-    let mut memory = Story::demo().load().memory().to_vec();
+    let mut memory = Story::demo().load().regions()[0].bytes.to_vec();
     let played = Played::on(Story::demo().load(), Depth::Full, &lines);
     for write in &played.recorded.writes {
         let size = usize::from(write.bytes);
@@ -98,7 +98,7 @@ fn the_writes_of_a_full_run_add_up_to_its_memory() {
         place.copy_from_slice(&write.new.to_be_bytes()[8 - size..]);
         assert_eq!(played.recorded.value_at("pc", write.step - 1), write.pc.into());
     }
-    assert!(memory == played.machine.memory());
+    assert!(memory == played.machine.regions()[0].bytes);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use tracedb_model::testing::Collected;
 use tracedb_model::{
-    Depth, ErrorKind, Input, LoggedInput, Machine, Playback, RoutineCoverage, Symbols, Trace,
-    Value, Watch, kinds,
+    Address, Depth, ErrorKind, Input, LoggedInput, Machine, Playback, RoutineCoverage, Step,
+    Symbols, Trace, Value, Watch, kinds,
 };
 
 use crate::support::{Played, Story, demo_route, project_file};
@@ -43,7 +43,10 @@ fn each_form_of_expression_has_its_value() {
     for (expression, value) in cases {
         assert_eq!(played.machine.value(&expression).unwrap(), value, "{expression}");
     }
-    assert_eq!(played.machine.extent("score"), Some(globals as u64 + 2..globals as u64 + 4));
+    assert_eq!(
+        played.machine.extent("score"),
+        Some(Address(globals as u64 + 2)..Address(globals as u64 + 4))
+    );
     assert_eq!(played.machine.extent("pc"), None);
 }
 
@@ -85,12 +88,12 @@ fn a_watch_has_at_every_step_the_value_that_the_machine_has() {
     let mut playback = playback(&Story::demo(), demo_route());
     playback.machine.observe(Depth::Inputs, &watches, &mut playback.trace).unwrap();
     let mut recorded = Collected::default();
-    playback.run_to(u64::MAX, &mut recorded).unwrap();
+    playback.run_to(Step::MAX, &mut recorded).unwrap();
     assert_eq!(recorded.changes.len(), watches.len());
 
     let mut plain = self::playback(&Story::demo(), demo_route());
     for step in 0..=recorded.step {
-        plain.run_to(step, &mut ()).unwrap();
+        plain.run_to(Step(step), &mut ()).unwrap();
         for Watch { name, expression } in &watches {
             assert_eq!(recorded.value_at(name, step), plain.machine.value(expression).unwrap());
         }
@@ -145,7 +148,7 @@ fn a_step_is_explained_with_names_and_values() {
     let recorded = Story::demo().play(&demo_route()).recorded;
     let explain_first_change = |signal: &str| {
         let mut playback = playback(&Story::demo(), demo_route());
-        playback.run_to(recorded.changes[signal][1].0 - 1, &mut ()).unwrap();
+        playback.run_to(Step(recorded.changes[signal][1].0 - 1), &mut ()).unwrap();
         let explanation = playback.machine.explain(signal, &demo_symbols(&*playback.machine));
         format!("{}: {}", explanation.routine.unwrap(), explanation.instruction)
     };

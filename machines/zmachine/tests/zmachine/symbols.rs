@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tracedb_model::testing::Collected;
-use tracedb_model::{Depth, Value};
+use tracedb_model::{Depth, Step, Value};
 
 use crate::questions::playback;
 use crate::support::{Story, corpus_file, project_file, zork_route};
@@ -107,7 +107,7 @@ fn zorks_clock_table_can_be_watched() {
     assert_eq!((watches.len(), watches[0].expression.as_str()), (90, "u16be[0x23ae]"));
     playback.machine.observe(Depth::Inputs, &watches, &mut playback.trace).unwrap();
     let mut recorded = Collected::default();
-    playback.run_to(u64::MAX, &mut recorded).unwrap();
+    playback.run_to(Step::MAX, &mut recorded).unwrap();
     let opening = recorded.turn_ends[0];
     assert_eq!(recorded.value_at("C_table[25][2]", opening), Value::from(0x7316));
     let lantern_ticks: Vec<_> =

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use tracedb_model::{Event, Result, Value, kinds};
+use tracedb_model::{Event, Result, Step, Turn, Value, kinds};
 use tracedb_store::Events;
 
 use super::{Found, Source, passages, show, spell};
@@ -28,13 +28,14 @@ impl Speaker {
     fn read(&mut self, turn: u64) -> Result<()> {
         self.reply.clear();
         self.farewell.clear();
-        while self.next < self.outputs.len() && self.outputs.turn(self.next)? <= turn {
+        while self.next < self.outputs.len() && self.outputs.turn(self.next)? <= Turn(turn) {
             let event = self.outputs.get(self.next)?;
             self.next += 1;
-            if event.turn == turn && !event.in_preamble && event.step >= self.first_step {
+            if event.turn == Turn(turn) && !event.in_preamble && event.step >= Step(self.first_step)
+            {
                 let is_farewell = event.fields_json.contains(FAREWELL);
                 let part = if is_farewell { &mut self.farewell } else { &mut self.reply };
-                part.push(event.step, &event.payload);
+                part.push(event.step.0, &event.payload);
             }
         }
         Ok(())
@@ -64,7 +65,7 @@ impl<'a> Dialogue<'a> {
                 first_turns[side] = start;
             } else if start > clock.ticks.start {
                 first_step = clock.step(start - 1)? + 1;
-                first_turns[side] = clock.run.turn_at(first_step)?;
+                first_turns[side] = clock.run.turn_at(Step(first_step))?.0;
             }
             let (outputs, (reply, farewell)) =
                 (clock.run.events(kinds::OUTPUT), Default::default());
@@ -121,7 +122,7 @@ impl<'a> Dialogue<'a> {
         let [Some(left), Some(right)] = inputs else { return Ok(()) };
         let both = [left, right];
         let is_skipped =
-            SIDES.into_iter().any(|side| both[side].step < self.speakers[side].first_step);
+            SIDES.into_iter().any(|side| both[side].step < Step(self.speakers[side].first_step));
         if is_skipped || left.payload.trim_ascii() == right.payload.trim_ascii() {
             return Ok(());
         }
@@ -130,7 +131,7 @@ impl<'a> Dialogue<'a> {
             SIDES.map(|side| format!("{} in {}", show(&values[side]), self.plan.name(side)));
         let difference = Difference::new(Category::Input, kinds::INPUT, values)
             .saying(format!("input: {ours}, {theirs}"))
-            .at(both.map(|input| input.step), both.map(|input| input.turn));
+            .at(both.map(|input| input.step.0), both.map(|input| input.turn.0));
         let ticks = try_both(|side| aligner.clocks[side].tick_of(both[side]).map(Some))?;
         self.pending.push_back((difference, ticks));
         Ok(())
@@ -263,7 +264,7 @@ impl<'a> Source<'a> for Dialogue<'a> {
             return Ok(None);
         };
         let (mut values, mut steps) = (Both::default(), aligner.next.ticks.map(|tick| tick - 1));
-        (values[side], steps[side]) = (spell(&input.payload).into(), input.step);
+        (values[side], steps[side]) = (spell(&input.payload).into(), input.step.0);
         let summary =
             format!("only {} takes the input {}", self.plan.name(side), show(&values[side]));
         let difference = Difference::new(Category::Input, kinds::INPUT, values).saying(summary);

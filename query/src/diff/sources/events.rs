@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use tracedb_model::{Result, kinds};
+use tracedb_model::{Result, Turn, kinds};
 use tracedb_store::Events;
 
 use super::fields::{Kind, Scrutiny, Seen};
@@ -118,7 +118,8 @@ impl<'a> EventSource<'a> {
     /// Passes over chunks with one hash, while the runs are in step.
     fn pass_known_equal(&mut self, window: &Window, aligner: &Aligner) -> Result<()> {
         let is_past_preamble = |queue: &Queue| {
-            !queue.has_preamble || queue.ahead.front().is_some_and(|seen| seen.event.turn > 0)
+            !queue.has_preamble
+                || queue.ahead.front().is_some_and(|seen| seen.event.turn > Turn::ZERO)
         };
         if self.queues[LEFT].next_index() < self.next_hash_check
             || !self.kind.keeps_equals
@@ -235,7 +236,8 @@ impl<'a> EventSource<'a> {
             // Its own step would put the difference later than it first shows.
             Some(difference) if is_apart => Some(self.place(difference, early, at, aligner)?),
             Some(difference) => Some(
-                difference.at(heads.map(|seen| seen.event.step), heads.map(|seen| seen.event.turn)),
+                difference
+                    .at(heads.map(|seen| seen.event.step.0), heads.map(|seen| seen.event.turn.0)),
             ),
             None => None,
         };
@@ -265,7 +267,7 @@ impl<'a> EventSource<'a> {
             .saturating_sub(at.ticks[side])
             .max(aligner.start[1 - side]);
         let (mut steps, mut turns) = (aligner.steps(ticks)?, aligner.turns(ticks)?);
-        (steps[side], turns[side]) = (seen.event.step, seen.event.turn);
+        (steps[side], turns[side]) = (seen.event.step.0, seen.event.turn.0);
         Ok(difference.at(steps, turns))
     }
 }

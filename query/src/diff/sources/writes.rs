@@ -1,6 +1,6 @@
 //! Compares the writes to memory of each tick in order, by address, size and new value.
 
-use tracedb_model::{MemoryWrite, Result, Value};
+use tracedb_model::{MemoryWrite, Result, Step, Value};
 
 use super::{Found, Source};
 use crate::diff::align::{Aligner, Moment, Spot, Window};
@@ -57,7 +57,7 @@ impl<'a> Writes<'a> {
             } else {
                 aligner.clocks[side].step(start - 1)? + 1
             };
-            let chunks = plan.runs[side].writes(first_step..=u64::MAX)?;
+            let chunks = plan.runs[side].writes(Step(first_step)..=Step::MAX)?;
             let chunks = Box::new(chunks.take(if are_one { 0 } else { usize::MAX }));
             Ok(Queue { chunks, writes: Vec::new(), next: 0 })
         })?;
@@ -161,7 +161,7 @@ impl<'a> Source<'a> for Writes<'a> {
         if let (Some(stop), queue) = (stop, &self.queues[LEFT]) {
             let last_read = queue.writes[..queue.next].last().map_or(0, |write| write.step);
             let later = aligner.clocks[LEFT].step(stop.ticks[LEFT])? + 1..=last_read;
-            for writes in self.plan.runs[LEFT].writes(later)? {
+            for writes in self.plan.runs[LEFT].writes(Step(*later.start())..=Step(*later.end()))? {
                 to.writes = to.writes.saturating_sub(writes?.len() as u64);
             }
         }

@@ -1,0 +1,3 @@
+//! The types that decide stored bytes, apart from the structs that the code works with.
+
+pub(crate) mod symbols;
