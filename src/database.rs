@@ -1,44 +1,97 @@
-//! A store with the built-in machines behind it.
+//! The library's door on the engine.
 
+use std::io::Write;
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
-use tracedb_ingest::Import;
-use tracedb_model::{Input, InputSource, Playback, Position, Result, Step, Value, kinds};
-use tracedb_query::Query;
-use tracedb_query::diff::{Options, Rules, Verdict, diff};
-use tracedb_query::sql::{Limits, Sql};
-use tracedb_recorder::{Monitor, Recording, process};
-use tracedb_replayer::{Bisection, Cause, Replayer};
-use tracedb_store::{NewRun, RunInfo, Store};
+use tracedb_engine::answer::{Bisection, Cause, RunInfo, Verdict};
+use tracedb_engine::request::{
+    Bisect, Diff, Get, History, Import, Printed, Remove, Sql, Stream, TableFormat, Why,
+};
+use tracedb_engine::{Control, Engine, Listing, Operation};
+use tracedb_model::{MachineKind, Position, Result, Value};
 
-use crate::program::{Program, Source};
+use crate::machines::with_built_in;
+use crate::program::Program;
 
-/// One file of runs. Each method does what the command of its name does. Clones share the file, and
-/// may be used from any thread.
+/// What errors call the rules that [`Database::diff_with`] is given.
+const RULES_NAME: &str = "the rules";
+
+/// One file of runs. Clones share the file, and may be used from any thread.
+///
+/// [`Database::call`] answers every [`request`](crate::request). The other methods are short forms
+/// of the common ones.
 #[derive(Clone)]
 pub struct Database {
-    store: Store,
-    replayer: Arc<Replayer>,
-    query: Query,
+    engine: Engine,
 }
 
 impl Database {
-    /// Opens a store that exists.
+    /// Opens a store that exists, or a bundle.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Store::open(path).map(Self::new)
+        Self::open_with(path, [])
     }
 
     /// Opens a store, and makes it first if there is none.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        Store::create(path).map(Self::new)
+        Self::create_with(path, [])
     }
 
-    fn new(store: Store) -> Self {
-        let replayer = Arc::new(Replayer::new(crate::load_machine));
-        Self { store, query: Query::new(Some(replayer.clone())), replayer }
+    /// As [`Database::open`], with your own machines beside the built-in ones.
+    pub fn open_with(
+        path: impl AsRef<Path>,
+        machines: impl IntoIterator<Item = MachineKind>,
+    ) -> Result<Self> {
+        let engine = Engine::new(path.as_ref(), with_built_in(machines)?);
+        engine.open()?;
+        Ok(Self { engine })
+    }
+
+    /// As [`Database::create`], with your own machines beside the built-in ones.
+    pub fn create_with(
+        path: impl AsRef<Path>,
+        machines: impl IntoIterator<Item = MachineKind>,
+    ) -> Result<Self> {
+        let engine = Engine::new(path.as_ref(), with_built_in(machines)?);
+        engine.store_to_write()?;
+        Ok(Self { engine })
+    }
+
+    /// The same store, answering from the file alone, as `--no-replay` does.
+    #[must_use]
+    pub fn without_replay(&self) -> Self {
+        Self { engine: self.engine.clone().without_replay() }
+    }
+
+    /// Answers any request.
+    pub fn call<R: Operation>(&self, request: R) -> Result<R::Answer> {
+        self.call_with(request, &Control::default())
+    }
+
+    /// As [`Database::call`]. `control` is told of progress and warnings, and can cancel the work.
+    pub fn call_with<R: Operation>(&self, request: R, control: &Control) -> Result<R::Answer> {
+        self.engine.call(request, control)
+    }
+
+    /// Gives `visit` the items of a long answer as they come, until it breaks.
+    pub fn each<R: Listing>(
+        &self,
+        request: R,
+        control: &Control,
+        mut visit: impl FnMut(R::Item) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.engine.each(request, control, &mut |item| Ok(visit(item)))
+    }
+
+    /// Writes all the rows of a query as they come, as `tracedb sql --format` does.
+    pub fn write_sql(
+        &self,
+        request: Sql,
+        format: TableFormat,
+        out: impl Write + Send,
+        control: &Control,
+    ) -> Result<()> {
+        request.write(&self.engine, control, format, || Ok(out)).map(drop)
     }
 
     /// Runs a program on some lines of input, and stores the run under a name that must be free.
@@ -48,129 +101,83 @@ impl Database {
         program: &Program,
         input: impl IntoIterator<Item = impl Into<Vec<u8>>>,
     ) -> Result<RunInfo> {
-        self.record_lines(NewRun::named(name), program, input.into_iter().map(Into::into).collect())
-    }
-
-    fn record_lines(
-        &self,
-        mut new: NewRun,
-        program: &Program,
-        lines: Vec<Vec<u8>>,
-    ) -> Result<RunInfo> {
-        match &program.source {
-            Source::Machine(recipe) => {
-                let machine = crate::load_machine(recipe)?;
-                for file in &program.symbol_files {
-                    new.symbols.extend(machine.read_symbols(file)?);
-                }
-                (new.depth, new.watches) = (program.depth, new.symbols.watches());
-                let inputs = program
-                    .preamble
-                    .clone()
-                    .into_iter()
-                    .map(Input::Preamble)
-                    .chain(lines.into_iter().map(Input::Line));
-                let mut playback = Playback::new(machine, std::iter::empty())?;
-                playback.source =
-                    Some(InputSource { inputs: Box::new(inputs.map(Ok)), interactive: false });
-                Ok(Recording::start(&self.store, new, playback, Monitor::default())?.finish()?.0)
-            }
-            Source::Process(options) => {
-                let mut options = options.clone();
-                options.preamble = program.preamble.clone();
-                let mut writer = self.store.begin(new, options.profile(), options.recipe())?;
-                let (has_input, mut lines) = (!lines.is_empty(), lines.into_iter().map(Ok));
-                let lines = has_input.then_some(&mut lines as process::Lines);
-                let ending =
-                    process::record(&options, lines, &mut writer, &AtomicBool::new(false))?;
-                writer.finish(ending.outcome)
-            }
-        }
+        program.record(&self.engine, name, input.into_iter().map(Into::into).collect())?;
+        self.info(name)
     }
 
     /// Stores what a live DOS session has done so far, as a run that replays.
     pub fn keep(&self, name: &str, session: &crate::dos::Session) -> Result<RunInfo> {
-        let ((recipe, inputs), symbols) = (session.recording(), session.symbols().clone());
-        let new = NewRun { watches: symbols.watches(), symbols, ..NewRun::named(name) };
-        let playback = Playback::new(crate::load_machine(&recipe)?, inputs.into_iter().map(Ok))?;
-        Ok(Recording::start(&self.store, new, playback, Monitor::default())?.finish()?.0)
+        let (recipe, log) = session.recording();
+        self.engine.record_log(name, &recipe, log, session.symbols().clone())
     }
 
     /// Stores another tool's log, of any format that is recognised by its contents.
     pub fn import(&self, name: &str, log: impl AsRef<Path>) -> Result<RunInfo> {
-        let never = AtomicBool::new(false);
-        let import = Import::open(log.as_ref(), Default::default(), &never)?;
-        let mut writer =
-            self.store.begin(NewRun::named(name), import.profile(), import.recipe())?;
-        let imported = import.run(&mut writer)?;
-        writer.update_recipe(imported.recipe)?;
-        writer.finish(imported.outcome)
+        self.call(Import::new(name, log.as_ref()))?;
+        self.info(name)
+    }
+
+    fn info(&self, run: &str) -> Result<RunInfo> {
+        Ok(self.engine.store()?.run(run)?.info().clone())
     }
 
     /// Every run, oldest first.
     pub fn runs(&self) -> Result<Vec<RunInfo>> {
-        self.store.runs()
+        self.engine.store()?.runs()
     }
 
     pub fn remove(&self, run: &str) -> Result<()> {
-        self.store.remove(&[run])
+        self.call(Remove::new([run])).map(drop)
     }
 
     /// The value of a signal, a symbol or an expression. What is not stored is replayed.
     pub fn get(&self, run: &str, signal: &str, at: impl Into<Position>) -> Result<Value> {
-        self.query.value(&self.store.run(run)?, signal, &at.into())
+        Ok(self.call(Get::new(run, signal, at))?.value)
     }
 
     /// The step and the new value of each change.
     pub fn history(&self, run: &str, signal: &str) -> Result<Vec<(u64, Value)>> {
         let mut changes = Vec::new();
-        self.query.history(
-            &self.store.run(run)?,
-            signal,
-            Step::ZERO..=Step::MAX,
-            &mut |step, value| {
-                changes.push((step.0, value));
-                Ok(ControlFlow::Continue(()))
-            },
-        )?;
+        self.each(History::new(run, signal), &Control::default(), |change| {
+            changes.push((change.step.0, change.value));
+            ControlFlow::Continue(())
+        })?;
         Ok(changes)
     }
 
     /// Exactly the bytes that the program wrote to standard output.
     pub fn transcript(&self, run: &str) -> Result<Vec<u8>> {
-        let outputs = self.store.run(run)?.events(kinds::OUTPUT).iter_from(0);
-        Ok(outputs.map(|event| Ok(event?.payload)).collect::<Result<Vec<_>>>()?.concat())
+        self.call(Printed::new(run, Stream::Output))
     }
 
-    /// The rows of one `SELECT`. NULL is [`Value::Unknown`].
+    /// The rows of one `SELECT`. NULL is [`Value::Unknown`]. The request [`Sql`] gives the names of
+    /// the columns too.
     pub fn sql(&self, query: &str) -> Result<Vec<Vec<Value>>> {
-        let mut rows = Vec::new();
-        Sql::new(&self.store, &self.query, Limits::default())?.for_each_row(query, &mut |row| {
-            rows.push(row.to_vec());
-            Ok(true)
-        })?;
-        Ok(rows)
+        Ok(self.call(Sql::new(query))?.rows)
     }
 
     /// Compares two stored runs. The verdict's `Display` is the report for people.
     pub fn diff(&self, left: &str, right: &str) -> Result<Verdict> {
-        self.diff_with(left, right, "")
+        self.call(Diff::new(left, right))
     }
 
     /// As [`Database::diff`], under the text of a rules file.
     pub fn diff_with(&self, left: &str, right: &str, rules: &str) -> Result<Verdict> {
-        let options = Options { rules: Rules::from_toml(rules.as_bytes())?, ..Options::default() };
-        diff(&self.store.run(left)?, &self.store.run(right)?, &options)
+        let mut request = Diff::new(left, right);
+        request.comparing.rules = Some(RULES_NAME.into());
+        let engine = self.engine.clone().with_file(RULES_NAME, rules.as_bytes());
+        engine.call(request, &Control::default())
     }
 
     /// Replays both runs to the first instruction at which they differ, as `bisect --thorough` does.
     pub fn bisect(&self, left: &str, right: &str) -> Result<Bisection> {
-        let runs = [&self.store.run(left)?, &self.store.run(right)?];
-        self.replayer.bisect(runs, &Options::default(), true, Monitor::default())
+        let mut request = Bisect::new(left, right);
+        request.thorough = true;
+        self.call(request)
     }
 
     /// The write that gave a signal its value.
     pub fn why(&self, run: &str, signal: &str, at: impl Into<Position>) -> Result<Cause> {
-        self.replayer.why(&self.query, &self.store.run(run)?, signal, &at.into())
+        self.call(Why::new(run, signal, at))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Result, near_names};
 use tracedb_store::Store;
@@ -24,7 +25,7 @@ const AS_A_SHELL: glob::MatchOptions = glob::MatchOptions {
 };
 
 /// One input file of a set.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Case {
     pub set: String,

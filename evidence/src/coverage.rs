@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Mutex;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tracedb_model::{
-    Error, Loader, Playback, Recipe, Result, counted, parse_number, some_of, text_of,
-};
+use tracedb_model::{Error, Playback, Recipe, Result, counted, parse_number, some_of, text_of};
+use tracedb_replayer::Replayer;
 use tracedb_store::Run;
 
 use crate::parallel::{self, locked, unlocked};
@@ -37,13 +37,13 @@ struct Routine {
 
 impl Reach {
     /// Replays one run. `is_matched` says that a remake did just the same.
-    pub fn of(run: &Run, recipe: &Recipe, load: Loader, is_matched: bool) -> Result<Self> {
+    pub fn of(run: &Run, recipe: &Recipe, replayer: &Replayer, is_matched: bool) -> Result<Self> {
         let in_run = |error: Error| error.at(format_args!("`{}`", run.name()));
         let Some(program) = run.files().get(Recipe::PROGRAM).copied() else {
             let cause = format!("a run of `{}` has no coverage", run.info().machine);
             return Err(in_run(Error::invalid(cause)));
         };
-        let mut machine = load(recipe).map_err(in_run)?;
+        let mut machine = replayer.load_recipe(recipe).map_err(in_run)?;
         machine.start_coverage().map_err(in_run)?;
         let mut playback = Playback::new(machine, run.inputs(0))?;
         playback.run_to(run.last_step(), &mut ()).map_err(in_run)?;
@@ -123,7 +123,7 @@ impl Reach {
 /// Replays each run, on all cores. With a run comes whether a remake matched it exactly.
 pub fn coverage(
     runs: &[(Run, bool)],
-    load: Loader,
+    replayer: &Replayer,
     implemented: Option<&Implemented>,
 ) -> Result<CoverageReport> {
     let reach = |(run, is_matched): &(Run, bool)| match run.info().withheld {
@@ -131,7 +131,7 @@ pub fn coverage(
             "`{}`: its program was left out, so it cannot be replayed",
             run.name()
         ))),
-        _ => Reach::of(run, &run.recipe()?, load, *is_matched),
+        _ => Reach::of(run, &run.recipe()?, replayer, *is_matched),
     };
     let all = Mutex::new(Reach::default());
     parallel::map(runs, None, |run| reach(run).map(|more| locked(&all).join(more)))?;
@@ -157,7 +157,7 @@ fn key_of(name: &str) -> String {
 }
 
 /// Where a routine of the original stands in the remake.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mark {
     /// Implemented, and reached in a case that matched exactly.
@@ -169,7 +169,7 @@ pub enum Mark {
 }
 
 /// One routine, and what its branches never did.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RoutineReport {
     pub address: u64,
@@ -195,7 +195,7 @@ impl RoutineReport {
 }
 
 /// The coverage of one program.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ProgramCoverage {
     /// The name of its file.
@@ -258,7 +258,7 @@ impl ProgramCoverage {
 }
 
 /// The coverage of each program that some runs have. `Display` lists every routine that falls short.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CoverageReport {
     pub programs: Vec<ProgramCoverage>,

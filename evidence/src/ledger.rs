@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Outcome, Profile, Recipe, Result};
 use tracedb_store::{NewRun, Run, RunInfo, RunStatus, Store};
@@ -29,7 +30,7 @@ const TEXT_PREFIX: &str = "texts/";
 pub const REPEAT_MAX: u32 = 1000;
 
 /// Part `number`, from 1, of `count` equal parts of a suite.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Shard {
     number: usize,

@@ -1,5 +1,5 @@
 //! Verifies a remake on a suite of cases, seals the result in a bundle, and audits such a bundle.
-//! It names no machine: a [`Recorder`] records for it, and a `Loader` replays.
+//! It names no machine: a [`Recorder`] records for it, and a `Replayer` replays.
 //!
 //! Reading order: `suite` (the file), `basis` (the files that it names), `judge` and `expect` (one
 //! case), `verify` (all cases), `ledger` (what the store keeps), `verdict` (what is reported) with

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::Result;
 use tracedb_query::diff::{Agreement, Compared, RuleUse};
@@ -11,7 +12,7 @@ use crate::coverage::{CoverageReport, Implemented};
 use crate::ledger::{Findings, Shard};
 
 /// How one case came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// The sides are equal, and every assertion holds.
@@ -49,7 +50,7 @@ impl Status {
 }
 
 /// A run that a case's verdict rests on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CaseRun {
     /// `original`, `remake`, `remake-repeat-N`, `original-lenient-N` or `remake-lenient-N`.
@@ -59,7 +60,7 @@ pub struct CaseRun {
 }
 
 /// The verdict on one case.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CaseVerdict {
     #[serde(flatten)]
@@ -70,7 +71,9 @@ pub struct CaseVerdict {
     /// The turn of the first difference.
     pub turn: Option<u64>,
     /// Whether each part is equal with no exception. It is `None` for one that was not compared.
+    #[schemars(with = "serde_json::Value")]
     pub agrees: Agreement,
+    #[schemars(with = "serde_json::Value")]
     pub compared: Compared,
     /// How many differences the rules accepted.
     pub accepted: u64,
@@ -89,7 +92,7 @@ impl CaseVerdict {
 }
 
 /// Of the cases in which a part was compared, how many had it equal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Share {
     pub equal: u64,
     pub compared: u64,
@@ -103,7 +106,7 @@ impl Share {
 }
 
 /// Counts of cases, and of what they compared.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Tally {
     pub cases: u64,
@@ -155,7 +158,7 @@ impl Tally {
 }
 
 /// One set: its sides as the suite words them, and its counts.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SetVerdict {
     pub name: String,
@@ -166,7 +169,7 @@ pub struct SetVerdict {
 }
 
 /// A case that the suite leaves out.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Exclusion {
     #[serde(flatten)]
@@ -175,7 +178,7 @@ pub struct Exclusion {
 }
 
 /// What only one side has in some case, and so was not compared there.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct OneSided {
     pub signals: BTreeSet<String>,
@@ -185,7 +188,7 @@ pub struct OneSided {
 }
 
 /// How the whole suite came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Conclusion {
     Passed,
@@ -199,7 +202,7 @@ pub enum Conclusion {
 }
 
 /// The verdict on a suite. `Display` gives the table and the findings for a terminal.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Verdict {
     pub suite: String,
@@ -214,6 +217,7 @@ pub struct Verdict {
     pub totals: Tally,
     pub sets: Vec<SetVerdict>,
     /// The rules, then the lenient modes and the exclusions, each with its matches in all cases.
+    #[schemars(with = "serde_json::Value")]
     pub rules: Vec<RuleUse>,
     pub excluded: Vec<Exclusion>,
     pub only_original: OneSided,

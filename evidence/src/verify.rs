@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use tracedb_model::{Error, Loader, Result};
+use tracedb_model::{Error, Result};
+use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
 use wildmatch::WildMatch;
 
@@ -51,7 +52,7 @@ pub trait Recorder: Sync {
     /// What these words start. Wrong words are an error.
     fn kind(&self, words: &[String]) -> Result<SourceKind>;
 
-    fn record(&self, store: &Store, job: &Job) -> Result<()>;
+    fn record(&self, job: &Job) -> Result<()>;
 
     /// Whether today's version of the run's machine is the one that recorded it.
     fn is_current(&self, run: &Run) -> bool;
@@ -61,7 +62,7 @@ pub trait Recorder: Sync {
 pub struct Verifier<'a> {
     pub recorder: &'a dyn Recorder,
     /// Loads the original again, where the suite measures coverage.
-    pub load: Loader,
+    pub replayer: &'a Replayer,
     /// Records every side, also one that has not changed.
     pub fresh: bool,
     /// How often the remake is recorded for each case.
@@ -114,11 +115,12 @@ impl Verifier<'_> {
     pub fn verify(&self, plan: &Plan, store: &Store) -> Result<Verified> {
         self.check(plan)?;
         let cases = self.cases(plan)?;
-        let session = Session::new(self, plan, store)?;
-        let verify = |case: &&Case| session.verify(case).inspect(|_| (self.on_case)(cases.len()));
+        let verification = Verification::new(self, plan, store)?;
+        let verify =
+            |case: &&Case| verification.verify(case).inspect(|_| (self.on_case)(cases.len()));
         let judged = parallel::map(&cases, self.jobs, verify);
 
-        let Session { recorded, reused, counter, reach, .. } = session;
+        let Verification { recorded, reused, counter, reach, .. } = verification;
         let recorded = unlocked(recorded);
         let changed = plan.changes();
         if !changed.is_empty() {
@@ -152,7 +154,7 @@ struct Prepared<'a> {
     can_reuse: bool,
 }
 
-struct Session<'a> {
+struct Verification<'a> {
     verifier: &'a Verifier<'a>,
     plan: &'a Plan,
     store: &'a Store,
@@ -163,7 +165,7 @@ struct Session<'a> {
     reach: Mutex<Reach>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Verification<'a> {
     fn new(verifier: &'a Verifier, plan: &'a Plan, store: &'a Store) -> Result<Self> {
         let basis = &plan.sources.basis;
         let mut sides = Vec::new();
@@ -197,7 +199,7 @@ impl<'a> Session<'a> {
         if let Some(name) = verdict.run(ORIGINAL).filter(|_| sources.suite.measures_coverage) {
             let run = self.store.run(name)?;
             let is_exact = verdict.status == Status::Exact;
-            let reach = Reach::of(&run, &run.recipe()?, self.verifier.load, is_exact);
+            let reach = Reach::of(&run, &run.recipe()?, self.verifier.replayer, is_exact);
             let reach = reach.map_err(|error| self.plan.in_file(error.at("`coverage`")))?;
             locked(&self.reach).join(reach);
         }
@@ -239,7 +241,7 @@ impl<'a> Session<'a> {
             case_text: self.plan.sources.text(&case.sha256)?,
             scratch: scratch.as_ref().map(tempfile::TempDir::path),
         };
-        let stored = self.verifier.recorder.record(self.store, &job);
+        let stored = self.verifier.recorder.record(&job);
         stored.map_err(|error| without_host_paths(&error, self.plan.folder(), job.scratch))?;
         locked(&self.recorded).push(name.to_owned());
         self.store.run(name)

@@ -1,8 +1,12 @@
 //! Answers that fit an agent's context, and say what they left out.
 
+use std::ops::ControlFlow;
+
+use serde::Serialize;
 use serde_json::{Value as Json, json};
-use tracedb_model::{Error, Frame, Pixels, Result, Value};
-use tracedb_query::png_bytes;
+use tracedb_engine::answer::Screen;
+use tracedb_engine::render::png_bytes;
+use tracedb_model::{Error, Frame, Pixels, Result};
 
 /// About 8,000 tokens of JSON.
 const ANSWER_BYTES_MAX: usize = 24 << 10;
@@ -30,35 +34,32 @@ impl From<Json> for Answer {
 
 impl Answer {
     /// Adds a screen: its picture, its size and any text on it.
-    pub fn with_screen(mut self, frame: &Frame, text: Option<Value>) -> Result<Self> {
+    pub fn with_screen(mut self, screen: &Screen) -> Result<Self> {
+        let frame = &screen.frame;
         let scale = (LEGIBLE_PIXELS / frame.width.max(frame.height).max(1)).max(1);
         let png = png_bytes(&enlarged(frame, scale))?;
         if png.len() > PNG_BYTES_MAX {
             let cause = "the picture is too large to send: `tracedb frame -o FILE.png` writes it";
             return Err(Error::limit(cause));
         }
-        let mut screen = json!({ "width": frame.width, "height": frame.height });
-        if scale > 1 {
-            screen["enlarged_times"] = scale.into();
-        }
-        if let Some(Value::Text(text)) = text
-            && text.contains(char::is_alphanumeric)
-        {
-            screen["text"] = text.trim_end().into();
-        }
-        self.json["screen"] = screen;
+        self.json["screen"] = terse(json!({
+            "width": frame.width,
+            "height": frame.height,
+            "enlarged_times": (scale > 1).then_some(scale),
+            "text": screen.text,
+        }));
         Ok(Self { png: Some(png), ..self })
     }
 }
 
 fn enlarged(frame: &Frame, scale: u32) -> Frame {
-    let (rgb, mut large) = (frame.rgb(), Vec::new());
-    for row in rgb.chunks(3 * frame.width.max(1) as usize) {
+    let mut large = Vec::new();
+    for row in frame.rgb().chunks(3 * frame.width.max(1) as usize) {
         let row: Vec<u8> = row.chunks(3).flat_map(|pixel| pixel.repeat(scale as usize)).collect();
         large.extend(row.repeat(scale as usize));
     }
-    let (width, height) = (frame.width * scale, frame.height * scale);
-    Frame { width, height, pixels: Pixels::Rgb(large), text: None }
+    let pixels = Pixels::Rgb(large);
+    Frame { width: frame.width * scale, height: frame.height * scale, pixels, text: None }
 }
 
 /// Takes items until it has as many as were asked for, or no more fit.
@@ -73,8 +74,22 @@ pub struct Page {
 
 impl Page {
     pub fn new(offset: Option<u64>, limit: Option<usize>) -> Self {
-        let (offset, items, most) = (offset.unwrap_or(0), Vec::new(), Self::size(limit));
-        Self { items, offset, passed: 0, most, bytes: 0, has_more: false }
+        Self {
+            items: Vec::new(),
+            offset: offset.unwrap_or(0),
+            passed: 0,
+            most: Self::size(limit),
+            bytes: 0,
+            has_more: false,
+        }
+    }
+
+    /// A page of items that the engine has already taken from `offset` on.
+    pub fn of_part<T: Serialize>(items: &[T], offset: u64, more_follow: bool) -> Self {
+        let mut page = Self { passed: offset, ..Self::new(Some(offset), Some(items.len())) };
+        page.fill(items, |item| json!(item));
+        page.has_more |= more_follow;
+        page
     }
 
     /// The most items that a page with this limit has.
@@ -82,37 +97,29 @@ impl Page {
         limit.unwrap_or(PAGE_ITEMS).clamp(1, PAGE_ITEMS_MAX)
     }
 
-    pub fn len(&self) -> usize {
-        self.items.len()
-    }
-
     /// Says whether to go on. Once it says no, this item is the first of the next page.
-    pub fn push(&mut self, item: impl FnOnce() -> Result<Json>) -> Result<bool> {
+    pub fn push(&mut self, item: impl FnOnce() -> Json) -> ControlFlow<()> {
         if self.passed < self.offset {
             self.passed += 1;
-            return Ok(true);
+            return ControlFlow::Continue(());
         }
-        let item = fitted(item()?, PAGE_BYTES_MAX);
+        let item = fitted(item(), PAGE_BYTES_MAX);
         self.bytes += item.to_string().len() + 1;
-        self.has_more =
-            self.items.len() == self.most || self.bytes > PAGE_BYTES_MAX && !self.items.is_empty();
-        if !self.has_more {
-            self.items.push(item);
+        let is_too_large = self.bytes > PAGE_BYTES_MAX && !self.items.is_empty();
+        if self.items.len() == self.most || is_too_large {
+            self.has_more = true;
+            return ControlFlow::Break(());
         }
-        Ok(!self.has_more)
+        self.items.push(item);
+        ControlFlow::Continue(())
     }
 
-    pub fn fill<T>(
-        mut self,
-        items: impl IntoIterator<Item = T>,
-        json: impl Fn(T) -> Result<Json>,
-    ) -> Result<Self> {
+    pub fn fill<T>(&mut self, items: impl IntoIterator<Item = T>, json: impl Fn(T) -> Json) {
         for item in items {
-            if !self.push(|| json(item))? {
+            if self.push(|| json(item)).is_break() {
                 break;
             }
         }
-        Ok(self)
     }
 
     /// Puts the items into `answer` as `noun`. The next page begins at an `offset`.
@@ -140,6 +147,12 @@ pub fn terse(mut object: Json) -> Json {
         members.retain(|_, value| !(value.is_null() || *value == json!([]) || *value == json!({})));
     }
     object
+}
+
+/// The members of an answer that have these names.
+pub fn picked(answer: &impl Serialize, names: &[&str]) -> Json {
+    let mut all = json!(answer);
+    names.iter().filter_map(|&name| Some((name, all.get_mut(name)?.take()))).collect()
 }
 
 pub fn bounded(json: Json) -> Json {
@@ -210,9 +223,11 @@ mod tests {
     #[test]
     fn pages_give_each_item_once_whatever_its_size() {
         let items: Vec<Json> = (0..60).map(|at| json!([at, "x".repeat(at * at * 10)])).collect();
-        let (mut offset, mut seen) = (Some(0), Vec::new());
+        let mut offset = Some(0);
+        let mut seen = Vec::new();
         while offset.is_some() {
-            let page = Page::new(offset, Some(25)).fill(&items, |item| Ok(item.clone())).unwrap();
+            let mut page = Page::new(offset, Some(25));
+            page.fill(&items, Json::clone);
             let answer = page.by_offset(json!({}), "rows");
             assert_eq!(bounded(answer.clone()), answer);
             seen.extend(answer["rows"].as_array().unwrap().iter().map(|row| row[0].clone()));

@@ -1,17 +1,15 @@
 //! Serves a store and live machines to AI agents, over the Model Context Protocol on stdio.
 //!
-//! It knows no machine and has no logic of its own: each tool reads its arguments, calls `query` or
-//! `replayer`, and bounds the answer.
+//! It is a door on the engine. A tool's arguments and their schema are those of an engine's request;
+//! the tool adds paging and advice, and cuts the answer to what fits an agent's context.
 //!
-//! Reading order: `host` and `folders` (what the caller hands over), `server` (the protocol and the
-//! limits), `answer`, then `tools`.
+//! Reading order: `server` (the protocol and the time limit), `call`, `tool` (from a request to a
+//! tool), `answer`, then `tools`.
 
 mod answer;
-mod folders;
-mod host;
+mod call;
 mod server;
+mod tool;
 mod tools;
 
-pub use folders::Folders;
-pub use host::{Click, Host, LoadIn, MachineKind, Program};
 pub use server::serve;

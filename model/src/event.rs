@@ -25,6 +25,9 @@ pub mod kinds {
     pub const STDERR: &str = "stderr";
     /// A sampled source saw its whole state at this step.
     pub const SAMPLE: &str = "sample";
+    /// A pass of a game's main loop begins. The field `keys`, where there is one, says what is held
+    /// during it, as a movie writes that.
+    pub const TICK: &str = "tick";
 }
 
 /// A stored event.

@@ -2,15 +2,18 @@
 //!
 //! Reading order: `units`, `value` and `signal` (what is recorded), `trace` (the buffer that sources
 //! fill), `machine` (what can be recorded and replayed), `input` and `playback` (how it is
-//! driven), `snapshot`, then `symbols` and `memory` (names and types for addresses).
+//! driven), `snapshot`, then `symbols` and `memory` (names and types for addresses), and last
+//! `kind` (how a machine makes itself known).
 
 mod coverage;
 mod error;
 mod event;
 mod frame;
 mod input;
+mod kind;
 mod machine;
 mod memory;
+mod movie;
 mod playback;
 mod position;
 mod run;
@@ -29,8 +32,13 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Fields, kinds};
 pub use frame::{Frame, Pixels, TextScreen};
 pub use input::{Input, LoggedInput};
-pub use machine::{Explanation, Loader, Machine, Origin, Region, Stop, Watch};
+pub use kind::{
+    ClickLine, GuestFolder, Host, InputStyle, JsonMap, Launch, Launched, MachineKind,
+    MachineSettings, Machines, NamedFile, SettingsType, WrittenFiles, forms,
+};
+pub use machine::{Explanation, Lack, Loader, Machine, NumberedLine, Origin, Region, Stop, Watch};
 pub use memory::{ByteOrder, MemoryType, parse_number, split_subscript};
+pub use movie::{Held, Movie, MovieLine};
 pub use playback::{InputSource, Playback};
 pub use position::Position;
 pub use run::{Depth, Outcome, Profile, Recipe};

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::{
-    Address, ByteOrder, Coverage, Depth, Error, Frame, Input, Outcome, Profile, Recipe, Result,
-    Snapshot, Step, Symbols, Trace, Value, parse_number, read_symbol_toml,
+    Address, ByteOrder, Coverage, Depth, Error, Frame, GuestFolder, Input, NamedFile, Outcome,
+    Profile, Recipe, Result, Snapshot, Step, Symbols, Trace, Value, parse_number, read_symbol_toml,
 };
 
 /// Loads the machine that a recipe names, at step 0.
@@ -59,6 +59,24 @@ pub struct Region<'a> {
     /// The address of its first byte, as an expression such as `u8[0x1000]` has it.
     pub start: Address,
     pub bytes: &'a [u8],
+}
+
+/// A line of input that acts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NumberedLine {
+    /// Its place among the lines that were given, from 1.
+    pub number: usize,
+    pub text: Vec<u8>,
+}
+
+/// Something that a program used and its machine lacks, such as a service or a port.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+pub struct Lack {
+    pub what: String,
+    /// What it is for on a real machine, if that is known.
+    pub purpose: Option<String>,
+    pub count: u64,
+    pub first_step: Step,
 }
 
 /// A deterministic machine. It never reads the host's clock or entropy.
@@ -145,7 +163,41 @@ pub trait Machine: std::any::Any + Send {
     }
 
     /// What a viewer draws of this moment: an object whose `kind` says how to read the rest.
-    fn scene(&self) -> serde_json::Value;
+    fn scene(&self) -> serde_json::Value {
+        serde_json::Value::Null
+    }
+
+    /// Checks input before any of it is given, and gives the lines that act. It is asked of a live
+    /// machine, and of one whose [`InputStyle`](crate::InputStyle) is not `Commands`.
+    fn check_lines(&self, lines: Vec<Vec<u8>>, _symbols: &Symbols) -> Result<Vec<NumberedLine>> {
+        Ok((1..).zip(lines).map(|(number, text)| NumberedLine { number, text }).collect())
+    }
+
+    /// Another recipe, if the machine's own lacks something that it needs for the hooks among
+    /// `symbols`, or for the symbols that `lines` use. It takes this machine's snapshots.
+    fn recipe_for(&self, _symbols: &Symbols, _lines: &[Vec<u8>]) -> Result<Option<Recipe>> {
+        Ok(None)
+    }
+
+    /// The names of the hooks that have not fired so far.
+    fn unfired_hooks(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// From now on, looks in `folder` for the files that its recipe does not hold yet.
+    fn attach_folder(&mut self, _folder: &GuestFolder) -> Result<()> {
+        Err(Error::invalid("this machine's programs see no folder"))
+    }
+
+    /// The files that the program has written so far. None if the machine has no files.
+    fn written_files(&self) -> Option<Vec<NamedFile>> {
+        None
+    }
+
+    /// What the program has used so far and the machine lacks.
+    fn lacks(&self) -> Vec<Lack> {
+        Vec::new()
+    }
 
     /// Starts to note which code runs.
     fn start_coverage(&mut self) -> Result<()> {

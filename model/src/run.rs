@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -96,6 +97,9 @@ pub struct Profile {
     pub echoes_input: bool,
     /// The least distance between snapshots: a power of two that takes under a millisecond to run.
     pub snapshot_steps: u64,
+    /// Its `tick` events are a game's ticks, by which it aligns with any other run that has some.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aligns_by_tick: bool,
 }
 
 impl Profile {
@@ -108,6 +112,7 @@ impl Profile {
             prompt: None,
             echoes_input: false,
             snapshot_steps: 1 << 16,
+            aligns_by_tick: false,
         }
     }
 }
@@ -136,6 +141,15 @@ impl Recipe {
             panic!("the settings of {machine} are no JSON object");
         };
         Self { machine: machine.to_owned(), settings, ..Self::default() }
+    }
+
+    /// Adds the program, and notes the name of its file.
+    #[must_use]
+    pub fn with_program(mut self, file: &Path, contents: impl Into<Arc<[u8]>>) -> Self {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        self.files.insert(Self::PROGRAM.to_owned(), contents.into());
+        self.notes.insert(Self::FILE_NAME.to_owned(), name.into_owned());
+        self
     }
 
     pub fn settings<T: DeserializeOwned>(&self) -> Result<T> {

@@ -1,11 +1,12 @@
 //! Lists of what a run holds: its signals, its turns and its events.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{Event, Result, SignalType, Step, Turn, Value, kinds};
 use tracedb_store::{Events, Run};
 
 /// One stored signal.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct SignalSummary {
     pub name: String,
     #[serde(rename = "type")]
@@ -52,7 +53,7 @@ pub fn signal_summaries(run: &Run) -> Result<Vec<SignalSummary>> {
 }
 
 /// An input and its reply.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Exchange {
     pub turn: Turn,
     /// The step at which it ends.

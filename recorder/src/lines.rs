@@ -15,6 +15,7 @@ pub struct Lines {
     reader: Box<dyn BufRead + Send>,
     name: String,
     number: u64,
+    line_bytes_max: usize,
     /// The rest of what was read, where CR alone ends lines.
     waiting: std::vec::IntoIter<Vec<u8>>,
 }
@@ -30,7 +31,19 @@ impl Lines {
 
     /// `name` is what errors call the text.
     pub fn new(reader: impl BufRead + Send + 'static, name: impl Into<String>) -> Self {
-        Self { reader: Box::new(reader), name: name.into(), number: 0, waiting: Default::default() }
+        Self {
+            reader: Box::new(reader),
+            name: name.into(),
+            number: 0,
+            line_bytes_max: LINE_BYTES_MAX,
+            waiting: Default::default(),
+        }
+    }
+
+    /// For a text that is known to end.
+    #[must_use]
+    pub fn of_any_length(self) -> Self {
+        Self { line_bytes_max: usize::MAX, ..self }
     }
 }
 
@@ -44,9 +57,12 @@ impl Iterator for Lines {
             return Some(Ok(line));
         }
         let place = || format!("{}, line {}", self.name, self.number);
-        match (&mut self.reader).take(LINE_BYTES_MAX as u64 + 1).read_until(b'\n', &mut line) {
+        match (&mut self.reader)
+            .take((self.line_bytes_max as u64).saturating_add(1))
+            .read_until(b'\n', &mut line)
+        {
             Ok(0) => None,
-            Ok(length) if length > LINE_BYTES_MAX => {
+            Ok(length) if length > self.line_bytes_max => {
                 Some(Err(Error::limit(format!("a line may have at most {LINE_BYTES_MAX} bytes"))
                     .at(place())))
             }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tracedb_model::{Error, Machine, Outcome, Playback, Result, Sink, Step, Trace};
+use tracedb_model::{Error, Outcome, Playback, Result, Sink, Step, Trace};
 use tracedb_store::{NewRun, RunInfo, RunWriter, Store};
 
 /// The steps between snapshots double from a machine's least until they are this many times that.
@@ -109,10 +109,13 @@ impl<'a> Recording<'a> {
         }
     }
 
+    pub fn run_to_ending(&mut self) -> Result<Outcome> {
+        self.run_to(Step::MAX)?.ok_or_else(|| Error::limit("the run has too many steps"))
+    }
+
     /// Records to the ending and completes the run. The machine comes back as it ended.
-    pub fn finish(mut self) -> Result<(RunInfo, Box<dyn Machine>)> {
-        let outcome =
-            self.run_to(Step::MAX)?.ok_or_else(|| Error::limit("the run has too many steps"))?;
+    pub fn finish(mut self) -> Result<(RunInfo, Playback)> {
+        let outcome = self.run_to_ending()?;
         self.finish_as(outcome)
     }
 
@@ -122,8 +125,8 @@ impl<'a> Recording<'a> {
     }
 
     /// Completes the run where it stands.
-    pub fn finish_as(self, outcome: Outcome) -> Result<(RunInfo, Box<dyn Machine>)> {
-        Ok((self.sink.writer.finish(outcome)?, self.playback.machine))
+    pub fn finish_as(self, outcome: Outcome) -> Result<(RunInfo, Playback)> {
+        Ok((self.sink.writer.finish(outcome)?, self.playback))
     }
 }
 

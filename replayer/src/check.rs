@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{
     Error, MemoryWrite, Playback, Recipe, Result, Sink, Step, Trace, Turn, Value, printable,
@@ -28,7 +29,7 @@ pub struct Agreement {
 }
 
 /// Where a replay left its recording.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Disagreement {
     pub step: Step,
     pub turn: Turn,

@@ -1,7 +1,8 @@
 //! Goes on from any step of a run, with other input or poked values.
 
 use tracedb_model::{
-    Error, Input, InputSource, LoggedInput, Playback, Position, Result, Step, Trace, Value,
+    Error, GuestFolder, Input, InputSource, LoggedInput, Playback, Position, Result, Step, Trace,
+    Value,
 };
 use tracedb_query::Subject;
 use tracedb_recorder::{Monitor, Recording};
@@ -16,6 +17,8 @@ pub struct Fork {
     pub pokes: Vec<(String, Value)>,
     /// The input from there on. With none, the rest of the parent's.
     pub input: Option<InputSource>,
+    /// Where it finds the files that its parent never asked for.
+    pub folder: Option<GuestFolder>,
 }
 
 impl Replayer {
@@ -33,6 +36,9 @@ impl Replayer {
         let pokes = self.checked_pokes(parent, step, fork.pokes)?;
         let mut recording = self.record_up_to(parent, step, new, monitor)?;
         let playback = &mut recording.playback;
+        if let Some(folder) = &fork.folder {
+            playback.machine.attach_folder(folder)?;
+        }
         let used = playback.inputs_given;
         pokes.into_iter().try_for_each(|poke| playback.give(poke))?;
         if let Some(input) = fork.input {

@@ -20,7 +20,7 @@ mod why;
 pub use bisect::{Bisection, Effort, FirstStep, Method};
 pub use check::{Agreement, Disagreement};
 pub use fork::Fork;
-pub use live::{Drive, Driven, Halt, Live, Load, Manner, Prepare, Until};
+pub use live::{Drive, Driven, Halt, Live, Until};
 pub use lockstep::Mismatch;
 pub use search::{Clue, Found, Relation, Search};
 pub use seek::Replayer;

@@ -3,21 +3,23 @@
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
-use tracedb_model::{Depth, Error, Loader, Machine, Playback, Result, Step};
+use tracedb_model::{Depth, Error, Machine, Playback, Recipe, Result, Step};
 use tracedb_store::Run;
 
 /// Machines that are kept where they stopped: two for a comparison, on each of two threads.
 const PARKED_MAX: usize = 4;
 
+type Load = dyn Fn(&Recipe) -> Result<Box<dyn Machine>> + Send + Sync;
+
 /// Replays runs. It keeps its last few machines, so a question near the last one costs little.
 pub struct Replayer {
-    load: Loader,
+    load: Box<Load>,
     parked: Mutex<Vec<(String, Playback)>>,
 }
 
 impl Replayer {
-    pub fn new(load: Loader) -> Self {
-        Self { load, parked: Mutex::default() }
+    pub fn new(load: impl Fn(&Recipe) -> Result<Box<dyn Machine>> + Send + Sync + 'static) -> Self {
+        Self { load: Box::new(load), parked: Mutex::default() }
     }
 
     /// Why this run cannot be replayed, if it cannot.
@@ -38,7 +40,8 @@ impl Replayer {
         }
     }
 
-    pub(crate) fn load_recipe(&self, recipe: &tracedb_model::Recipe) -> Result<Box<dyn Machine>> {
+    /// A machine at step 0.
+    pub fn load_recipe(&self, recipe: &Recipe) -> Result<Box<dyn Machine>> {
         (self.load)(recipe)
     }
 

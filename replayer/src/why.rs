@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{Explanation, Input, Position, Result, Step, Value, printable};
 use tracedb_query::{Query, Subject, last_change};
@@ -16,7 +17,7 @@ use crate::watch::may_have_changed;
 const ORIGINS_MAX: usize = 8;
 
 /// The instruction that a step ran.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Instruction {
     pub pc: Option<u64>,
@@ -41,7 +42,7 @@ impl fmt::Display for Instruction {
 }
 
 /// The last change of a signal at or before a position.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Cause {
     pub signal: String,
     /// 0 if the value is the one that was loaded.

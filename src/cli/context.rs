@@ -1,109 +1,84 @@
-//! What every command works with: the store, the replayer, and the user's wishes.
+//! How a command sends its request, and prints the answer.
 
-use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use std::fmt::Display;
+use std::sync::{Arc, Once};
 
-use anyhow::Result;
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
-use tracedb_evidence::{is_bundle, open_bundle};
-use tracedb_model::ErrorKind;
-use tracedb_query::Query;
-use tracedb_replayer::Replayer;
-use tracedb_store::{Run, Store};
+use tracedb_engine::{Control, Engine, Listing, Operation, Update, Visit};
+use tracedb_model::{Result, shell_word};
 
-use super::output::{self, Progress};
+use super::output;
+use super::progress::Bar;
 
 pub struct Context {
+    pub engine: Engine,
     pub json: bool,
-    pub replayer: Arc<Replayer>,
-    pub query: Query,
-    /// One of many recordings, as in a suite: no progress, no advice, and no standard input.
-    pub is_batch: bool,
-    /// The working folder of an outside program, where that is not ours.
-    pub process_folder: Option<PathBuf>,
-    db: PathBuf,
-    store: OnceLock<Store>,
+    pub control: Control,
+    bar: Arc<Bar>,
+    catches_ctrl_c: Once,
 }
 
 impl Context {
-    pub fn new(db: PathBuf, json: bool, replays: bool) -> Self {
-        let replayer = Arc::new(Replayer::new(tracedb::load_machine));
-        let query = Query::new(replays.then(|| Arc::clone(&replayer) as _));
-        Self {
-            json,
-            replayer,
-            query,
-            is_batch: false,
-            process_folder: None,
-            db,
-            store: OnceLock::new(),
-        }
-    }
-
-    /// A context for one of many recordings into `store`.
-    pub fn batch(store: &Store, process_folder: Option<PathBuf>) -> Self {
-        let store = OnceLock::from(store.clone());
-        Self { is_batch: true, process_folder, store, ..Self::new(PathBuf::new(), false, true) }
-    }
-
-    pub fn db(&self) -> &Path {
-        self.store.get().map_or(&self.db, Store::path)
-    }
-
-    /// The store, which must exist. It may be a bundle's.
-    pub fn store(&self) -> Result<&Store> {
-        self.open_with(Store::open)
-    }
-
-    /// The store, which is made if there is none. Ask only once the input is known to be good.
-    pub fn store_to_write(&self) -> Result<&Store> {
-        let store = self.open_with(Store::create)?;
-        Ok(store.require_unsealed().map(|()| store)?)
-    }
-
-    fn open_with(&self, open: fn(PathBuf) -> tracedb_model::Result<Store>) -> Result<&Store> {
-        let store = match self.store.get() {
-            Some(store) => return Ok(store),
-            None if is_bundle(&self.db) => open_bundle(&self.db)?,
-            None => open(self.db.clone())?,
-        };
-        Ok(self.store.get_or_init(|| store))
-    }
-
-    pub fn run(&self, name: &str) -> Result<Run> {
-        self.store()?.run(name).map_err(|error| match error.kind() {
-            ErrorKind::NotFound if Path::new(name).is_file() => {
-                anyhow::anyhow!(
-                    "{error}\n{name} is a file: `tracedb import` or `record` makes a run of it"
-                )
+    pub fn new(engine: Engine, json: bool) -> Self {
+        let bar = Arc::new(Bar::default());
+        let shown = Arc::clone(&bar);
+        let control = Control::default().on_update(move |update| match update {
+            Update::Progress(progress) => shown.show(progress),
+            Update::Note(note) => {
+                shown.clear();
+                output::note(note);
             }
-            _ => error.into(),
-        })
+            Update::Output(bytes) if !json => output::echo(bytes),
+            _ => {}
+        });
+        Self { engine, json, control, bar, catches_ctrl_c: Once::new() }
     }
 
-    /// From now on Ctrl-C sets this flag, and a second one ends the process.
-    pub fn interrupt(&self) -> &'static Arc<AtomicBool> {
-        static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
-        FLAG.get_or_init(|| {
-            let flag = Arc::default();
+    /// For work that Ctrl-C may end on the spot.
+    pub fn call<R: Operation>(&self, request: R) -> Result<R::Answer> {
+        let answer = self.engine.call(request, &self.control);
+        self.bar.clear();
+        answer
+    }
+
+    /// For work that has something to keep or to clear away: Ctrl-C cancels it, and only a second
+    /// one ends the process.
+    pub fn call_gently<R: Operation>(&self, request: R) -> Result<R::Answer> {
+        self.catches_ctrl_c.call_once(|| {
+            let flag = self.control.flag();
             for signal in [SIGINT, SIGTERM] {
-                signal_hook::flag::register_conditional_default(signal, Arc::clone(&flag))
-                    .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&flag)))
+                signal_hook::flag::register_conditional_default(signal, Arc::clone(flag))
+                    .and_then(|_| signal_hook::flag::register(signal, Arc::clone(flag)))
                     .expect("these signals can be caught");
             }
-            flag
-        })
+        });
+        self.call(request)
     }
 
-    /// A bar that counts steps, shown only on a terminal. `total` is None where it is not known.
-    pub fn progress(&self, doing: &'static str, total: Option<u64>) -> Progress {
-        Progress::new(doing, total, self.is_batch, self.interrupt())
+    /// For a question about work that is done, which an earlier Ctrl-C must not cancel.
+    pub fn call_afterwards<R: Operation>(&self, request: R) -> Result<R::Answer> {
+        self.engine.call(request, &Control::default())
     }
 
-    /// Prints a result: as JSON, or else as `text`, whose control characters are spelled out.
-    pub fn print(&self, result: &impl Serialize, text: impl std::fmt::Display) -> Result<()> {
-        if self.json { output::print_json(result) } else { output::print_text(text) }
+    pub fn each<R: Listing>(&self, request: R, visit: Visit<R::Item>) -> Result<()> {
+        self.engine.each(request, &self.control, visit)
+    }
+
+    /// Prints an answer: as JSON, or else as `text`, whose control characters are spelled out.
+    pub fn print(&self, answer: &impl Serialize, text: impl Display) -> Result<()> {
+        if self.json { output::print_json(answer) } else { output::print_text(text) }
+    }
+
+    /// The words that start this program again on this store, for a hint that runs as it is printed.
+    pub fn own_command(&self) -> String {
+        // Under `cargo run` it is not on the path, and with further machines it has another name.
+        let program = shell_word(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
+        let usual_store = std::env::var_os("TRACEDB").unwrap_or("trace.db".into());
+        let store = self.engine.path();
+        if store == usual_store {
+            return program;
+        }
+        format!("{program} --db {}", shell_word(&store.to_string_lossy()))
     }
 }

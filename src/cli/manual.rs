@@ -2,27 +2,26 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
-use clap::CommandFactory;
+use tracedb_model::{Error, Result};
 
-use super::output::with_stdout;
-use super::{Cli, Exit};
+use super::output::{print_bytes, unwritten, with_stdout};
+use super::{Context, Exit, command_line};
 
 /// Print completions for a shell
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  tracedb completions bash > ~/.local/share/bash-completion/completions/tracedb"
 )]
-pub struct Completions {
+pub struct CompletionsArgs {
     shell: clap_complete::Shell,
 }
 
-impl Completions {
-    pub fn run(self) -> Result<Exit> {
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "tracedb", &mut script);
-        with_stdout(|out| Ok(out.write_all(&script).map(|()| Exit::Fine)?))
-    }
+pub fn completions(cx: &Context, args: CompletionsArgs) -> Result<Exit> {
+    let mut command = command_line(cx.engine.machines());
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut command, "tracedb", &mut script);
+    print_bytes(&script)?;
+    Ok(Exit::Fine)
 }
 
 /// Print the man page, or write one for each command
@@ -30,20 +29,19 @@ impl Completions {
 #[command(
     after_help = "Examples:\n  tracedb man | man -l -\n  tracedb man ~/.local/share/man/man1"
 )]
-pub struct Man {
+pub struct ManArgs {
     /// The folder for the pages
     #[arg(value_name = "DIR")]
     folder: Option<PathBuf>,
 }
 
-impl Man {
-    pub fn run(self) -> Result<Exit> {
-        match self.folder {
-            None => with_stdout(|out| Ok(clap_mangen::Man::new(Cli::command()).render(out)?))?,
-            Some(folder) => std::fs::create_dir_all(&folder)
-                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
-                .with_context(|| folder.display().to_string())?,
-        }
-        Ok(Exit::Fine)
+pub fn man(cx: &Context, args: ManArgs) -> Result<Exit> {
+    let command = command_line(cx.engine.machines());
+    match args.folder {
+        None => with_stdout(|out| clap_mangen::Man::new(command).render(out).map_err(unwritten))?,
+        Some(folder) => std::fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(command, &folder))
+            .map_err(|cause| Error::io(folder.display(), cause))?,
     }
+    Ok(Exit::Fine)
 }

@@ -1,40 +1,40 @@
-//! The command line. Each command is a module with its `Args` and a `run`; none has logic that the
-//! library lacks.
+//! The command line: a door on the engine. A command's flags are those of its request; what is here
+//! adds examples, and renders the answer for a terminal.
+//!
+//! Reading order: `commands` (the list), `context` (how a request is sent), then one file for each
+//! group of commands.
 
+mod asking;
 mod cases;
+mod commands;
+mod comparing;
 mod context;
 mod demo;
-mod diff;
 mod evidence;
-mod explore;
-mod export;
-mod import;
-mod inspect;
-mod last_words;
+mod listing;
 mod littleman;
 mod manual;
-mod mcp;
-mod narrow;
 mod output;
-mod probe;
-mod record;
-mod rerun;
+mod progress;
+mod recording;
+mod serving;
 mod sql;
 mod upkeep;
-mod view;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::{Parser, Subcommand};
-use tracedb_model::{ErrorKind, printable};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+use tracedb_engine::{Engine, words};
+use tracedb_model::{ErrorKind, MachineKind, Machines, Result};
 
+use self::commands::Command;
 use self::context::Context;
+use crate::machines::with_built_in;
 
 /// How a command that met no trouble ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
+enum Exit {
     /// Exit code 0: fine, or equal.
     Fine,
     /// Exit code 1: differs, or fails.
@@ -42,7 +42,7 @@ pub enum Exit {
 }
 
 impl Exit {
-    pub fn fine_if(is_fine: bool) -> Self {
+    fn fine_if(is_fine: bool) -> Self {
         if is_fine { Self::Fine } else { Self::Fails }
     }
 }
@@ -65,14 +65,8 @@ Exit codes: 0 fine or equal, 1 differs or fails, 2 trouble."
 )]
 struct Cli {
     /// The store
-    #[arg(
-        long,
-        global = true,
-        env = "TRACEDB",
-        default_value = "trace.db",
-        value_name = "FILE",
-        help_heading = "Global options"
-    )]
+    #[arg(long, global = true, env = "TRACEDB", default_value = "trace.db", value_name = "FILE")]
+    #[arg(help_heading = "Global options")]
     db: PathBuf,
     /// Print results as JSON
     #[arg(short, long, global = true, help_heading = "Global options")]
@@ -84,102 +78,49 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    Demo(demo::Args),
-    /// Run a program and store what it does
-    #[command(subcommand)]
-    Record(record::Source),
-    Import(import::Args),
-    Runs(inspect::Runs),
-    Show(inspect::Show),
-    Signals(inspect::Signals),
-    Transcript(inspect::Transcript),
-    Frame(explore::Frame),
-    Symbols(upkeep::Symbols),
-    Get(explore::Get),
-    History(explore::History),
-    Why(explore::Why),
-    Search(explore::Search),
-    Sql(sql::Args),
-    Diff(diff::Args),
-    Bisect(narrow::Bisect),
-    Shrink(narrow::Shrink),
-    Fork(rerun::Fork),
-    Replay(rerun::Replay),
-    Deepen(rerun::Deepen),
-    Littleman(littleman::Args),
-    Probe(probe::Args),
-    Cases(cases::Args),
-    Verify(evidence::Verify),
-    Coverage(evidence::Coverage),
-    Seal(evidence::Seal),
-    Audit(evidence::Audit),
-    View(view::View),
-    Report(view::Report),
-    Mcp(mcp::Args),
-    Export(export::Args),
-    Check(upkeep::Check),
-    Rm(upkeep::Remove),
-    Gc(upkeep::Collect),
-    Merge(upkeep::Merge),
-    Completions(manual::Completions),
-    Man(manual::Man),
+/// All the commands, with the flags that these machines bring.
+fn command_line(machines: &Machines) -> clap::Command {
+    // Unlike `mut_subcommand`, this keeps the order of the commands in `--help`.
+    Cli::command().mut_subcommands(|command| match command.get_name() {
+        "record" => words::add_sources(command, machines).arg_required_else_help(true),
+        "probe" => words::probe_command(command, machines),
+        _ => command,
+    })
 }
 
-impl Command {
-    fn run(self, cx: &Context) -> Result<Exit> {
-        match self {
-            Self::Demo(args) => args.run(cx),
-            Self::Record(source) => source.run(cx),
-            Self::Import(args) => args.run(cx),
-            Self::Runs(args) => args.run(cx),
-            Self::Show(args) => args.run(cx),
-            Self::Signals(args) => args.run(cx),
-            Self::Transcript(args) => args.run(cx),
-            Self::Frame(args) => args.run(cx),
-            Self::Symbols(args) => args.run(cx),
-            Self::Get(args) => args.run(cx),
-            Self::History(args) => args.run(cx),
-            Self::Why(args) => args.run(cx),
-            Self::Search(args) => args.run(cx),
-            Self::Sql(args) => args.run(cx),
-            Self::Diff(args) => args.run(cx),
-            Self::Bisect(args) => args.run(cx),
-            Self::Shrink(args) => args.run(cx),
-            Self::Fork(args) => args.run(cx),
-            Self::Replay(args) => args.run(cx),
-            Self::Deepen(args) => args.run(cx),
-            Self::Littleman(args) => args.run(cx),
-            Self::Probe(args) => args.run(cx),
-            Self::Cases(args) => args.run(cx),
-            Self::Verify(args) => args.run(cx),
-            Self::Coverage(args) => args.run(cx),
-            Self::Seal(args) => args.run(cx),
-            Self::Audit(args) => args.run(cx),
-            Self::View(args) => args.run(cx),
-            Self::Report(args) => args.run(cx),
-            Self::Mcp(args) => args.run(cx),
-            Self::Export(args) => args.run(cx),
-            Self::Check(args) => args.run(cx),
-            Self::Rm(args) => args.run(cx),
-            Self::Gc(args) => args.run(cx),
-            Self::Merge(args) => args.run(cx),
-            Self::Completions(args) => args.run(),
-            Self::Man(args) => args.run(),
-        }
-    }
-}
-
-pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let cx = Context::new(cli.db, cli.json, !cli.no_replay);
-    let error = match cli.command.run(&cx) {
+/// The whole `tracedb` command, with your own machines beside the built-in ones.
+///
+/// ```no_run
+/// # fn my_machine() -> tracedb::machine::MachineKind { unimplemented!() }
+/// fn main() -> std::process::ExitCode {
+///     tracedb::main([my_machine()])
+/// }
+/// ```
+pub fn main(further_machines: impl IntoIterator<Item = MachineKind>) -> ExitCode {
+    let error = match with_built_in(further_machines).and_then(run) {
         Ok(Exit::Fine) => return ExitCode::SUCCESS,
         Ok(Exit::Fails) => return ExitCode::FAILURE,
         Err(error) => error,
     };
-    output::note(format_args!("tracedb: {}", printable(&format!("{error:#}"))));
-    let kind = error.downcast_ref::<tracedb_model::Error>().map(tracedb_model::Error::kind);
-    ExitCode::from(if kind == Some(ErrorKind::Interrupted) { INTERRUPTED } else { TROUBLE })
+    output::note(format_args!("tracedb: {error}"));
+    ExitCode::from(if error.kind() == ErrorKind::Interrupted { INTERRUPTED } else { TROUBLE })
+}
+
+fn run(machines: Machines) -> Result<Exit> {
+    let all_flags: ArgMatches = command_line(&machines).get_matches();
+    let cli = Cli::from_arg_matches(&all_flags).unwrap_or_else(|error| error.exit());
+    let (_, own_flags) = all_flags.subcommand().expect("a command is required");
+    let mut engine = Engine::new(cli.db, machines).with_standard_input();
+    if cli.no_replay {
+        engine = engine.without_replay();
+    }
+    cli.command.run(&Context::new(engine, cli.json), own_flags)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_two_flags_of_a_command_clash() {
+        super::command_line(&super::with_built_in([]).unwrap()).debug_assert();
+    }
 }

@@ -3,11 +3,10 @@
 use std::io::{BufWriter, IsTerminal, Write, read_to_string};
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
-use tracedb_model::text_reader;
-use tracedb_query::sql::{Format, Limits, Sql};
+use tracedb_engine::request::{Sql, TableFormat};
+use tracedb_model::{Error, Result, text_reader};
 
-use super::output::{create_file, note, with_stdout};
+use super::output::with_stdout;
 use super::{Context, Exit};
 
 /// Query the runs in read-only SQLite
@@ -21,46 +20,46 @@ Functions:
 Examples:
   tracedb sql \"select step, value from changes where run = 'original' and signal = 'score'\"
   tracedb sql \"select * from diff('original', 'remake')\" --format csv")]
-pub struct Args {
+pub struct SqlArgs {
     /// One SELECT, or - to read it from standard input
-    #[arg(allow_hyphen_values = true)]
-    query: String,
+    #[arg(allow_hyphen_values = true, value_name = "QUERY")]
+    statement: String,
     /// table, csv, json, arrow or parquet
     #[arg(long, value_name = "F")]
-    format: Option<Format>,
+    format: Option<TableFormat>,
     /// Write the result to a file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
-impl Args {
-    pub fn run(self, cx: &Context) -> Result<Exit> {
-        let query = match self.query.as_str() {
-            "-" => read_to_string(text_reader(std::io::stdin())).context("standard input")?,
-            _ => self.query,
-        };
+impl SqlArgs {
+    fn format(&self, cx: &Context) -> TableFormat {
         let by_extension = || self.output.as_ref()?.extension()?.to_str()?.parse().ok();
-        let format = self
-            .format
-            .or(cx.json.then_some(Format::Json))
-            .or_else(by_extension)
-            .unwrap_or_default();
-        let sql = Sql::new(cx.store()?, &cx.query, Limits::default())?;
-        // A wrong query must not cost the user the file that was there.
-        sql.columns(&query)?;
-        if let Some(path) = &self.output {
-            let mut file = BufWriter::new(create_file(path)?);
-            sql.write(&query, format, &mut file)?;
-            file.flush().with_context(|| path.display().to_string())?;
-        } else {
-            let is_binary = matches!(format, Format::Arrow | Format::Parquet);
-            ensure!(
-                !is_binary || !std::io::stdout().is_terminal(),
-                "that format is binary: give -o FILE, or a pipe"
-            );
-            with_stdout(|out| Ok(sql.write(&query, format, out)?))?;
+        match self.format {
+            Some(format) => format,
+            None if cx.json => TableFormat::Json,
+            None => by_extension().unwrap_or_default(),
         }
-        sql.hint().inspect(|hint| note(format_args!("note: {hint}")));
-        Ok(Exit::Fine)
     }
+}
+
+pub fn sql(cx: &Context, args: SqlArgs) -> Result<Exit> {
+    let format = args.format(cx);
+    let request = Sql::new(match args.statement.as_str() {
+        "-" => read_to_string(text_reader(std::io::stdin()))
+            .map_err(|cause| Error::io("standard input", cause))?,
+        _ => args.statement,
+    });
+    if let Some(path) = &args.output {
+        let create = || cx.engine.create_file(path).map(BufWriter::new);
+        let mut file = request.write(&cx.engine, &cx.control, format, create)?;
+        file.flush().map_err(|cause| Error::io(path.display(), cause))?;
+        return Ok(Exit::Fine);
+    }
+    let is_binary = matches!(format, TableFormat::Arrow | TableFormat::Parquet);
+    if is_binary && std::io::stdout().is_terminal() {
+        return Err(Error::invalid("that format is binary: give -o FILE, or a pipe"));
+    }
+    with_stdout(|out| request.write(&cx.engine, &cx.control, format, || Ok(out)).map(drop))?;
+    Ok(Exit::Fine)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashSet;
+use schemars::JsonSchema;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tracedb_model::{Error, ErrorKind, Result, Symbols};
@@ -33,7 +34,7 @@ impl CheckReport {
 }
 
 /// What [`Store::collect_garbage`] removed.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Collected {
     pub blobs: u64,
     pub bytes: u64,

@@ -17,6 +17,8 @@ mod wording;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tracedb_engine::Engine;
+use tracedb_engine::request::Comparing;
 use tracedb_model::Result;
 use tracedb_query::diff::Options;
 use tracedb_query::{Overview, Query};
@@ -24,6 +26,7 @@ use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
 
 use self::recent::Recent;
+pub use self::report::{Report, Reported};
 pub use self::server::Server;
 
 /// The runs of one store, ready to be shown. It never writes to the store.
@@ -42,11 +45,12 @@ impl Viewer {
     /// How long a query may run, unless [`Viewer::sql_time`] says otherwise.
     pub const SQL_SECONDS: u64 = 10;
 
-    /// `query` says whether what is not stored is replayed, and `options` how runs are compared.
-    pub fn new(store: Store, query: Query, replayer: Arc<Replayer>, options: Options) -> Self {
+    /// `comparing` says how runs are compared, unless a request says otherwise.
+    pub fn new(engine: Engine, comparing: Comparing) -> Result<Self> {
+        let (store, query, replayer, options) = engine.viewer_parts(comparing)?;
         let (overviews, listings, pairs) = Default::default();
         let sql_time = Duration::from_secs(Self::SQL_SECONDS);
-        Self { store, query, replayer, options, sql_time, overviews, listings, pairs }
+        Ok(Self { store, query, replayer, options, sql_time, overviews, listings, pairs })
     }
 
     /// Stops each SQL query after this long.

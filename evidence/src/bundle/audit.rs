@@ -6,8 +6,9 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use tracedb_model::{Error, ErrorKind, Loader, Recipe, Result, counted, printable, some_of};
+use tracedb_model::{Error, ErrorKind, Recipe, Result, counted, printable, some_of};
 use tracedb_recorder::Monitor;
 use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
@@ -35,12 +36,12 @@ pub struct Auditor<'a> {
     pub programs: &'a [(String, Vec<Arc<[u8]>>)],
     /// Replays the runs whose programs are in the bundle, too.
     pub replays_included: bool,
-    pub load: Loader,
+    pub replayer: &'a Replayer,
     pub interrupt: &'a AtomicBool,
 }
 
 /// What an audit could and could not establish. `Display` gives it for a terminal.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Audit {
     /// Whether it has no flaw. That says nothing of whether its suites passed.
@@ -221,7 +222,7 @@ impl Auditor<'_> {
             let Some(name) = case.run(ORIGINAL) else { return Ok(true) };
             let run = store.run(name)?;
             let Some(recipe) = self.recipe(&run, supplied)? else { return Ok(false) };
-            let reach = Reach::of(&run, &recipe, self.load, case.status == Status::Exact)?;
+            let reach = Reach::of(&run, &recipe, self.replayer, case.status == Status::Exact)?;
             locked(&all).join(reach);
             Ok(true)
         })?;
@@ -261,7 +262,7 @@ impl Auditor<'_> {
             }
         }
 
-        let replayer = Replayer::new(self.load);
+        let replayer = self.replayer;
         let flaws = self.each_run(store, &replayable, &|run| {
             let Some(recipe) = self.recipe(run, supplied)? else { return Ok(None) };
             let agreement = replayer.check_with(run, &recipe, self.monitor());

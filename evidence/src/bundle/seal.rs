@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{Error, Recipe, Result, counted, near_names, some_of};
 use tracedb_store::{Contents, Run, RunStatus, Store};
@@ -25,7 +26,7 @@ pub struct Sealer<'a> {
 }
 
 /// What a bundle was sealed with.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Sealed {
     pub sha256: String,

@@ -12,7 +12,7 @@ use crate::dos::names::{dos_name, dos_path};
 use crate::dos::{Root, STDIN_FILE};
 use crate::machine::{DosMachine, FONT_FILE};
 use crate::observe::Layout;
-use crate::script::{self, Line, symbol_meaning};
+use crate::script;
 use crate::settings::Settings;
 
 /// Overlays and data may follow the code in a program's file.
@@ -112,19 +112,7 @@ impl Setup {
         symbols: &Symbols,
     ) -> Result<Vec<(usize, &'a str)>> {
         let layout = Layout::new(self.settings.clone(), Arc::clone(&self.files[Recipe::PROGRAM]));
-        let mut meaning = |name: &str| {
-            let meaning = symbol_meaning(symbols, name)?;
-            self.settings.names.insert(name.to_owned(), meaning.clone());
-            Some(meaning)
-        };
-        let mut lines = Vec::new();
-        for (number, text) in (1..).zip(script::lines(script)) {
-            let line = Line::parse(text, &layout, &mut meaning);
-            if let Some(line) = line.map_err(|error| error.at(format!("line {number}")))? {
-                lines.push((number, &text.trim_start()[..line.text.len()]));
-            }
-        }
-        Ok(lines)
+        script::check_and_name(script, &layout, symbols, &mut self.settings.names)
     }
 
     /// The machine at step 0.

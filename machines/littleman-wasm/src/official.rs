@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use tracedb_littleman::shared::{self, Signals, Tally, Tape, View};
 use tracedb_littleman::{Engine, Grid, Settings, Status, Verdict, input_lines};
 use tracedb_model::{
-    Depth, Error, Explanation, Frame, Input, Machine, Profile, Recipe, Result, Snapshot, Step,
-    Stop, Symbols, Trace, Value, Watch, kinds,
+    Depth, Error, Explanation, Frame, Input, Machine, NumberedLine, Profile, Recipe, Result,
+    Snapshot, Step, Stop, Symbols, Trace, Value, Watch, kinds,
 };
 
 use crate::moment::{Moment, Reply, State};
@@ -353,6 +353,10 @@ impl Machine for Official {
 
     fn frame(&self) -> Option<Frame> {
         shared::frame(&self.moment, 0)
+    }
+
+    fn check_lines(&self, lines: Vec<Vec<u8>>, _: &Symbols) -> Result<Vec<NumberedLine>> {
+        Ok(tracedb_littleman::one_value_a_line(&lines))
     }
 
     fn scene(&self) -> serde_json::Value {

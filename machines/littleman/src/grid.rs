@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::Read;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Result, text_reader};
 
@@ -12,7 +13,7 @@ const CELLS_MAX: usize = 1 << 25;
 const TEXT_BYTES_MAX: usize = 1 << 27;
 
 /// A cell of the uncropped text, from 0, with y downwards.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "[i32; 2]", into = "[i32; 2]")]
 pub struct Point {
     pub x: i32,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Recipe, Result, text_reader};
+use tracedb_model::{Error, NumberedLine, Recipe, Result, text_reader};
 
 /// For each round, its frames; for each frame, its rows, with one hexadecimal digit a pixel.
 pub type Frames = Vec<Vec<Vec<String>>>;
@@ -51,6 +51,16 @@ pub(crate) fn decoded(file: &[u8]) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(file.len());
     std::io::copy(&mut text_reader(file), &mut bytes).map_err(Error::invalid)?;
     Ok(bytes)
+}
+
+/// As [`input_lines`], for a machine's `check_lines`. With one value a line, `shrink` can drop any.
+pub fn one_value_a_line(lines: &[Vec<u8>]) -> Vec<NumberedLine> {
+    let mut values = Vec::new();
+    for (number, line) in (1..).zip(lines) {
+        let line = String::from_utf8_lossy(line);
+        values.extend(input_lines(&line).map(|text| NumberedLine { number, text: text.into() }));
+    }
+    values
 }
 
 /// Cuts input into the lines of an input log: one value or one `/` each.

@@ -19,7 +19,7 @@ mod transform;
 mod verdict;
 
 pub use grid::{Grid, Heading, Point};
-pub use job::{Frames, Settings, input_lines, read_frames};
+pub use job::{Frames, Settings, input_lines, one_value_a_line, read_frames};
 pub use native::open;
 pub use problem::{Case, Problem};
 pub use shared::Engine;

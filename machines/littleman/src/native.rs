@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tracedb_model::{
-    Depth, Error, Explanation, Frame, Input, Machine, Profile, Recipe, Result, Snapshot, Step,
-    Stop, Symbols, Trace, Value, Watch,
+    Depth, Error, Explanation, Frame, Input, Machine, NumberedLine, Profile, Recipe, Result,
+    Snapshot, Step, Stop, Symbols, Trace, Value, Watch,
 };
 
 use crate::engine::{Happening, World};
@@ -269,6 +269,10 @@ impl Machine for Native {
 
     fn frame(&self) -> Option<Frame> {
         shared::frame(&self.world, 0)
+    }
+
+    fn check_lines(&self, lines: Vec<Vec<u8>>, _: &Symbols) -> Result<Vec<NumberedLine>> {
+        Ok(crate::one_value_a_line(&lines))
     }
 
     fn scene(&self) -> serde_json::Value {

@@ -4,7 +4,8 @@
 //! variables and calls), `code` and `execute` (the cache and the inner loop), `rare` (the other
 //! instructions), then `machine` (the outer loop and the trait). `expression` and `observer` say
 //! what is recorded, `screen` what a reply holds, and `files` how games are saved. `routines`,
-//! `coverage`, `explain`, `symbols` and `cases` answer questions about a story.
+//! `coverage`, `explain`, `symbols` and `cases` answer questions about a story, and `kind` is
+//! what the commands know of it.
 
 mod cases;
 mod code;
@@ -17,6 +18,7 @@ mod fault;
 mod files;
 mod iff;
 mod instruction;
+mod kind;
 mod machine;
 mod objects;
 mod observer;
@@ -39,6 +41,7 @@ use serde::{Deserialize, Serialize};
 use tracedb_model::{Machine, Recipe, Result};
 
 pub use cases::{Case, CaseGenerator};
+pub use kind::kind;
 pub use snapshot::saved_files;
 
 /// The machine's name in a [`Recipe`].

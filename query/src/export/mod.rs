@@ -13,6 +13,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{Error, Result};
 use tracedb_store::Run;
@@ -34,7 +35,7 @@ pub struct Export<'a> {
 }
 
 /// What became of one run.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Exported {
     pub name: String,
     /// The name of its folder in each table.

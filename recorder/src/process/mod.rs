@@ -15,6 +15,6 @@ mod prompt;
 mod reply;
 
 pub use dialogue::{Ending, Lines, record};
-pub use options::Options;
+pub use options::{Options, VERSION, made};
 pub use os::Batch;
 pub use prompt::Prompt;

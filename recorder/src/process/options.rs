@@ -6,11 +6,17 @@ use std::process::Command;
 use std::time::Duration;
 
 use tracedb_model::{Error, Profile, Recipe, Result, shell_word};
+use tracedb_store::RunInfo;
 
 use super::Prompt;
 
 const MACHINE: &str = "process";
-const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
+
+/// Whether this is the run of an outside program.
+pub fn made(run: &RunInfo) -> bool {
+    run.machine == MACHINE
+}
 
 /// What to run, and how.
 #[derive(Clone, Debug)]

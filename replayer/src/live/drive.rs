@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tracedb_model::{Error, Input, Result, SignalId, Step, Stop, Trace, Value, Watch};
+use tracedb_model::{Error, Input, InputStyle, Result, SignalId, Step, Stop, Trace, Value, Watch};
 use tracedb_query::diff::Condition;
 use tracedb_recorder::Monitor;
 
@@ -111,6 +111,10 @@ impl Live {
         let drive = &Drive { lines: self.prepare(drive.lines.clone())?, ..drive.clone() };
         let (mark, start) = (self.mark(), self.machine.step());
         let limit = start + drive.budget;
+        let failed_wait = match self.kind.input {
+            InputStyle::Script { failed_wait, .. } => Some(failed_wait),
+            _ => None,
+        };
         let driven = self.lookout(drive).and_then(|lookout| {
             match self.pass(drive, limit, lookout, monitor)? {
                 // The step is known only once the machine is past it, so it runs there again.
@@ -121,7 +125,7 @@ impl Live {
                 }
                 (driven, Some(_)) => Ok(Driven { halt: Halt::Reached, ..driven }),
                 (driven, None) => match self.ending() {
-                    Some(ending) if Some(&*ending.status) == self.manner.failed_wait => {
+                    Some(ending) if Some(&*ending.status) == failed_wait => {
                         Err(Error::invalid(&ending.message))
                     }
                     _ => Ok(driven),
@@ -199,6 +203,7 @@ impl Live {
             self.give(Input::Reopen)?;
         }
         let (mut lines_given, mut output, mut found) = (0, Vec::new(), None);
+        let needs_whole_input = matches!(self.kind.input, InputStyle::Values);
         let halt = loop {
             let until = limit.min(self.machine.step() + slice);
             let stop = self.machine.run(until, &mut self.trace)?;
@@ -206,11 +211,13 @@ impl Live {
             found = found.or_else(|| lookout.as_mut()?.find(&self.trace, step.0));
             self.past.take_in(&mut self.trace, &mut output);
             self.note(&stop);
-            let next = match (drive.lines.get(lines_given), self.manner.idle_line) {
+            let next = match (drive.lines.get(lines_given), self.kind.input) {
                 _ if stop != Stop::NeedsInput => None,
                 (Some(line), _) => Some(Input::Line(line.clone())),
-                _ if self.manner.needs_whole_input => Some(Input::End),
-                (_, Some(idle)) if drive.idles => Some(Input::Line(idle(limit - step).into())),
+                _ if needs_whole_input => Some(Input::End),
+                (_, InputStyle::Script { idle_line: idle, .. }) if drive.idles => {
+                    Some(Input::Line(idle(limit - step).into()))
+                }
                 _ => None,
             };
             match (stop, next) {
@@ -218,7 +225,7 @@ impl Live {
                 _ if found.is_some() => break Halt::Reached,
                 (Stop::NeedsInput, None) => break Halt::NeedsInput,
                 _ if monitor.check().is_err() => break Halt::Interrupted,
-                (_, Some(input)) if step < limit || self.manner.needs_whole_input => {
+                (_, Some(input)) if step < limit || needs_whole_input => {
                     self.give(input).map_err(|error| match drive.lines.get(lines_given) {
                         Some(_) => error.at(format_args!("line {}", lines_given + 1)),
                         None => error,

@@ -9,8 +9,9 @@ mod past;
 use std::collections::BTreeMap;
 
 use tracedb_model::{
-    Depth, Error, ErrorKind, Event, Hook, Input, InputSource, Labels, LoggedInput, Machine,
-    Outcome, Playback, Recipe, Result, Snapshot, Step, Symbols, Trace, Value, Watch, near_names,
+    Depth, Error, ErrorKind, Event, GuestFolder, Hook, Input, Labels, LoggedInput, Machine,
+    MachineKind, Outcome, Playback, Result, Snapshot, Step, Symbols, Trace, Turn, Value, Watch,
+    near_names,
 };
 use tracedb_recorder::{Monitor, Recording};
 use tracedb_store::{ForkPoint, NewRun, Run, RunInfo, Store};
@@ -28,39 +29,12 @@ const WATCHES_MAX: usize = 10_000;
 /// Lines of input, without their ends.
 type Lines = Vec<Vec<u8>>;
 
-/// Loads a session's machine, again whenever its settings change.
-pub type Load = Box<dyn Fn(&Recipe) -> Result<Box<dyn Machine>> + Send>;
-
-/// Checks lines and gives those that act. It puts into the recipe what the machine must know of the
-/// symbols: their hooks, and the names that the lines use.
-pub type Prepare = fn(&mut Recipe, Lines, &Symbols) -> Result<Lines>;
-
-/// How a kind of machine takes its lines.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
-    /// It takes no step before it has all of them, and their end.
-    pub needs_whole_input: bool,
-    /// It runs only while a line tells it to, and this line lets so many steps pass.
-    pub idle_line: Option<fn(u64) -> String>,
-    /// The status of the ending that a line brings about by waiting in vain.
-    pub failed_wait: Option<&'static str>,
-    pub takes_hooks: bool,
-    pub prepare: Option<Prepare>,
-}
-
-impl Manner {
-    /// Whether it runs from step 0 before it has had a line.
-    pub fn runs_by_itself(&self) -> bool {
-        !self.needs_whole_input && self.idle_line.is_none()
-    }
-}
-
 /// A machine that lasts between requests.
 pub struct Live {
     machine: Box<dyn Machine>,
-    load: Load,
+    kind: MachineKind,
+    folder: Option<GuestFolder>,
     trace: Trace,
-    manner: Manner,
     origin: Option<Origin>,
     symbols: Symbols,
     watches: Vec<Watch>,
@@ -87,9 +61,15 @@ struct Mark {
 
 impl Replayer {
     /// A session that goes on from a step of a run, without the rest of its input log.
-    pub fn go_live(&self, run: &Run, step: Step, load: Load, manner: Manner) -> Result<Live> {
+    pub fn go_live(
+        &self,
+        run: &Run,
+        step: Step,
+        kind: MachineKind,
+        folder: Option<GuestFolder>,
+    ) -> Result<Live> {
         let Playback { mut machine, inputs_given, .. } = self.seek(run, step)?;
-        let mut live = Live::new(&run.recipe()?, load, manner)?;
+        let mut live = Live::new(kind.load_in(&run.recipe()?, folder.as_ref())?, kind, folder)?;
         live.machine.restore(&machine.snapshot())?;
         live.origin = Some(Origin { run: run.clone(), step, inputs_given });
         (live.symbols, live.watches) = (run.symbols()?.clone(), run.watches().to_vec());
@@ -143,24 +123,30 @@ impl Origin {
 
 impl Live {
     /// A session at step 0.
-    pub fn new(recipe: &Recipe, load: Load, manner: Manner) -> Result<Self> {
-        let (trace, origin, symbols, watches, labels, past, saves, search) = Default::default();
-        let machine = load(recipe)?;
+    pub fn new(
+        machine: Box<dyn Machine>,
+        kind: MachineKind,
+        folder: Option<GuestFolder>,
+    ) -> Result<Self> {
         let mut live = Self {
             machine,
-            load,
-            trace,
-            manner,
-            origin,
-            symbols,
-            watches,
-            labels,
-            past,
-            saves,
-            search,
+            kind,
+            folder,
+            trace: Trace::default(),
+            origin: None,
+            symbols: Symbols::default(),
+            watches: Vec::new(),
+            labels: Default::default(),
+            past: Past::default(),
+            saves: BTreeMap::new(),
+            search: None,
         };
         live.observe(&[])?;
         Ok(live)
+    }
+
+    pub fn kind(&self) -> &MachineKind {
+        &self.kind
     }
 
     pub fn machine(&self) -> &dyn Machine {
@@ -180,8 +166,8 @@ impl Live {
         self.origin.as_ref().map(|origin| origin.run.info().depth)
     }
 
-    pub fn turn(&self) -> u64 {
-        self.past.turn
+    pub fn turn(&self) -> Turn {
+        Turn(self.past.turn)
     }
 
     /// How the program ended, if it has.
@@ -245,7 +231,7 @@ impl Live {
 
     /// Has each call of a routine from now on made an event.
     pub fn hook(&mut self, hook: Hook) -> Result<()> {
-        if !self.manner.takes_hooks {
+        if self.kind.hook_options.is_none() {
             return Err(Error::invalid("this machine takes no hook: run it until `pc` is there"));
         }
         let mut symbols = Symbols::default();
@@ -315,36 +301,18 @@ impl Live {
         self.saves.keys().map(String::as_str)
     }
 
-    /// Records a session that has not begun, from step 0 to the program's ending.
-    pub fn record(
-        mut self,
-        store: &Store,
-        new: NewRun,
-        lines: Lines,
-        monitor: Monitor,
-    ) -> Result<RunInfo> {
-        assert!(self.origin.is_none() && self.past.inputs.is_empty(), "the session has begun");
-        let inputs = Box::new(self.prepare(lines)?.into_iter().map(|line| Ok(Input::Line(line))));
-        let new = self.new_run(new);
-        let mut playback = Playback::new(self.machine, std::iter::empty())?;
-        playback.source = Some(InputSource { inputs, interactive: false });
-        Ok(Recording::start(store, new, playback, monitor)?.finish()?.0)
-    }
-
     /// Gives the lines as the machine takes them. Where that needs other settings, the state moves
     /// into a new machine that has them.
     fn prepare(&mut self, lines: Lines) -> Result<Lines> {
-        let Some(prepare) = self.manner.prepare else { return Ok(lines) };
-        let mut recipe = self.machine.recipe();
-        let before = recipe.settings.clone();
-        let lines = prepare(&mut recipe, lines, &self.symbols.with_watches(&self.watches))?;
-        if recipe.settings != before {
-            let mut machine = (self.load)(&recipe)?;
+        let symbols = self.symbols.with_watches(&self.watches);
+        if let Some(recipe) = self.machine.recipe_for(&symbols, &lines)? {
+            let mut machine = self.kind.load_in(&recipe, self.folder.as_ref())?;
             machine.restore(&self.machine.snapshot())?;
             self.machine = machine;
             self.observe(&[])?;
         }
-        Ok(lines)
+        let acting = self.machine.check_lines(lines, &symbols)?;
+        Ok(acting.into_iter().map(|line| line.text).collect())
     }
 
     /// Completes a recording of the session, unless it has come out another way.

@@ -31,7 +31,7 @@ fn a_fork_is_the_run_that_its_whole_input_would_have_made() {
                 &bench,
                 &parent,
                 &format!("{name}, same"),
-                Fork { at: step.into(), pokes: vec![], input: None },
+                Fork { folder: None, at: step.into(), pokes: vec![], input: None },
             );
             assert_eq!(same.info().digest, parent.info().digest, "{name}");
 
@@ -39,7 +39,7 @@ fn a_fork_is_the_run_that_its_whole_input_would_have_made() {
                 &bench,
                 &parent,
                 &name,
-                Fork { at: step.into(), pokes: vec![], input: Some(asked(&other)) },
+                Fork { folder: None, at: step.into(), pokes: vec![], input: Some(asked(&other)) },
             );
             let whole = [&lines[..step.div_ceil(TURN_STEPS) as usize], &other].concat();
             let fresh = bench.record(
@@ -61,11 +61,20 @@ fn a_poke_shows_from_its_step_and_the_fork_outlives_its_parent() {
         let pokes = vec![("cell[0]".to_owned(), 100.into()), ("cell[31]".to_owned(), 9.into())];
         (
             step,
-            fork(&bench, &parent, &step.to_string(), Fork { at: step.into(), pokes, input: None }),
+            fork(
+                &bench,
+                &parent,
+                &step.to_string(),
+                Fork { folder: None, at: step.into(), pokes, input: None },
+            ),
         )
     });
-    let again =
-        Fork { at: 500.into(), pokes: vec![("cell[31]".to_owned(), 7.into())], input: None };
+    let again = Fork {
+        folder: None,
+        at: 500.into(),
+        pokes: vec![("cell[31]".to_owned(), 7.into())],
+        input: None,
+    };
     let grandchild = fork(&bench, &forks[1].1, "grandchild", again);
     bench.store.remove(&["parent"]).unwrap();
     bench.store.collect_garbage().unwrap();
@@ -91,7 +100,12 @@ fn a_poke_shows_from_its_step_and_the_fork_outlives_its_parent() {
 fn a_wrong_poke_leaves_no_run() {
     let bench = Bench::new();
     let parent = bench.record(at_depth("parent", Depth::Signals), Settings::default(), &lines(2));
-    let fork = Fork { at: 10.into(), pokes: vec![("cell[99]".to_owned(), 1.into())], input: None };
+    let fork = Fork {
+        folder: None,
+        at: 10.into(),
+        pokes: vec![("cell[99]".to_owned(), 1.into())],
+        input: None,
+    };
     assert!(
         bench
             .replayer

@@ -311,7 +311,7 @@ fn no_damage_to_a_bundle_causes_a_panic_or_changes_what_it_says() {
         keys: &keys,
         programs: &[],
         replays_included: false,
-        load: tracedb::load_machine,
+        replayer: &tracedb_replayer::Replayer::new(tracedb::load_machine),
         interrupt: &interrupt,
     };
     let rounds = tracedb_fuzzing::quick_or_long(120, 2000);

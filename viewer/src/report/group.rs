@@ -5,7 +5,7 @@ use tracedb_query::diff::{Category, Difference, FramePair, Group, Piece};
 use tracedb_query::{Subject, Window, turns};
 use tracedb_store::Run;
 
-use super::Report;
+use super::Page;
 use super::html::{html, side_name};
 use super::svg::{self, Scale};
 use crate::picture::overlay;
@@ -45,7 +45,7 @@ fn marked(tag: &str, text: &str) -> String {
     html!("{0}<{1}>{2}</{1}>", &text[..text.len() - core.len()], tag, shown(core))
 }
 
-impl Report<'_> {
+impl Page<'_> {
     pub(super) fn group(&self, index: usize, group: &Group) -> Result<String> {
         let (first, runs) = (&group.first, &self.comparison.runs);
         let both = |noun: &str, [left, right]: [u64; 2]| match left == right {

@@ -4,6 +4,10 @@ mod group;
 mod html;
 mod svg;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tracedb_engine::request::Comparing;
+use tracedb_engine::{Control, Engine, Operation};
 use tracedb_model::{Recipe, Result, counted, with_commas};
 use tracedb_query::diff::{Options, Verdict};
 use tracedb_store::{Run, RunInfo};
@@ -22,7 +26,48 @@ const STYLE: &str =
     concat!(include_str!("../../page/theme.css"), include_str!("../../page/report.css"));
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
-struct Report<'a> {
+/// Make one self-contained HTML page on how two runs differ.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Report {
+    /// A run, usually the original.
+    pub left: String,
+    /// Another run, usually the remake.
+    pub right: String,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub comparing: Comparing,
+}
+
+impl Report {
+    pub fn new(left: impl Into<String>, right: impl Into<String>) -> Self {
+        Self { left: left.into(), right: right.into(), ..Self::default() }
+    }
+}
+
+/// A page, and the verdict that it shows. Its JSON is the verdict's.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Reported {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    #[serde(skip)]
+    pub page: String,
+}
+
+impl Operation for Report {
+    type Answer = Reported;
+
+    fn run(self, engine: &Engine, _: &Control) -> Result<Reported> {
+        let viewer = Viewer::new(engine.clone(), self.comparing)?;
+        let (verdict, page) =
+            viewer.report(&viewer.store.run(&self.left)?, &viewer.store.run(&self.right)?)?;
+        Ok(Reported { verdict, page })
+    }
+}
+
+struct Page<'a> {
     viewer: &'a Viewer,
     comparison: &'a Comparison,
     scale: Scale,
@@ -30,19 +75,19 @@ struct Report<'a> {
 
 impl Viewer {
     /// Compares two runs to their ends, and gives the verdict and a self-contained HTML page on it.
-    pub fn report(&self, left: &Run, right: &Run) -> Result<(Verdict, String)> {
+    fn report(&self, left: &Run, right: &Run) -> Result<(Verdict, String)> {
         let options = Options { all: true, ..self.options.clone() };
         let comparison = Comparison::new([left.clone(), right.clone()], options)?;
         let [first, right_first] = comparison.starts();
         let right_last = (comparison.axis.last_unit(right)? + first).saturating_sub(right_first);
         let units = first..=comparison.axis.last_unit(left)?.max(right_last).max(first);
         let scale = Scale { units, axis: comparison.verdict.align.to_string() };
-        let page = Report { viewer: self, comparison: &comparison, scale }.page()?;
+        let page = Page { viewer: self, comparison: &comparison, scale }.page()?;
         Ok((comparison.verdict, page))
     }
 }
 
-impl Report<'_> {
+impl Page<'_> {
     fn page(&self) -> Result<String> {
         let verdict = &self.comparison.verdict;
         let title = html!("{} and {}", verdict.left.run, verdict.right.run);

@@ -15,7 +15,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tracedb_model::{Error, Recipe, Result};
+use tracedb_model::{Error, GuestFolder, Recipe, Result};
 
 use super::names::{Padded, dos_name, join, matches, split};
 
@@ -51,6 +51,12 @@ impl Root {
             return Err(Error::invalid(format!("{}: the root must be a folder", path.display())));
         }
         Ok(Self { path: full, hidden: Vec::new(), listings: BTreeMap::new() })
+    }
+
+    pub(crate) fn of(folder: &GuestFolder) -> Result<Self> {
+        let mut root = Self::new(&folder.path)?;
+        root.hide(&folder.hidden);
+        Ok(root)
     }
 
     /// Keeps a file from the guest, and all whose names are its name, a dash and more.

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tracedb_model::{
-    Address, ByteOrder, Depth, Error, Explanation, Frame, Input, Machine, Outcome, PAGE_BYTES,
-    Profile, Recipe, Region, Result, Snapshot, Step, Stop, Symbols, Trace, Value, Watch,
-    read_symbol_toml, state_bytes, text_of,
+    Address, ByteOrder, Depth, Error, Explanation, Frame, GuestFolder, Input, Lack, Machine,
+    NamedFile, NumberedLine, Outcome, PAGE_BYTES, Profile, Recipe, Region, Result, Snapshot, Step,
+    Stop, Symbols, Trace, Value, Watch, read_symbol_toml, state_bytes, text_of,
 };
 
 use crate::bios::Bios;
@@ -405,5 +405,47 @@ impl Machine for DosMachine {
 
     fn scene(&self) -> serde_json::Value {
         explain::scene(&self.pc)
+    }
+
+    fn check_lines(&self, lines: Vec<Vec<u8>>, symbols: &Symbols) -> Result<Vec<NumberedLine>> {
+        let acting = self.later_script(&script::joined(&lines), symbols)?.into_iter();
+        Ok(acting.map(|(number, text)| NumberedLine { number, text: text.into() }).collect())
+    }
+
+    fn recipe_for(&self, symbols: &Symbols, lines: &[Vec<u8>]) -> Result<Option<Recipe>> {
+        let mut settings = self.layout.settings.clone();
+        settings.hooks.retain(|old| symbols.hooks().all(|hook| hook.address.0 != old.address));
+        for hook in symbols.hooks() {
+            settings.hooks.push(hook.try_into()?);
+        }
+        script::check_and_name(&script::joined(lines), &self.layout, symbols, &mut settings.names)?;
+        if settings == self.layout.settings {
+            return Ok(None);
+        }
+        Ok(Some(Recipe { settings: Recipe::new(crate::NAME, &settings).settings, ..self.recipe() }))
+    }
+
+    fn unfired_hooks(&self) -> Vec<String> {
+        Self::unfired_hooks(self).into_iter().map(str::to_owned).collect()
+    }
+
+    fn attach_folder(&mut self, folder: &GuestFolder) -> Result<()> {
+        self.attach_root(Root::of(folder)?);
+        Ok(())
+    }
+
+    fn written_files(&self) -> Option<Vec<NamedFile>> {
+        let files = Self::written_files(self);
+        Some(files.map(|(path, bytes)| (path.replace('\\', "/"), bytes)).collect())
+    }
+
+    fn lacks(&self) -> Vec<Lack> {
+        let lack = |used: MissingUse| Lack {
+            what: used.what.to_string(),
+            purpose: used.what.purpose().map(Into::into),
+            count: used.count,
+            first_step: Step(used.first_step),
+        };
+        self.missing().into_iter().map(lack).collect()
     }
 }

@@ -5,10 +5,11 @@ mod parse;
 mod runner;
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
-use tracedb_model::{Symbols, Value};
+use tracedb_model::{Result, Symbols, Value};
 
-use crate::observe::Expression;
+use crate::observe::{Expression, Layout};
 pub(crate) use runner::Runner;
 
 /// How long a wait may take, unless it says otherwise.
@@ -68,6 +69,34 @@ enum Subject {
 /// A script's lines, whichever system's line ends it has.
 pub(crate) fn lines(script: &str) -> impl Iterator<Item = &str> {
     script.lines().flat_map(|line| line.split('\r'))
+}
+
+/// Checks a whole script, and puts the meaning of each symbol in it into `names`. Returns the lines
+/// that act, with their numbers from 1.
+pub(crate) fn check_and_name<'a>(
+    script: &'a str,
+    layout: &Layout,
+    symbols: &Symbols,
+    names: &mut BTreeMap<String, String>,
+) -> Result<Vec<(usize, &'a str)>> {
+    let mut meaning = |name: &str| {
+        let meaning = symbol_meaning(symbols, name)?;
+        names.insert(name.to_owned(), meaning.clone());
+        Some(meaning)
+    };
+    let mut acting = Vec::new();
+    for (number, text) in (1..).zip(lines(script)) {
+        let line = Line::parse(text, layout, &mut meaning);
+        if let Some(line) = line.map_err(|error| error.at(format!("line {number}")))? {
+            acting.push((number, &text.trim_start()[..line.text.len()]));
+        }
+    }
+    Ok(acting)
+}
+
+/// The text of a script that comes as lines.
+pub(crate) fn joined(lines: &[Vec<u8>]) -> String {
+    String::from_utf8_lossy(&lines.join(&b'\n')).into_owned()
 }
 
 /// The expression that a symbol stands for, or the address of a routine.

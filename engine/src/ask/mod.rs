@@ -1,0 +1,8 @@
+//! Questions about stored runs. What a run did not store is replayed, where it can be.
+
+pub mod memory;
+pub mod runs;
+pub mod screen;
+pub mod sql;
+pub mod transcript;
+pub mod values;

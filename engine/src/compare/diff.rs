@@ -1,0 +1,140 @@
+//! Where two runs first differ: in what they stored, and in every instruction.
+
+use std::ops::ControlFlow;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tracedb_model::{Frame, Result, Step, kinds};
+use tracedb_query::diff::{self, Options, Verdict};
+use tracedb_replayer::Bisection;
+use tracedb_store::Run;
+
+use super::Comparing;
+use crate::ask::screen::Screen;
+use crate::{Control, Engine, Operation};
+
+/// Compare two stored runs, and say where they first differ.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Diff {
+    /// A run, usually the original.
+    pub left: String,
+    /// Another run, usually the remake.
+    pub right: String,
+    /// Go on to the end, line the runs up again after extra steps, and group differences by cause.
+    #[arg(long)]
+    #[serde(default)]
+    pub all: bool,
+    /// When going on to the end, keep the first alignment.
+    #[arg(long, requires = "all")]
+    #[serde(default)]
+    pub no_resync: bool,
+    /// Whether to go on to the end for the first difference of each category.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub each_category: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub comparing: Comparing,
+}
+
+impl Diff {
+    pub fn new(left: impl Into<String>, right: impl Into<String>) -> Self {
+        Self { left: left.into(), right: right.into(), ..Self::default() }
+    }
+
+    fn prepare(self, engine: &Engine) -> Result<([Run; 2], Options)> {
+        let options = Options {
+            all: self.all,
+            keeps_alignment: self.no_resync,
+            each_category: self.each_category,
+            ..self.comparing.options(engine)?
+        };
+        Ok(([engine.run(&self.left)?, engine.run(&self.right)?], options))
+    }
+}
+
+impl Operation for Diff {
+    type Answer = Verdict;
+
+    fn run(self, engine: &Engine, _: &Control) -> Result<Verdict> {
+        let ([left, right], options) = self.prepare(engine)?;
+        diff::diff(&left, &right, &options)
+    }
+}
+
+/// Draw the first two frames that differ in a comparison, beside a map of where they do.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct DiffPicture(pub Diff);
+
+/// Two frames side by side, and a map of where they differ.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct FramesDrawn {
+    /// The left frame's number, from 1.
+    pub left_frame: u64,
+    /// Its step is that of the left frame.
+    pub screen: Screen,
+}
+
+impl Operation for DiffPicture {
+    /// None if no two frames differ.
+    type Answer = Option<FramesDrawn>;
+
+    fn run(self, engine: &Engine, _: &Control) -> Result<Self::Answer> {
+        let ([left, right], options) = self.0.prepare(engine)?;
+        // The frames may differ only after something else does.
+        let mut first_pair = None;
+        diff::for_each_difference(&left, &right, &options, |difference| {
+            first_pair = difference.frames;
+            if first_pair.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        let Some(pair) = first_pair else { return Ok(None) };
+        let left_event = left.events(kinds::FRAME).get(pair.left_index)?;
+        let right_event = right.events(kinds::FRAME).get(pair.right_index)?;
+        let left = Frame::from_bytes(&left_event.payload)?;
+        let right = Frame::from_bytes(&right_event.payload)?;
+        let picture = diff::diff_frames(&left, &right, &options).picture(&left, &right);
+        let screen = Screen::new(left_event.step, picture, None);
+        Ok(Some(FramesDrawn { left_frame: pair.left_index + 1, screen }))
+    }
+}
+
+/// Replay two runs to the first instruction at which they differ.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Bisect {
+    /// A run, usually the original.
+    pub left: String,
+    /// Another run, usually the remake.
+    pub right: String,
+    /// Replay every interval, and so find a difference that heals between two snapshots.
+    #[arg(long)]
+    #[serde(default)]
+    pub thorough: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub comparing: Comparing,
+}
+
+impl Bisect {
+    pub fn new(left: impl Into<String>, right: impl Into<String>) -> Self {
+        Self { left: left.into(), right: right.into(), ..Self::default() }
+    }
+}
+
+impl Operation for Bisect {
+    type Answer = Bisection;
+
+    fn run(self, engine: &Engine, control: &Control) -> Result<Bisection> {
+        let replayer = engine.replayer_for("unlike `diff`, a bisection")?;
+        let left = engine.run(&self.left)?;
+        let right = engine.run(&self.right)?;
+        let options = self.comparing.options(engine)?;
+        let common_steps = Step(left.info().steps.min(right.info().steps));
+        let follower = control.follow("replaying", Some(common_steps));
+        replayer.bisect([&left, &right], &options, self.thorough, follower.monitor())
+    }
+}

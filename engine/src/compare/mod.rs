@@ -1,0 +1,93 @@
+//! Operations on two runs, and the choices of how to compare that they share.
+
+pub mod diff;
+pub mod shrink;
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tracedb_model::Result;
+use tracedb_query::diff::{Align, Condition, FrameMode, Options, Rules};
+
+use crate::{Engine, forms};
+
+/// How two runs are compared.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize, JsonSchema)]
+#[command(next_help_heading = "Comparing")]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Comparing {
+    /// A TOML file of what may differ and why, and of how names and values correspond.
+    #[arg(long, value_name = "FILE")]
+    pub rules: Option<PathBuf>,
+    /// Line the runs up by step, turn, frame or any kind of event [default: what suits them].
+    #[arg(long, value_name = "UNIT")]
+    #[schemars(with = "Option<String>")]
+    pub align: Option<Align>,
+    /// Compare only these signals, kinds of event or KIND.FIELD; * stands for any text, and `text`
+    /// is the replies.
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Leave these out; `input` looks past different inputs to their effects, and `end` and
+    /// `outcome` are how the runs end.
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    pub ignore: Vec<String>,
+    /// Pass over the left's first N steps, turns or aligning events.
+    #[arg(long, value_name = "N", default_value_t)]
+    pub skip_left: u64,
+    /// Pass over the right's first N.
+    #[arg(long, value_name = "N", default_value_t)]
+    pub skip_right: u64,
+    /// Find how much to skip of a run that starts earlier than the other.
+    #[arg(long)]
+    pub find_offset: bool,
+    /// Pass over the left's steps at which this holds, such as 'PC < 0x100'.
+    #[arg(long, value_name = "CONDITION")]
+    #[schemars(with = "Vec<String>")]
+    pub drop_left: Vec<Condition>,
+    /// Pass over the right's steps at which this holds.
+    #[arg(long, value_name = "CONDITION")]
+    #[schemars(with = "Vec<String>")]
+    pub drop_right: Vec<Condition>,
+    /// Take whatever matches out of both sides' replies; ^ and $ are the ends of a line.
+    #[arg(long, value_name = "REGEX")]
+    pub strip: Vec<String>,
+    /// Compare text byte for byte, with its layout.
+    #[arg(long)]
+    pub exact: bool,
+    /// Compare pixels by index, colour or both [default: both].
+    #[arg(long, value_name = "HOW")]
+    #[serde(deserialize_with = "forms::parsed")]
+    #[schemars(with = "Option<String>")]
+    pub frames: Option<FrameMode>,
+}
+
+impl Comparing {
+    /// Reads the rules file, if there is one.
+    pub(crate) fn options(self, engine: &Engine) -> Result<Options> {
+        let mut rules = read_rules(engine, self.rules.as_deref())?;
+        for pattern in &self.strip {
+            rules.add_strip(pattern).map_err(|error| error.at("--strip"))?;
+        }
+        Ok(Options {
+            rules,
+            align: self.align,
+            only: self.only,
+            ignore: self.ignore,
+            skip_left: self.skip_left,
+            skip_right: self.skip_right,
+            find_offset: self.find_offset,
+            drop_left: self.drop_left,
+            drop_right: self.drop_right,
+            exact: self.exact,
+            frames: self.frames,
+            ..Options::default()
+        })
+    }
+}
+
+pub(crate) fn read_rules(engine: &Engine, file: Option<&Path>) -> Result<Rules> {
+    let Some(path) = file else { return Ok(Rules::default()) };
+    Rules::from_toml(&engine.files.read(path)?).map_err(|error| error.at(path.display()))
+}

@@ -1,0 +1,174 @@
+//! Cuts an input down to a small one that shows the same difference.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tracedb_model::{Error, Profile, Result};
+use tracedb_query::diff::Difference;
+use tracedb_recorder::Monitor;
+use tracedb_recorder::process::{self, Prompt};
+use tracedb_store::{NewRun, Run, Store};
+
+use super::Comparing;
+use crate::{Control, Engine, Operation, Unit, forms};
+
+const USUAL_SECONDS: u32 = 120;
+
+/// Cut the input down to a small one that shows the same difference.
+#[derive(Clone, Debug, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Shrink {
+    /// A run, usually the original.
+    pub left: String,
+    /// Another run, usually the remake.
+    pub right: String,
+    /// Stop after this many seconds, with the smallest input so far.
+    #[arg(long, value_name = "SECONDS", default_value_t = USUAL_SECONDS)]
+    #[serde(default = "usual_seconds")]
+    pub time_limit: u32,
+    /// What ends an outside program's reply, as for `record process`.
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    #[serde(default, deserialize_with = "forms::parsed")]
+    #[schemars(with = "Option<String>")]
+    pub prompt: Option<Prompt>,
+    /// The outside program and its arguments; where both sides are such, `--` and then the right's.
+    #[arg(last = true)]
+    #[serde(default, deserialize_with = "forms::words")]
+    #[schemars(with = "Vec<String>")]
+    pub command: Vec<OsString>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub comparing: Comparing,
+}
+
+fn usual_seconds() -> u32 {
+    USUAL_SECONDS
+}
+
+/// A small input that shows the difference.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Shrunk {
+    /// Its lines, without their ends.
+    #[serde(skip)]
+    pub input: Vec<Vec<u8>>,
+    pub lines: usize,
+    pub lines_before: usize,
+    pub tries: u64,
+    /// Whether no single line, and no few lines in a row, can go.
+    pub minimal: bool,
+    /// The first difference on the small input.
+    #[schemars(with = "serde_json::Value")]
+    pub first: Difference,
+}
+
+/// A side that is no machine, and how to run it again.
+struct OutsideSide {
+    options: process::Options,
+    /// What the stored run was compared by.
+    profile: Profile,
+}
+
+impl OutsideSide {
+    fn record(
+        &self,
+        store: &Store,
+        new: NewRun,
+        preamble: &[Vec<u8>],
+        lines: &[Vec<u8>],
+        control: &Control,
+    ) -> Result<()> {
+        let mut options = self.options.clone();
+        options.preamble = preamble.to_vec();
+        let mut writer = store.begin(new, self.profile.clone(), options.recipe())?;
+        let mut lines = lines.iter().cloned().map(Ok);
+        let ending = process::record(&options, Some(&mut lines), &mut writer, control.flag())?;
+        writer.finish(ending.outcome).map(drop)
+    }
+}
+
+impl Shrink {
+    pub fn new(left: impl Into<String>, right: impl Into<String>) -> Self {
+        Self {
+            left: left.into(),
+            right: right.into(),
+            time_limit: USUAL_SECONDS,
+            prompt: None,
+            command: Vec::new(),
+            comparing: Comparing::default(),
+        }
+    }
+
+    /// A command that a store holds is never run, so each outside side needs one of the request's.
+    fn outside_sides(&self, engine: &Engine, runs: [&Run; 2]) -> Result<[Option<OutsideSide>; 2]> {
+        let is_outside = |run: &Run| process::made(run.info());
+        let wanted = runs.iter().filter(|run| is_outside(run)).count();
+        if wanted == 0 && !self.command.is_empty() {
+            let cause = "neither run is an outside program, so no command is needed";
+            return Err(Error::invalid(cause));
+        }
+        let commands = self.command.splitn(wanted, |word| word == "--");
+        let mut commands = commands.filter(|words| !words.is_empty());
+        let mut side = |run: &Run| {
+            if !is_outside(run) {
+                // What cannot be replayed is refused now, and not at the first try.
+                return engine.replayer().load(run).map(|_| None);
+            }
+            engine.files.require_unconfined("start outside programs")?;
+            let command = commands.next().ok_or_else(|| needs_command(run))?;
+            let mut options = process::Options::new(command);
+            options.prompt = self.prompt.clone();
+            options.pty = run.settings()?.get("pty").is_some_and(|pty| pty == true);
+            Ok(Some(OutsideSide { options, profile: run.info().profile.clone() }))
+        };
+        Ok([side(runs[0])?, side(runs[1])?])
+    }
+}
+
+fn needs_command(run: &Run) -> Error {
+    let recorded = run.info().notes.get("command").map_or("COMMAND", String::as_str);
+    Error::invalid(format!(
+        "`{}` is an outside program, which tracedb runs only if you give its command again: \
+         -- {recorded}",
+        run.name()
+    ))
+}
+
+impl Operation for Shrink {
+    type Answer = Shrunk;
+
+    fn run(self, engine: &Engine, control: &Control) -> Result<Shrunk> {
+        let runs = [&engine.run(&self.left)?, &engine.run(&self.right)?];
+        let recorders = self.outside_sides(engine, runs)?.map(|side| {
+            let side = side?;
+            Some(move |store: &Store, new: NewRun, preamble: &[Vec<u8>], lines: &[Vec<u8>]| {
+                side.record(store, new, preamble, lines, control)
+            })
+        });
+        let shrunk = engine.replayer().shrink(&tracedb_replayer::Shrink {
+            runs,
+            recorders: recorders.each_ref().map(|record| Some(record.as_ref()? as _)),
+            options: &self.comparing.options(engine)?,
+            time: Duration::from_secs(self.time_limit.into()),
+            monitor: Monitor { interrupt: Some(control.flag()), on_trace: None },
+            on_try: &|tries, _| control.progress("shrinking", Unit::Tries, tries, None),
+        })?;
+        let Some(shrunk) = shrunk else {
+            return Err(Error::invalid(format!(
+                "`{}` and `{}` are equal, so there is no difference to keep",
+                self.left, self.right
+            )));
+        };
+        Ok(Shrunk {
+            input: shrunk.input,
+            lines: shrunk.lines,
+            lines_before: shrunk.lines_before,
+            tries: shrunk.tries,
+            minimal: shrunk.minimal,
+            first: shrunk.first,
+        })
+    }
+}

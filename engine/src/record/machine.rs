@@ -1,0 +1,121 @@
+//! Records a program on a machine. Every door's recording of a machine comes through here.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tracedb_model::{LoggedInput, Machine, Playback, Recipe, Result, Symbols, counted};
+use tracedb_recorder::Recording;
+use tracedb_store::{NewRun, RunInfo};
+
+use super::files_out::FilesOut;
+use super::input::{Feeding, follower};
+use super::start::{Purpose, Starting};
+use super::{Naming, Observing, Recorded, durably, note_kept};
+use crate::{Control, Engine, Operation};
+
+/// Run a program on a machine from its start to its end, and store the run.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Record {
+    #[serde(flatten)]
+    pub naming: Naming,
+    #[serde(flatten)]
+    pub starting: Starting,
+    #[serde(flatten)]
+    pub feeding: Feeding,
+    #[serde(flatten)]
+    pub observing: Observing,
+    /// Write the files or saves that the program wrote into this folder afterwards.
+    pub files_out: Option<PathBuf>,
+}
+
+impl Record {
+    pub fn new(
+        name: impl Into<String>,
+        machine: impl Into<String>,
+        program: impl Into<PathBuf>,
+    ) -> Self {
+        let starting = Starting::new(machine, program);
+        Self { naming: Naming::new(name), starting, ..Self::default() }
+    }
+
+    /// Stores the run, and leaves it to the caller to make that durable.
+    pub(crate) fn store(self, engine: &Engine, control: &Control) -> Result<Recorded> {
+        let mut started = self.starting.start(engine, control, Purpose::Run(&self.feeding))?;
+        let mut new = self.naming.new_run();
+        self.observing.apply(engine, &*started.machine, &mut new)?;
+        let feed = started.feed(engine, control, &self.feeding, &new.symbols)?;
+        let files_out = FilesOut::prepare(engine, started.kind, self.files_out)?;
+
+        let follower = follower(engine, control, &feed.source);
+        let mut playback = Playback::new(started.machine, std::iter::empty())?;
+        playback.source = Some(feed.source);
+        let store = engine.store_to_write()?;
+        let recording = Recording::start(store, new, playback, follower.monitor())?;
+        let (run, mut ended) = finish(control, recording)?;
+
+        files_out.deliver(engine, control, &mut *ended.machine)?;
+        advise(control, &*ended.machine);
+        let mut failed_wait = None;
+        if let Some(script) = &feed.script {
+            script.note_early_end(control, &run, &ended);
+            failed_wait = script.failed_wait(&run, 0);
+        }
+        Ok(Recorded { run: run.into(), failed_wait })
+    }
+}
+
+impl Operation for Record {
+    type Answer = Recorded;
+
+    fn run(self, engine: &Engine, control: &Control) -> Result<Recorded> {
+        durably(engine, self.store(engine, control)?)
+    }
+}
+
+/// Records to the ending. After trouble, what was recorded is kept as an incomplete run.
+pub(super) fn finish(control: &Control, mut recording: Recording) -> Result<(RunInfo, Playback)> {
+    match recording.run_to_ending() {
+        Ok(outcome) => recording.finish_as(outcome),
+        Err(error) => {
+            note_kept(control, recording.abandon());
+            Err(error)
+        }
+    }
+}
+
+fn advise(control: &Control, ended: &dyn Machine) {
+    for name in ended.unfired_hooks() {
+        control.note(format_args!("the hook `{name}` never fired: check its address"));
+    }
+    let lacks = ended.lacks();
+    if let Some(first) = lacks.iter().min_by_key(|lack| lack.first_step) {
+        control.note(format_args!(
+            "the program used {} that the machine lacks, first {}: see `tracedb probe`",
+            counted(lacks.len(), "thing"),
+            first.what
+        ));
+    }
+}
+
+impl Engine {
+    /// Stores the run that a whole input log gives, such as that of a machine which its user drove.
+    pub fn record_log(
+        &self,
+        name: &str,
+        recipe: &Recipe,
+        log: Vec<LoggedInput>,
+        symbols: Symbols,
+    ) -> Result<RunInfo> {
+        let control = Control::default();
+        let follower = control.follow("recording", None);
+        let new = NewRun { watches: symbols.watches(), symbols, ..NewRun::named(name) };
+        let playback = Playback::new(self.machines().load(recipe)?, log.into_iter().map(Ok))?;
+        let recording =
+            Recording::start(self.store_to_write()?, new, playback, follower.monitor())?;
+        let (run, _) = finish(&control, recording)?;
+        durably(self, run)
+    }
+}

@@ -1,0 +1,157 @@
+//! Records an outside program.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+use tracedb_model::forms::{name_and_value, pairs};
+use tracedb_model::{Result, Trace};
+use tracedb_recorder::process::{self, Options, Prompt};
+
+use super::input::Feeding;
+use super::pending::{Beginning, Ending, PendingRun};
+use super::{Naming, Recorded, durably};
+use crate::forms::{self, TypedValue};
+use crate::{Control, Engine, Operation};
+
+/// Any outside program: a remake in any language, or dfrotz.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RecordProcess {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub naming: Naming,
+    /// Without any input, the program just runs to its end.
+    #[arg(skip)]
+    #[serde(flatten)]
+    pub feeding: Feeding,
+    /// What ends a reply, if that is not `>`; `diff` takes it off each reply.
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    #[serde(default, deserialize_with = "forms::parsed")]
+    #[schemars(with = "Option<String>")]
+    pub prompt: Option<Prompt>,
+    /// End a reply after this much silence, such as 200ms, even if the program seems busy.
+    #[arg(long, value_name = "TIME", value_parser = forms::parse_time)]
+    #[serde(default, deserialize_with = "forms::time")]
+    #[schemars(with = "Option<TypedValue>")]
+    pub quiet: Option<Duration>,
+    /// The longest wait for a reply [default: 10s, 30s for the opening, none without input].
+    #[arg(long, value_name = "TIME", value_parser = forms::parse_time)]
+    #[serde(default, deserialize_with = "forms::time")]
+    #[schemars(with = "Option<TypedValue>")]
+    pub timeout: Option<Duration>,
+    /// The most that one reply may print, such as 64K [default: 16M].
+    #[arg(long, value_name = "BYTES", value_parser = parse_size)]
+    #[serde(default, deserialize_with = "size")]
+    #[schemars(with = "Option<TypedValue>")]
+    pub max_output: Option<usize>,
+    /// Give the program a terminal.
+    #[arg(long)]
+    #[serde(default)]
+    pub pty: bool,
+    /// The program prints each input back, which `diff` should pass over.
+    #[arg(long)]
+    #[serde(default)]
+    pub echoes: bool,
+    /// Stop the program at its last prompt, and never show it the end of input.
+    #[arg(long)]
+    #[serde(default)]
+    pub keep_input_open: bool,
+    /// The program's working folder.
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    /// An environment variable for the program; there may be several.
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+    #[serde(default, with = "pairs")]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub env: Vec<(String, String)>,
+    /// The program and its arguments.
+    #[arg(last = true, required = true)]
+    #[serde(deserialize_with = "forms::words")]
+    #[schemars(with = "Vec<String>")]
+    pub command: Vec<OsString>,
+}
+
+fn parse_size(text: &str) -> Result<usize, String> {
+    const KILO: f64 = 1024.0;
+    const MEGA: f64 = KILO * KILO;
+    let most = Options::MOST_REPLY_BYTES;
+    match forms::scaled(text, &[("k", KILO), ("kb", KILO), ("m", MEGA), ("mb", MEGA)]) {
+        Some(bytes) if bytes as usize <= most => Ok(bytes as usize),
+        _ => Err(format!("write a size such as 5000, 64K or 100M, up to {}M", most >> 20)),
+    }
+}
+
+fn size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<usize>, D::Error> {
+    parse_size(&TypedValue::deserialize(input)?.0).map(Some).map_err(serde::de::Error::custom)
+}
+
+impl RecordProcess {
+    pub fn new(
+        name: impl Into<String>,
+        command: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        let command = command.into_iter().map(Into::into).collect();
+        Self { naming: Naming::new(name), command, ..Self::default() }
+    }
+
+    fn options(&self, engine: &Engine) -> Result<Options> {
+        let mut options = Options::new(&self.command);
+        if let Some(folder) = &self.cwd {
+            options.folder = Some(engine.files.folder(folder)?);
+        }
+        options.environment =
+            self.env.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        options.preamble = self.feeding.whole_preamble(engine)?;
+        options.prompt = self.prompt.clone();
+        options.quiet = self.quiet;
+        options.timeout = self.timeout;
+        options.max_reply_bytes = self.max_output;
+        options.pty = self.pty;
+        options.echoes_input = self.echoes;
+        options.keep_input_open = self.keep_input_open;
+        options.interactive = self.feeding.is_given()
+            && self.feeding.is_standard_input(engine)
+            && engine.files.is_typed();
+        Ok(options)
+    }
+
+    /// Stores the run, and leaves it to the caller to make that durable.
+    pub(crate) fn store(self, engine: &Engine, control: &Control) -> Result<Recorded> {
+        engine.files.require_unconfined("start outside programs")?;
+        let mut lines = None;
+        if self.feeding.is_given() {
+            lines = Some(self.feeding.open_lines(engine, control)?);
+        }
+        let options = self.options(engine)?;
+        let follower = if options.interactive {
+            control.follow_output()
+        } else {
+            control.follow("recording", None)
+        };
+        let on_trace = |trace: &Trace| follower.on_trace(trace);
+        let beginning = Beginning {
+            new: self.naming.new_run(),
+            profile: options.profile(),
+            recipe: options.recipe(),
+        };
+        let mut run = PendingRun::new(engine, beginning, &on_trace)?;
+        let lines = lines.as_mut().map(|lines| lines as process::Lines<'_>);
+        let ending = process::record(&options, lines, &mut run, control.flag()).map(|ending| {
+            Ending { recipe: options.recipe(), outcome: ending.outcome, warnings: ending.warnings }
+        });
+        run.end(control, ending).map(Recorded::from)
+    }
+}
+
+impl Operation for RecordProcess {
+    type Answer = Recorded;
+
+    fn run(self, engine: &Engine, control: &Control) -> Result<Recorded> {
+        durably(engine, self.store(engine, control)?)
+    }
+}

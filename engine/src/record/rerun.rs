@@ -1,0 +1,234 @@
+//! Runs a recorded machine again: to check it, to go on from it, or to store more of it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tracedb_model::forms::{name_and_value, pairs};
+use tracedb_model::{Depth, InputStyle, Machine, Playback, Position, Result, Step, Value};
+use tracedb_recorder::Recording;
+use tracedb_replayer::Disagreement;
+use tracedb_store::{NewRun, Run};
+
+use super::input::{Feed, Feeding, follower};
+use super::machine::finish;
+use super::script::Script;
+use super::start::guest_folder;
+use super::{Naming, Observing, Recorded, durably};
+use crate::forms::{self, TypedValue};
+use crate::{Control, Engine, Operation};
+
+/// Run the input log again, and check every snapshot, signal and event.
+#[derive(Clone, Debug, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Replay {
+    /// A run's name.
+    pub run: String,
+}
+
+impl Replay {
+    pub fn new(run: impl Into<String>) -> Self {
+        Self { run: run.into() }
+    }
+}
+
+/// What a replay compared, and the first step at which it did not agree.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Replayed {
+    pub agrees: bool,
+    pub steps: u64,
+    pub snapshots: u64,
+    pub changes: u64,
+    pub events: u64,
+    pub writes: u64,
+    pub first: Option<Disagreement>,
+    /// The run's digest, if it is complete and its replay agrees.
+    pub digest: Option<String>,
+}
+
+impl Operation for Replay {
+    type Answer = Replayed;
+
+    fn run(self, engine: &Engine, control: &Control) -> Result<Replayed> {
+        let replayer = engine.replayer_for("this command")?;
+        let run = engine.run(&self.run)?;
+        let follower = control.follow("replaying", Some(Step(run.info().steps)));
+        let found = replayer.check(&run, follower.monitor())?;
+        Ok(Replayed {
+            agrees: found.agrees,
+            steps: found.steps,
+            snapshots: found.snapshots,
+            changes: found.changes,
+            events: found.events,
+            writes: found.writes,
+            first: found.first,
+            digest: if found.agrees { run.info().digest.clone() } else { None },
+        })
+    }
+}
+
+/// Go on from any point of a run, with other input or poked values.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Fork {
+    /// The run to start from.
+    pub run: String,
+    /// Where the fork leaves the run.
+    #[arg(long, value_name = "POS")]
+    pub at: Position,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub naming: Naming,
+    /// The input from there on, or - for standard input [default: the rest of the run's own].
+    #[arg(long = "input", value_name = "FILE")]
+    pub input_file: Option<PathBuf>,
+    /// Lines of input, after the file's.
+    #[arg(skip)]
+    #[serde(default, deserialize_with = "forms::lines")]
+    #[schemars(with = "Vec<String>")]
+    pub lines: Vec<Vec<u8>>,
+    /// Give a signal, symbol or address a value there; there may be several.
+    #[arg(long, visible_alias = "poke", value_name = "SIGNAL=VALUE", value_parser = name_and_value)]
+    #[serde(default, with = "pairs")]
+    #[schemars(with = "BTreeMap<String, TypedValue>")]
+    pub set: Vec<(String, String)>,
+    /// The run's root folder, if its machine has one, for files that only the fork asks for.
+    #[arg(long, value_name = "DIR")]
+    pub root: Option<PathBuf>,
+}
+
+impl Fork {
+    pub fn new(run: impl Into<String>, at: impl Into<Position>, name: impl Into<String>) -> Self {
+        Self { run: run.into(), at: at.into(), naming: Naming::new(name), ..Self::default() }
+    }
+
+    /// None where the fork goes on with its parent's input.
+    fn feed(
+        &self,
+        engine: &Engine,
+        control: &Control,
+        parent: &Run,
+        machine: &dyn Machine,
+    ) -> Result<Option<Feed>> {
+        let feeding = Feeding {
+            input_file: self.input_file.clone(),
+            lines: self.lines.clone(),
+            ..Feeding::default()
+        };
+        if !feeding.is_given() {
+            return Ok(None);
+        }
+        let kind = engine.machines().behind(&parent.info().machine)?;
+        if !matches!(kind.input, InputStyle::Script { .. }) {
+            return feeding.stream(engine, control).map(Some);
+        }
+        let symbols = parent.symbols()?.with_watches(parent.watches());
+        let lines = feeding.whole(engine)?;
+        let script = Script::check(machine, kind, self.input_file.as_deref(), lines, &symbols)?;
+        Ok(Some(script.into()))
+    }
+}
+
+impl Operation for Fork {
+    type Answer = Recorded;
+
+    fn run(self, engine: &Engine, control: &Control) -> Result<Recorded> {
+        let replayer = engine.replayer_for("a fork")?;
+        let parent = engine.run(&self.run)?;
+        let fork_step = parent.step_of(&self.at)?;
+        // The replayer keeps this machine, and the fork's own then starts from it.
+        let (feed, lacks_hooks) = replayer.inspect(&parent, Step(0), |machine| {
+            let feed = self.feed(engine, control, &parent, machine)?;
+            Ok((feed, machine.recipe_for(parent.symbols()?, &[])?.is_some()))
+        })?;
+        let kind = engine.machines().behind(&parent.info().machine)?;
+        let folder = guest_folder(engine, kind, self.root.as_deref())?;
+        let (input, script) = match feed {
+            Some(feed) => (Some(feed.source), feed.script),
+            None => (None, None),
+        };
+        let has_input = input.is_some();
+        let follower = match &input {
+            Some(input) => follower(engine, control, input),
+            None => control.follow("recording", None),
+        };
+
+        let pokes = self.set.into_iter().map(|(name, value)| (name, Value::parse(&value)));
+        let fork = tracedb_replayer::Fork { at: self.at, pokes: pokes.collect(), input, folder };
+        let recording =
+            replayer.begin_fork(&parent, fork, self.naming.new_run(), follower.monitor())?;
+        let (run, _) = finish(control, recording)?;
+
+        let turns_before = parent.turn_at(fork_step)?.0;
+        let failed_wait = script.and_then(|script| script.failed_wait(&run, turns_before));
+        if has_input && run.turns == turns_before && !run.profile.sampled {
+            control.note(
+                "warning: the program ended before it took any of the input; fork at an earlier \
+                 position",
+            );
+        }
+        if lacks_hooks {
+            control.note(
+                "hooks that were added after the recording do not fire: `deepen` the run first",
+            );
+        }
+        durably(engine, Recorded { run: run.into(), failed_wait })
+    }
+}
+
+/// Store a run again at a greater depth, or with more watched symbols.
+#[derive(Clone, Debug, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Deepen {
+    /// The run to store again.
+    pub run: String,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub naming: Naming,
+    /// With no depth, watch or symbols, the depth is full.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub observing: Observing,
+}
+
+impl Deepen {
+    pub fn new(run: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { run: run.into(), naming: Naming::new(name), ..Self::default() }
+    }
+}
+
+impl Operation for Deepen {
+    type Answer = Recorded;
+
+    fn run(self, engine: &Engine, control: &Control) -> Result<Recorded> {
+        let replayer = engine.replayer_for("deepening")?;
+        let run = engine.run(&self.run)?;
+        let asks_for_signals =
+            !self.observing.watch.is_empty() || !self.observing.symbols.is_empty();
+        let mut new = NewRun {
+            depth: if asks_for_signals { run.info().depth } else { Depth::Full },
+            watches: run.watches().to_vec(),
+            symbols: run.symbols()?.clone(),
+            ..self.naming.new_run()
+        };
+        let machine = replayer.load(&run)?;
+        self.observing.apply(engine, &*machine, &mut new)?;
+        let follower = control.follow("replaying", Some(Step(run.info().steps)));
+        let deepened = match machine.recipe_for(&new.symbols, &[])? {
+            None => replayer.deepen(&run, new, follower.monitor())?,
+            // Hooked calls are part of a snapshot, so the stored ones are of no use.
+            Some(hooked) => {
+                run.require_complete()?;
+                let playback = Playback::new(engine.machines().load(&hooked)?, run.inputs(0))?;
+                let recording = Recording::start(run.store(), new, playback, follower.monitor())?;
+                finish(control, recording)?.0
+            }
+        };
+        durably(engine, deepened.into())
+    }
+}
