@@ -32,9 +32,9 @@ pub use self::operation::{Listing, Operation, Visit};
 pub mod request {
     pub use tracedb_evidence::Shard;
     pub use tracedb_ingest::Format as LogFormat;
+    pub use tracedb_process::Prompt;
     pub use tracedb_query::diff::{Align, Condition, FrameMode};
     pub use tracedb_query::sql::Format as TableFormat;
-    pub use tracedb_recorder::process::Prompt;
 
     pub use crate::ask::memory::{Dump, Search};
     pub use crate::ask::runs::{Runs, Show, Signals, Vocabulary};

@@ -6,9 +6,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Profile, Result};
+use tracedb_process::{self as process, Prompt};
 use tracedb_query::diff::Difference;
 use tracedb_recorder::Monitor;
-use tracedb_recorder::process::{self, Prompt};
 use tracedb_store::{NewRun, Run, Store};
 
 use super::Comparing;

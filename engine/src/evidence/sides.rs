@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tracedb_evidence::{Job, Recorder, SourceKind};
 use tracedb_model::{Error, Result};
-use tracedb_recorder::process::{self, Batch};
+use tracedb_process::{self as process, Batch};
 use tracedb_store::Run;
 
 use crate::record::Naming;

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use tracedb_model::forms::{name_and_value, pairs};
 use tracedb_model::{Result, Trace};
-use tracedb_recorder::process::{self, Options, Prompt};
+use tracedb_process::{self as process, Options, Prompt};
 
 use super::input::Feeding;
 use super::pending::{Beginning, Ending, PendingRun};

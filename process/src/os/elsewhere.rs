@@ -3,7 +3,7 @@
 
 use std::fs::File;
 
-use crate::process::activity::Activity;
+use crate::activity::Activity;
 
 pub(super) fn take_mark(_mark: u64) {}
 

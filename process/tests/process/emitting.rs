@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use tracedb_model::Value;
 use tracedb_model::testing::Collected;
-use tracedb_recorder::process::{Options, record};
+use tracedb_process::{Options, record};
 
 use crate::{events, replies, run, shell, try_run};
 

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 
 use tracedb_model::Result;
 use tracedb_model::testing::Collected;
-use tracedb_recorder::process::{Ending, Options, record};
+use tracedb_process::{Ending, Options, record};
 
 /// Answers each line after a prompt, and leaves at the end of input.
 const PARROT: &str = r#"printf 'Hi\n>'; while read -r line; do printf 'said %s\n>' "$line"; done"#;

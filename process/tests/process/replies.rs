@@ -98,7 +98,7 @@ fn a_terminal_neither_echoes_nor_changes_line_ends() {
 #[test]
 fn a_line_longer_than_a_pipe_gets_through() {
     let line = "x".repeat(300_000);
-    let (collected, _) = run(&tracedb_recorder::process::Options::new(["cat"]), &[&line, "y"]);
+    let (collected, _) = run(&tracedb_process::Options::new(["cat"]), &[&line, "y"]);
     assert!(replies(&collected) == [line + "\n", "y\n".to_owned()]);
 }
 

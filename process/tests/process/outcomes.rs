@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tracedb_model::testing::Collected;
 use tracedb_model::{Error, ErrorKind, Result, Sink, Trace};
-use tracedb_recorder::process::{Options, record};
+use tracedb_process::{Options, record};
 
 use crate::{PARROT, events, replies, run, shell, try_run};
 

@@ -14,7 +14,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::process::activity::{Activity, Wait};
+use crate::activity::{Activity, Wait};
 
 /// After this many quick turns in a row, the program and the recorder share one processor.
 const TURNS_BEFORE_SHARING: u32 = 8;

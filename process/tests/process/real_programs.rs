@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use tracedb_recorder::process::Options;
+use tracedb_process::Options;
 
 use crate::{replies, run};
 
