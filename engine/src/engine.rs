@@ -12,6 +12,7 @@ use tracedb_store::{Run, Store};
 
 use crate::files::{Files, FilesAndNotes};
 use crate::live::LiveMachines;
+use crate::view::Caches;
 use crate::{Control, Folders, Listing, Operation, Visit};
 
 /// A store and the machines that can fill it. Clones share both, and may be used from any thread.
@@ -30,6 +31,7 @@ struct Shared {
     machines: Machines,
     replayer: Arc<Replayer>,
     live: LiveMachines,
+    caches: Caches,
 }
 
 impl Engine {
@@ -44,6 +46,7 @@ impl Engine {
             machines,
             replayer,
             live: LiveMachines::default(),
+            caches: Caches::default(),
         };
         Self { shared: Arc::new(shared), query, files: Files::default() }
     }
@@ -179,17 +182,8 @@ impl Engine {
         Ok(self.replayer())
     }
 
-    /// What the viewer works with.
-    pub fn viewer_parts(
-        &self,
-        comparing: crate::request::Comparing,
-    ) -> Result<(Store, Query, Arc<Replayer>, tracedb_query::diff::Options)> {
-        Ok((
-            self.store()?.clone(),
-            self.query.clone(),
-            Arc::clone(&self.shared.replayer),
-            comparing.options(self)?,
-        ))
+    pub(crate) fn caches(&self) -> &Caches {
+        &self.shared.caches
     }
 
     pub(crate) fn live(&self) -> &LiveMachines {

@@ -8,7 +8,7 @@
 //! Reading order: `operation` (what a request is), `control` (progress and cancelling), `engine`
 //! and `files` (what operations work with). Then the operations: `ask` (one stored run), `compare`
 //! (two), `record` (new runs), `live` (machines that last between requests), `evidence` (suites and
-//! bundles), `export` and `upkeep`.
+//! bundles), `export`, `upkeep` and `view` (what only the viewer asks).
 
 mod ask;
 mod compare;
@@ -22,6 +22,7 @@ mod live;
 mod operation;
 mod record;
 mod upkeep;
+pub mod view;
 
 pub use self::control::{Control, Progress, Unit, Update};
 pub use self::engine::Engine;
@@ -64,6 +65,7 @@ pub mod request {
     pub use crate::record::start::Starting;
     pub use crate::record::{Naming, Observing};
     pub use crate::upkeep::{AddSymbols, Check, Collect, Merge, Remove};
+    pub use crate::view::suites::Suites;
 }
 
 /// What comes back. The JSON form of each is what its command prints with `--json`.

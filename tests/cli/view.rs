@@ -180,7 +180,7 @@ fn every_file_of_the_page_is_in_the_binary() {
         let name = &path.to_str().unwrap()[root.len()..];
         if path.is_dir() {
             paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-        } else if !["/types.d.ts", "/report.css"].contains(&name) {
+        } else if name != "/types.d.ts" {
             assert_eq!(served.get(name).status, 200, "{name}");
             count += 1;
         }

@@ -42,7 +42,7 @@ export class Bench {
     this.verdict = verdict;
     this.signal = signal;
     this.comparison = comparisonOf(parameters);
-    this.axis = verdict?.align ?? parameters.get("axis") ?? "step";
+    this.axis = verdict?.align ?? parameters.get("axis") ?? runs[0].axis;
     this.offsets = (verdict?.offsets ?? [[0, 0]]).map((pair) => pair.map(BigInt));
     this.marks = (verdict?.marks ?? []).map(BigInt);
 
@@ -100,7 +100,7 @@ export class Bench {
   address(changes = {}) {
     const isZoomed = this.span.length < this.whole.length;
     const isSuggested = this.plots.join("\n") === this.suggested().join("\n");
-    const axis = this.axis === "step" ? null : this.axis;
+    const axis = this.axis === this.runs[0].axis ? null : this.axis;
     return link(this.verdict ? "diff" : "run", {
       ...(this.verdict ? this.comparison : { run: this.runs[0].name, axis }),
       at: this.at,

@@ -5,6 +5,12 @@ import { counted, fill, h, menu, onKeys, tool } from "./dom.js";
 /** With Shift, an arrow moves by this share of the timeline. */
 const STRIDE = 0.05;
 
+/** @param {NonNullable<Moment["tick"]>} tick */
+function tickText({ number, keys }) {
+  if (keys === null) return `tick ${counted(number)}`;
+  return `tick ${counted(number)} with ${keys === "-" ? "no key" : keys} held`;
+}
+
 /**
  * @param {import("./bench.js").Bench} bench
  * @param {() => void} findSignal
@@ -36,8 +42,9 @@ export function controls(bench, findSignal) {
   bench.on("say", () => fill(message, bench.message));
   bench.on("moment", () => {
     if (document.activeElement !== position) position.value = bench.at;
-    const places = bench.moments.map(({ step, turn, line }, side) => {
+    const places = bench.moments.map(({ step, turn, line, tick }, side) => {
       const parts = [
+        tick && tickText(tick),
         `step ${counted(step)}`,
         runs[side].turns > 0 && `turn ${counted(turn)}`,
         line && `line ${counted(line)}`,

@@ -23,6 +23,8 @@ interface Run extends RunSummary {
   events: { kind: string; count: number; last_unit: number }[];
   signal_count: number;
   suggested: string[];
+  /** What its timeline counts in until the user chooses. */
+  axis: string;
   replays: boolean;
   has_screen: boolean;
   outputs_values: boolean;
@@ -65,6 +67,7 @@ interface Moment {
   turn: number;
   unit: Whole;
   line: number | null;
+  tick: { number: number; keys: string | null } | null;
   values: Part<{ text: string; symbol: string | null }>[];
   machine?: Part<{ scene: Scene | null; next: Instruction | null; frame: Picture | null }>;
   signals?: Part<{ rows: SignalRow[]; left_out: number; stale: boolean }>;

@@ -74,9 +74,9 @@ impl Server {
 }
 
 fn percent_encoded(text: &str) -> String {
-    let spell = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._/".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
+    let spell = |byte: u8| {
+        let is_plain = byte.is_ascii_alphanumeric() || b"-._/".contains(&byte);
+        if is_plain { char::from(byte).to_string() } else { format!("%{byte:02X}") }
     };
     text.bytes().map(spell).collect()
 }
@@ -101,8 +101,8 @@ async fn route(viewer: Arc<Viewer>, request: Request) -> Response {
     }
     let Some(call) = call else {
         return match assets::find(path) {
-            Some((media_type, text)) => {
-                ([(header::CONTENT_TYPE, media_type)], text).into_response()
+            Some((media_type, contents)) => {
+                ([(header::CONTENT_TYPE, media_type)], contents).into_response()
             }
             None => failure(StatusCode::NOT_FOUND, "there is no such page"),
         };
@@ -111,7 +111,7 @@ async fn route(viewer: Arc<Viewer>, request: Request) -> Response {
         Ok(Query(pairs)) => Parameters(pairs),
         Err(cause) => return failure(StatusCode::BAD_REQUEST, &cause.body_text()),
     };
-    match tokio::task::spawn_blocking(move || viewer.call(&call, &parameters)).await {
+    match tokio::task::spawn_blocking(move || viewer.answer(&call, &parameters)).await {
         Ok(Ok(Reply { media_type, bytes })) => {
             ([(header::CONTENT_TYPE, media_type)], bytes).into_response()
         }

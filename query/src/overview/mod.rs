@@ -29,6 +29,11 @@ impl Overview {
         Ok(Self { run: run.clone(), outline: Outline::read(run, outline::BLOCKS_MAX)? })
     }
 
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        self.outline.bytes()
+    }
+
     /// A signal in each pixel of the window. What is not stored is replayed, up to a limit.
     ///
     /// No value is ever left out. Where very many chunks are in view, one may also show up to 1/160

@@ -96,6 +96,12 @@ impl Outline {
         Ok(())
     }
 
+    pub fn bytes(&self) -> usize {
+        let stretches: usize = self.by_signal.iter().map(Vec::capacity).sum();
+        let bins: usize = self.by_kind.values().map(Vec::capacity).sum();
+        stretches * size_of::<Stretch>() + bins * size_of::<u64>()
+    }
+
     pub fn stretches(&self, signal: SignalId) -> &[Stretch] {
         self.by_signal.get(signal.index()).map_or(&[], Vec::as_slice)
     }

@@ -3,6 +3,7 @@
 import { fill, h, note, trouble } from "../dom.js";
 import { gridScene } from "../scenes/littleman.js";
 import { pcScene } from "../scenes/dos.js";
+import { plainScene } from "../scenes/plain.js";
 import { storyScene } from "../scenes/zmachine.js";
 import { instructionText, sideName, sidePanel } from "./parts.js";
 
@@ -55,12 +56,9 @@ export function machinePanel(bench) {
         return gridScene(bench, side, scene);
       case "dos":
         return pcScene(bench, side, scene, other?.kind === scene.kind ? other : null, picture);
-      case undefined:
-        return picture
-          ? h("div", { class: "pictures" }, picture)
-          : note("This run has no machine to replay, and no frame so far.");
       default:
-        return [step, picture, h("pre", { class: "plain" }, JSON.stringify(scene, null, 2))];
+        if (!step && !picture && scene === null) return note("There is nothing to draw here.");
+        return plainScene(step, picture, scene);
     }
   });
 }

@@ -2,59 +2,55 @@
 
 use std::io::{self, Write};
 
-use serde_json::{Value as Json, json};
+use tracedb_engine::Control;
+use tracedb_engine::request::{Sql, TableFormat};
+use tracedb_engine::view::shown;
 use tracedb_model::{Error, Result, Value};
-use tracedb_query::sql::{Format, Limits, Sql};
 
 use super::{Parameters, Reply};
 use crate::Viewer;
-use crate::wording::shown;
 
 const ROWS_MAX: usize = 1000;
 const PAGE_BYTES_MAX: usize = 4 << 20;
 const CSV_BYTES_MAX: usize = 32 << 20;
 
 impl Viewer {
-    pub(super) fn sql(&self, asked: &Parameters) -> Result<Reply> {
-        let limits = Limits { time: Some(self.sql_time), ..Limits::default() };
-        let (sql, query) = (Sql::new(&self.store, &self.query, limits)?, asked.require("query")?);
-        match asked.get("format") {
-            None | Some("json") => page(&sql, query).map(Reply::from),
-            Some("csv") => csv(&sql, query),
+    pub(super) fn sql(&self, parameters: &Parameters) -> Result<Reply> {
+        let mut sql = Sql::new(parameters.require("query")?);
+        sql.time_limit = Some(self.sql_time);
+        match parameters.get("format").as_deref() {
+            None | Some("json") => self.page_of_rows(sql),
+            Some("csv") => self.csv(sql),
             Some(_) => Err(Error::invalid("`format` is json or csv")),
         }
     }
-}
 
-fn page(sql: &Sql, query: &str) -> Result<Json> {
-    let (mut rows, mut bytes, mut has_more) = (Vec::new(), 0, false);
-    sql.for_each_row(query, &mut |row| {
-        has_more = rows.len() == ROWS_MAX || bytes > PAGE_BYTES_MAX;
-        let mut cell = |value: &Value| {
-            let cell =
-                if let Value::Text(text) = value { shown(text).into() } else { json!(value) };
-            bytes += cell.as_str().map_or(size_of::<f64>(), str::len);
-            cell
-        };
-        if !has_more {
-            rows.push(row.iter().map(&mut cell).collect::<Json>());
+    fn page_of_rows(&self, mut sql: Sql) -> Result<Reply> {
+        sql.limit = Some(ROWS_MAX);
+        sql.bytes_limit = Some(PAGE_BYTES_MAX);
+        let mut table = self.call(sql)?;
+        for cell in table.rows.iter_mut().flatten() {
+            if let Value::Text(text) = cell {
+                *text = shown(text).into();
+            }
         }
-        Ok(!has_more)
-    })?;
-    let hint = sql.hint();
-    Ok(json!({ "columns": sql.columns(query)?, "rows": rows, "has_more": has_more, "hint": hint }))
-}
+        Ok(Reply::json(table))
+    }
 
-fn csv(sql: &Sql, query: &str) -> Result<Reply> {
-    let mut out = Bounded::default();
-    match sql.write(query, Format::Csv, &mut out) {
-        Err(_) if out.is_full => Err(Error::limit(format!(
-            "a download may have {} MB: for more, use `tracedb sql -o FILE.csv`",
-            CSV_BYTES_MAX >> 20
-        ))),
-        result => {
-            result.map(|()| Reply { media_type: "text/csv; charset=utf-8", bytes: out.bytes })
+    fn csv(&self, sql: Sql) -> Result<Reply> {
+        let mut file = Bounded::default();
+        let out = &mut file;
+        let written =
+            sql.write(&self.engine, &Control::default(), TableFormat::Csv, move || Ok(out));
+        let written = written.map(drop);
+        if file.is_full {
+            return Err(Error::limit(format!(
+                "a download may have {} MB: for more, use `tracedb sql -o FILE.csv`",
+                CSV_BYTES_MAX >> 20
+            )));
         }
+        written?;
+        Ok(Reply { media_type: "text/csv; charset=utf-8", bytes: file.bytes })
     }
 }
 

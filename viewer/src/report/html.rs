@@ -2,12 +2,14 @@
 
 use std::fmt::{self, Display, Write};
 
+use tracedb_engine::view::shown_whole;
+
 /// Text, escaped wherever it is written: in an element or in a quoted attribute.
 pub struct Text<T>(pub T);
 
 impl<T: Display> Display for Text<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::wording::shown_whole(&self.0.to_string()).chars().try_for_each(|c| match c {
+        shown_whole(&self.0.to_string()).chars().try_for_each(|c| match c {
             '&' => f.write_str("&amp;"),
             '<' => f.write_str("&lt;"),
             '>' => f.write_str("&gt;"),

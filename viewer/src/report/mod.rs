@@ -6,17 +6,14 @@ mod svg;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tracedb_engine::answer::{RunSummary, Verdict};
 use tracedb_engine::request::Comparing;
+use tracedb_engine::view::{Account, Accounted, Pair, Terms, shown};
 use tracedb_engine::{Control, Engine, Operation};
 use tracedb_model::{Recipe, Result, counted, with_commas};
-use tracedb_query::diff::{Options, Verdict};
-use tracedb_store::{Run, RunInfo};
 
 use self::html::{html, side_name};
 use self::svg::Scale;
-use crate::Viewer;
-use crate::comparison::Comparison;
-use crate::wording::{grounds, headline, shown};
 
 /// Further groups are only listed.
 const DETAILED_MAX: usize = 50;
@@ -59,46 +56,38 @@ pub struct Reported {
 impl Operation for Report {
     type Answer = Reported;
 
-    fn run(self, engine: &Engine, _: &Control) -> Result<Reported> {
-        let viewer = Viewer::new(engine.clone(), self.comparing)?;
-        let (verdict, page) =
-            viewer.report(&viewer.store.run(&self.left)?, &viewer.store.run(&self.right)?)?;
-        Ok(Reported { verdict, page })
+    fn run(self, engine: &Engine, control: &Control) -> Result<Reported> {
+        let terms = Terms::read(engine, self.comparing)?;
+        let pair = Pair { left: self.left, right: self.right, all: true, terms, ..Pair::default() };
+        let request =
+            Account { pair, listed: LISTED_MAX, detailed: DETAILED_MAX, plot_width: svg::WIDTH };
+        let account = engine.call(request, control)?;
+        let scale = Scale::new(account.whole, &account.verdict.align.to_string());
+        let page = Page { account: &account, scale }.page();
+        Ok(Reported { verdict: account.verdict, page })
     }
 }
 
 struct Page<'a> {
-    viewer: &'a Viewer,
-    comparison: &'a Comparison,
+    account: &'a Accounted,
     scale: Scale,
 }
 
-impl Viewer {
-    /// Compares two runs to their ends, and gives the verdict and a self-contained HTML page on it.
-    fn report(&self, left: &Run, right: &Run) -> Result<(Verdict, String)> {
-        let options = Options { all: true, ..self.options.clone() };
-        let comparison = Comparison::new([left.clone(), right.clone()], options)?;
-        let [first, right_first] = comparison.starts();
-        let right_last = (comparison.axis.last_unit(right)? + first).saturating_sub(right_first);
-        let units = first..=comparison.axis.last_unit(left)?.max(right_last).max(first);
-        let scale = Scale { units, axis: comparison.verdict.align.to_string() };
-        let page = Page { viewer: self, comparison: &comparison, scale }.page()?;
-        Ok((comparison.verdict, page))
-    }
-}
-
 impl Page<'_> {
-    fn page(&self) -> Result<String> {
-        let verdict = &self.comparison.verdict;
-        let title = html!("{} and {}", verdict.left.run, verdict.right.run);
-        let (class, sign) = if verdict.equal { ("good", "=") } else { ("bad", "≠") };
-        let headline =
-            html!(r#"<p class="verdict {}">{} They {}</p>"#, class, sign, headline(verdict));
+    fn page(&self) -> String {
+        let title = html!("{} and {}", self.name(0), self.name(1));
+        let headline = if self.account.verdict.equal {
+            html!(r#"<p class="verdict good">= They {}</p>"#, self.account.headline)
+        } else {
+            html!(r#"<p class="verdict bad">≠ They {}</p>"#, self.account.headline)
+        };
         let ground =
             |(term, text): &(String, String)| html!("<dt>{}</dt><dd>{}</dd>\n", term, text);
-        let grounds: String = grounds(verdict).iter().map(ground).collect();
-        let (runs, groups, version) = (self.runs(), self.groups()?, env!("CARGO_PKG_VERSION"));
-        Ok(format!(
+        let grounds: String = self.account.grounds.iter().map(ground).collect();
+        let runs = self.runs();
+        let groups = self.groups();
+        let version = env!("CARGO_PKG_VERSION");
+        format!(
             r#"<!doctype html>
 <html lang="en">
 <head>
@@ -123,104 +112,117 @@ impl Page<'_> {
 </body>
 </html>
 "#
-        ))
+        )
+    }
+
+    fn name(&self, side: usize) -> &str {
+        &self.account.runs[side].name
     }
 
     /// A table with a column for each run, around rows that are already markup.
     fn sides(&self, corner: &str, rows: &str) -> String {
-        let [left, right] = [0, 1].map(|side| side_name(side, self.comparison.runs[side].name()));
+        let [left, right] = [0, 1].map(|side| side_name(side, self.name(side)));
         let head =
             format!("<tr>{}<th>{left}</th><th>{right}</th></tr>", html!("<th>{}</th>", corner));
         format!("<table class=\"sides\"><thead>{head}</thead><tbody>\n{rows}</tbody></table>\n")
     }
 
     fn runs(&self) -> String {
-        let row = |term: &str, class: &str, fact: &dyn Fn(&RunInfo) -> Option<String>| match self
-            .comparison
-            .runs
-            .each_ref()
-            .map(|run| fact(run.info()))
-        {
-            [None, None] => String::new(),
-            [left, right] => html!(
-                "<tr><th>{0}</th><td class=\"{1}\">{2}</td><td class=\"{1}\">{3}</td></tr>\n",
-                term,
-                class,
-                left.unwrap_or_default(),
-                right.unwrap_or_default()
-            ),
-        };
-        let tags = |run: &RunInfo| {
-            let tags = run.tags.iter().map(|(key, value)| format!("{key}={value}"));
-            tags.reduce(|all, tag| format!("{all}, {tag}"))
-        };
-        let outcome = |run: &RunInfo| run.outcome.as_ref().map(|it| shown(&it.to_string()));
         let rows = [
-            row("Machine", "", &|run| Some(format!("{}, at depth {}", run.machine, run.depth))),
-            row("File", "", &|run| run.notes.get(Recipe::FILE_NAME).cloned()),
-            row("Length", "", &|run| {
-                Some(format!("{}, {}", counted(run.steps, "step"), counted(run.turns, "turn")))
+            self.fact("Machine", "", |run| format!("{}, at depth {}", run.machine, run.depth)),
+            self.fact("File", "", |run| {
+                run.notes.get(Recipe::FILE_NAME).cloned().unwrap_or_default()
             }),
-            row("Outcome", "", &|run| outcome(run).or(Some(run.status.name().to_owned()))),
-            row("Tags", "", &tags),
-            row("Digest", "mono", &|run| run.digest.clone()),
+            self.fact("Length", "", |run| {
+                format!("{}, {}", counted(run.steps.0, "step"), counted(run.turns, "turn"))
+            }),
+            self.fact("Outcome", "", |run| match &run.outcome {
+                Some(outcome) => shown(&outcome.to_string()),
+                None => run.status.name().to_owned(),
+            }),
+            self.fact("Tags", "", |run| {
+                let tags = run.tags.iter().map(|(key, value)| format!("{key}={value}"));
+                tags.collect::<Vec<_>>().join(", ")
+            }),
+            self.fact("Digest", "mono", |run| run.digest.clone().unwrap_or_default()),
         ];
         self.sides("", &rows.concat())
     }
 
-    fn groups(&self) -> Result<String> {
-        let verdict = &self.comparison.verdict;
-        if verdict.groups.is_empty() {
-            return Ok(String::new());
+    /// A row with a fact of each run, unless neither has it.
+    fn fact(&self, term: &str, class: &str, of: fn(&RunSummary) -> String) -> String {
+        let [left, right] = self.account.runs.each_ref().map(of);
+        if left.is_empty() && right.is_empty() {
+            return String::new();
         }
-        let total =
-            counted(verdict.groups.iter().map(|group| group.count).sum::<u64>(), "difference");
-        let mut page =
-            html!("<h2>{} in {}</h2>\n", total, counted(verdict.groups.len() as u64, "group"));
-        if let Some(apart) = verdict.apart.as_ref().filter(|apart| apart.moments > 0) {
-            let fate = if apart.lasts_to_end {
-                "still differ at the end"
-            } else {
-                "rejoin before the end"
-            };
-            page += &html!(
-                "<p>They differ at {}, and {}.</p>\n",
-                counted(apart.moments, &self.scale.axis),
-                fate
-            );
-            page += &self.scale.strip(&self.comparison.ranges(apart)?);
+        html!(
+            "<tr><th>{0}</th><td class=\"{1}\">{2}</td><td class=\"{1}\">{3}</td></tr>\n",
+            term,
+            class,
+            left,
+            right
+        )
+    }
+
+    fn groups(&self) -> String {
+        let groups = &self.account.verdict.groups;
+        if groups.is_empty() {
+            return String::new();
         }
-        page += &html!(
-            "<table class=\"index\"><thead><tr><th>Group</th><th>First {}</th><th>Count</th><th>What differs</th></tr></thead><tbody>\n",
-            self.scale.axis
+        let total: u64 = groups.iter().map(|group| group.count).sum();
+        let mut page = html!(
+            "<h2>{} in {}</h2>\n",
+            counted(total, "difference"),
+            counted(groups.len() as u64, "group")
         );
-        for (group, index) in verdict.groups.iter().take(LISTED_MAX).zip(1..) {
-            let name = match index <= DETAILED_MAX {
-                true => html!(
-                    r##"<a href="#group-{0}">{0}. {1}</a>"##,
-                    index,
-                    group::title(&group.first)
-                ),
-                false => html!("{}. {}", index, group::title(&group.first)),
-            };
-            let [unit, count] =
-                [self.comparison.unit_of(&group.first)?, group.count].map(with_commas);
-            let words = group::wording(&group.first);
-            page += &format!(
-                "<tr><td>{name}</td><td>{unit}</td><td>{count}</td><td class=\"words\">{words}</td></tr>\n"
-            );
-        }
-        page += "</tbody></table>\n";
-        if verdict.groups.len() > DETAILED_MAX {
+        page += &self.apart();
+        page += &self.index();
+        if groups.len() > DETAILED_MAX {
             page += &html!(
                 "<p class=\"muted\">A report lists up to {} groups, and shows the first {} in detail.</p>\n",
                 with_commas(LISTED_MAX as u64),
                 DETAILED_MAX
             );
         }
-        for (group, index) in verdict.groups.iter().take(DETAILED_MAX).zip(1..) {
-            page += &self.group(index, group)?;
+        let detailed = groups.iter().zip(&self.account.groups).take(DETAILED_MAX);
+        for ((group, account), number) in detailed.zip(1..) {
+            page += &self.group(number, group, account);
         }
-        Ok(page)
+        page
+    }
+
+    /// Where anything differs.
+    fn apart(&self) -> String {
+        let apart = self.account.verdict.apart.as_ref();
+        let Some(apart) = apart.filter(|apart| apart.moments > 0) else { return String::new() };
+        let fate =
+            if apart.lasts_to_end { "still differ at the end" } else { "rejoin before the end" };
+        let moments = counted(apart.moments, &self.scale.axis);
+        html!("<p>They differ at {}, and {}.</p>\n", moments, fate)
+            + &self.scale.strip(&self.account.apart)
+    }
+
+    /// A row for each group.
+    fn index(&self) -> String {
+        let mut table = html!(
+            "<table class=\"index\"><thead><tr><th>Group</th><th>First {}</th><th>Count</th><th>What differs</th></tr></thead><tbody>\n",
+            self.scale.axis
+        );
+        let listed = self.account.verdict.groups.iter().zip(&self.account.groups);
+        for ((group, account), number) in listed.zip(1..) {
+            let title = group::title(&group.first);
+            let name = if number <= DETAILED_MAX {
+                html!(r##"<a href="#group-{0}">{0}. {1}</a>"##, number, title)
+            } else {
+                html!("{}. {}", number, title)
+            };
+            let unit = with_commas(account.unit);
+            let count = with_commas(group.count);
+            let words = group::wording(&group.first);
+            table += &format!(
+                "<tr><td>{name}</td><td>{unit}</td><td>{count}</td><td class=\"words\">{words}</td></tr>\n"
+            );
+        }
+        table + "</tbody></table>\n"
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use tracedb_engine::view::SignalPlot;
 use tracedb_model::with_commas;
-use tracedb_query::Pixel;
 
 use super::html::html;
 
@@ -11,18 +11,27 @@ pub const WIDTH: usize = 880;
 const PLOT_HEIGHT: f64 = 90.0;
 const PADDING: f64 = 10.0;
 const STRIP_HEIGHT: usize = 8;
+const BAR_WIDTH_MIN: f64 = 2.0;
+const PLAIN_NUMBER_LENGTH_MAX: usize = 12;
 
 /// The units from the left edge to the right one.
 pub struct Scale {
-    pub units: RangeInclusive<u64>,
+    units: RangeInclusive<u64>,
     pub axis: String,
 }
 
 impl Scale {
-    /// Where a unit starts, and how wide it is.
-    fn cell(&self, unit: u64) -> (f64, f64) {
-        let width = WIDTH as f64 / ((self.units.end() - self.units.start()) as f64 + 1.0);
-        (unit.min(*self.units.end()).saturating_sub(*self.units.start()) as f64 * width, width)
+    pub fn new([first, last]: [u64; 2], axis: &str) -> Self {
+        Self { units: first..=last, axis: axis.to_owned() }
+    }
+
+    fn unit_width(&self) -> f64 {
+        WIDTH as f64 / ((self.units.end() - self.units.start()) as f64 + 1.0)
+    }
+
+    /// Where a unit starts.
+    fn x(&self, unit: u64) -> f64 {
+        unit.min(*self.units.end()).saturating_sub(*self.units.start()) as f64 * self.unit_width()
     }
 
     fn figure(&self, label: &str, height: f64, shapes: &str) -> String {
@@ -42,8 +51,8 @@ impl Scale {
     /// A bar over each range of units.
     pub fn strip(&self, ranges: &[[u64; 2]]) -> String {
         let bar = |&[first, last]: &[u64; 2]| {
-            let ((left, width), (right, _)) = (self.cell(first), self.cell(last));
-            let (left, width) = (left.min(WIDTH as f64 - 2.0), (right + width - left).max(2.0));
+            let left = self.x(first).min(WIDTH as f64 - BAR_WIDTH_MIN);
+            let width = (self.x(last) + self.unit_width() - self.x(first)).max(BAR_WIDTH_MIN);
             format!(
                 r#"<rect class="apart" x="{left:.1}" width="{width:.1}" height="{STRIP_HEIGHT}"/>"#
             )
@@ -53,45 +62,51 @@ impl Scale {
     }
 
     /// Both runs' pixels on one scale, with a line at `marked`. There is none without a number.
-    pub fn plot(
-        &self,
-        name: &str,
-        sides: &[Vec<Pixel>],
-        pixels: usize,
-        marked: u64,
-    ) -> Option<String> {
-        let numbers = sides.iter().flatten().flat_map(|pixel| [pixel.low, pixel.high]);
-        let numbers = numbers.filter(|number| number.is_finite());
-        let (low, high) = (numbers.clone().reduce(f64::min)?, numbers.reduce(f64::max)?);
+    pub fn plot(&self, name: &str, sides: &[Option<SignalPlot>; 2], marked: u64) -> Option<String> {
+        let numbers = sides.iter().flatten().flat_map(|plot| plot.low.iter().chain(&plot.high));
+        // An infinity comes as the greatest number, and would flatten all others.
+        let numbers = numbers.copied().filter(|number| number.abs() < f64::MAX);
+        let low = numbers.clone().reduce(f64::min)?;
+        let high = numbers.reduce(f64::max)?;
         let y = |value: f64| {
+            // Halves cannot overflow.
             let share =
                 if low < high { (value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0) } else { 0.5 };
             (PLOT_HEIGHT - PADDING - share * (PLOT_HEIGHT - 2.0 * PADDING)).clamp(0.0, PLOT_HEIGHT)
         };
-        let (start, width) = self.cell(marked);
-        let mut shapes =
-            format!(r#"<path class="marker" d="M{:.1} 0V{PLOT_HEIGHT}"/>"#, start + width / 2.0);
-        for (side, plotted) in ["left", "right"].into_iter().zip(sides) {
-            let (mut swings, mut steady, mut at) = (String::new(), String::new(), 0);
-            let x = |pixel: usize| pixel * WIDTH / pixels;
-            for stretch in plotted.chunk_by(|_, next| !next.changes) {
-                let Pixel { low, high, last, .. } = stretch[0];
-                if low < high {
-                    swings += &format!("M{} {:.0}V{:.0}", x(at), y(low) + 1.0, y(high) - 1.0);
-                }
-                if !last.is_nan() {
-                    steady += &format!("M{} {:.0}H{}", x(at), y(last), x(at + stretch.len()));
-                }
-                at += stretch.len();
-            }
-            shapes += &format!(
-                r#"<path class="{side} swings" d="{swings}"/><path class="{side} steady" d="{steady}"/>"#
-            );
+        let marker = self.x(marked) + self.unit_width() / 2.0;
+        let mut shapes = format!(r#"<path class="marker" d="M{marker:.1} 0V{PLOT_HEIGHT}"/>"#);
+        for (side, plot) in ["left", "right"].into_iter().zip(sides) {
+            shapes.extend(plot.as_ref().map(|plot| curve(side, plot, y)));
         }
-        let [low, high] = [low, high].map(|value| match value.to_string() {
-            plain if plain.len() <= 12 => plain,
-            _ => format!("{value:.4e}"),
-        });
-        Some(self.figure(&format!("{name}, from {low} to {high}"), PLOT_HEIGHT, &shapes))
+        let label = format!("{name}, from {} to {}", short(low), short(high));
+        Some(self.figure(&label, PLOT_HEIGHT, &shapes))
     }
+}
+
+/// An upright line where the signal swings, and a level one while it holds.
+fn curve(side: &str, plot: &SignalPlot, y: impl Fn(f64) -> f64) -> String {
+    let x = |pixel: usize| pixel * WIDTH / plot.pixels;
+    let mut swings = String::new();
+    let mut steady = String::new();
+    let mut at = 0;
+    for stretch in plot.changes.chunk_by(|_, changes| !changes) {
+        if plot.low[at] < plot.high[at] {
+            let bottom = y(plot.low[at]) + 1.0;
+            let top = y(plot.high[at]) - 1.0;
+            swings += &format!("M{} {bottom:.0}V{top:.0}", x(at));
+        }
+        if !plot.last[at].is_nan() {
+            steady += &format!("M{} {:.0}H{}", x(at), y(plot.last[at]), x(at + stretch.len()));
+        }
+        at += stretch.len();
+    }
+    format!(
+        r#"<path class="{side} swings" d="{swings}"/><path class="{side} steady" d="{steady}"/>"#
+    )
+}
+
+fn short(number: f64) -> String {
+    let plain = number.to_string();
+    if plain.len() <= PLAIN_NUMBER_LENGTH_MAX { plain } else { format!("{number:.4e}") }
 }

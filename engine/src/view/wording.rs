@@ -1,22 +1,37 @@
 //! Text that the page and the report share.
 
-use tracedb_model::{counted, printable, some_of};
+use tracedb_model::{Result, Value, counted, printable, some_of};
+use tracedb_query::Subject;
 use tracedb_query::diff::Verdict;
+use tracedb_store::Run;
 
 const TEXT_CHARACTERS_MAX: usize = 4000;
 
 /// Text of a trace as it is shown: bounded, and with its control characters spelled out.
 pub fn shown(text: &str) -> String {
-    let end = text.char_indices().nth(TEXT_CHARACTERS_MAX).map(|(at, _)| at);
-    shown_whole(&text[..end.unwrap_or(text.len())]) + if end.is_some() { "…" } else { "" }
+    match text.char_indices().nth(TEXT_CHARACTERS_MAX) {
+        Some((end, _)) => shown_whole(&text[..end]) + "…",
+        None => shown_whole(text),
+    }
 }
 
 pub fn shown_whole(text: &str) -> String {
     printable(&text.replace("\r\n", "\n")).into_owned()
 }
 
+/// Whether `text` has every word of a search, in any letter case.
+pub fn has_words(text: &str, find: &str) -> bool {
+    let text = text.to_lowercase();
+    find.split_whitespace().all(|word| text.contains(&word.to_lowercase()))
+}
+
+/// A value of a signal, with an object's name or in hexadecimal too.
+pub(super) fn described(run: &Run, name: &str, value: &Value) -> Result<String> {
+    Ok(shown(&Subject::find(run, name)?.describe(run, value)?))
+}
+
 /// The first line of `tracedb diff`, without the runs' names in front.
-pub fn headline(verdict: &Verdict) -> String {
+pub(super) fn headline(verdict: &Verdict) -> String {
     let text = verdict.to_string();
     let line = text.lines().next().unwrap_or_default();
     let names = format!("{} and {} ", verdict.left.run, verdict.right.run);
@@ -24,7 +39,7 @@ pub fn headline(verdict: &Verdict) -> String {
 }
 
 /// What a verdict rests on, as terms and their lines.
-pub fn grounds(verdict: &Verdict) -> Vec<(String, String)> {
+pub(super) fn grounds(verdict: &Verdict) -> Vec<(String, String)> {
     let unit = verdict.align.to_string();
     let reach = if verdict.complete { "" } else { ", up to the first difference" };
     let mut grounds = vec![(format!("Compared by {unit}{reach}"), verdict.counts())];

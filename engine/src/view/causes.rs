@@ -1,0 +1,59 @@
+//! The answer to "why", as a list that people read.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tracedb_model::Result;
+use tracedb_replayer::{Cause, Instruction};
+use tracedb_store::Run;
+
+use super::wording::{described, shown};
+use crate::request::Why;
+use crate::{Control, Engine, Operation};
+
+/// Name the write that gave a signal its value, and then each earlier holder of that value.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Causes(pub Why);
+
+/// A [`Cause`], with its values in words.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Write {
+    pub signal: String,
+    pub step: u64,
+    pub turn: u64,
+    pub input: Option<String>,
+    pub old: Option<String>,
+    pub new: String,
+    pub instruction: Option<Instruction>,
+    pub line: Option<u64>,
+    pub poked: bool,
+    pub how: Option<String>,
+}
+
+impl Operation for Causes {
+    type Answer = Vec<Write>;
+
+    fn run(self, engine: &Engine, control: &Control) -> Result<Self::Answer> {
+        let run = engine.run(&self.0.run)?;
+        let last = engine.call(self.0, control)?;
+        let causes = std::iter::successors(Some(&last), |cause| cause.from.as_deref());
+        causes.map(|cause| Write::new(&run, cause)).collect()
+    }
+}
+
+impl Write {
+    fn new(run: &Run, cause: &Cause) -> Result<Self> {
+        let in_words = |value| described(run, &cause.signal, value);
+        Ok(Self {
+            signal: cause.signal.clone(),
+            step: cause.step,
+            turn: cause.turn,
+            input: cause.input.as_deref().map(shown),
+            old: if cause.old.is_known() { Some(in_words(&cause.old)?) } else { None },
+            new: in_words(&cause.new)?,
+            instruction: cause.instruction.clone(),
+            line: cause.line,
+            poked: cause.poked,
+            how: cause.how.clone(),
+        })
+    }
+}
