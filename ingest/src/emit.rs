@@ -63,6 +63,22 @@ impl EmitLine {
     pub fn step(&self) -> Option<Step> {
         self.step
     }
+
+    pub fn set_step(&mut self, step: Option<Step>) {
+        self.step = step;
+    }
+
+    pub fn is_event(&self, wanted: &str) -> bool {
+        matches!(&self.content, Content::Event { kind, .. } if kind == wanted)
+    }
+
+    /// Gives an event this field, in place of any with its name.
+    pub fn set_field(&mut self, name: &str, text: String) {
+        if let Content::Event { fields, .. } = &mut self.content {
+            fields.insert(name.to_owned(), text.into());
+            fields.sort_keys();
+        }
+    }
 }
 
 fn flatten(

@@ -3,13 +3,14 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use tracedb_model::{Error, Input, Outcome, Result, Sink};
+use tracedb_model::{Error, Input, Outcome, Result, Sink, with_commas};
 
 use super::Options;
 use super::emit_file::{self, EmitFile};
 use super::journal::{Journal, Part};
 use super::os::{Child, Watchdog};
 use super::reply::{End, Exit, Speaker};
+use super::ticks::Ticks;
 
 /// This much is kept of endless output. More of the same would only swell the store.
 const ENDLESS_KEPT_BYTES: usize = 1 << 20;
@@ -22,7 +23,8 @@ pub type Lines<'a> = &'a mut dyn Iterator<Item = Result<Vec<u8>>>;
 #[non_exhaustive]
 pub struct Ending {
     pub last_step: u64,
-    /// Its status is `exit`, `early-exit`, `crash`, `timeout`, `endless-output` or `end-of-input`.
+    /// Its status is `exit`, `early-exit`, `crash`, `timeout`, `endless-output`, `end-of-input`,
+    /// `stopped` or `limit`.
     pub outcome: Outcome,
     /// Advice for the user, which is no part of the run.
     pub warnings: Vec<String>,
@@ -42,6 +44,12 @@ pub fn record(
         let most = Options::MOST_REPLY_BYTES >> 20;
         return Err(Error::limit(format!("the cap on a reply can be {most} MiB at most")));
     }
+    if options.movie.is_some() && lines.is_some() {
+        return Err(Error::invalid("give a movie or lines of input, and not both"));
+    }
+    if options.ticks == Some(0) {
+        return Err(Error::invalid("ticks count from 1"));
+    }
     let mut command = options.to_command()?;
     let watchdog = Watchdog::shared()?;
     let emit_file = EmitFile::create(watchdog.folder())?;
@@ -51,13 +59,13 @@ pub fn record(
     })?;
     let mut dialogue = Dialogue {
         speaker: Speaker::new(child, options, stop),
-        journal: Journal::new(sink, emit_file, options.folder.clone().unwrap_or_default()),
+        journal: Journal::new(sink, emit_file, options),
         options,
         stop,
         has_answered: false,
     };
     // The run exists from here on, even if the program never says a word.
-    let outcome = dialogue.journal.hand_over().and_then(|()| dialogue.hold(lines));
+    let outcome = dialogue.journal.hand_over().and_then(|()| dialogue.run(lines));
     let Dialogue { speaker, mut journal, .. } = dialogue;
     drop(speaker);
     let handed_over = journal.hand_over();
@@ -76,6 +84,45 @@ struct Dialogue<'a> {
 }
 
 impl Dialogue<'_> {
+    fn run(&mut self, lines: Option<Lines<'_>>) -> Result<Outcome> {
+        let outcome = if self.options.has_ticks() && lines.is_none() {
+            self.run_freely()?
+        } else {
+            self.hold(lines)?
+        };
+        match &self.journal.ticks {
+            Some(ticks) if ticks.is_complete() => Ok(ticks.outcome()),
+            // A crash is the program's own fault. Any other end suggests a wrong request.
+            Some(ticks) if ticks.count() == 0 && outcome.status != "crash" => {
+                Err(Error::not_found(format!(
+                    "no tick came before the program ended with {outcome}: give --tick, or have \
+                     it append {{\"event\": \"tick\"}} to ${} and flush that",
+                    emit_file::VARIABLE
+                )))
+            }
+            _ => Ok(outcome),
+        }
+    }
+
+    /// Records a program that has ticks and no turns.
+    fn run_freely(&mut self) -> Result<Outcome> {
+        for line in &self.options.preamble {
+            self.speaker.child.queue(line)?;
+            self.journal.log(Input::Preamble(line.clone()));
+        }
+        for line in self.options.movie_lines() {
+            self.journal.log(Input::Line(line));
+        }
+        let end = self.speaker.run_freely(&mut self.journal);
+        let end = self.journal_reply(end, Part::Reply)?;
+        let when = match self.journal.tick_count() {
+            0 => " before the first tick".to_owned(),
+            tick => format!(" in tick {}", with_commas(tick)),
+        };
+        Ok(outcome_of(end, false, &when))
+    }
+
+    /// Records turn by turn.
     fn hold(&mut self, lines: Option<Lines<'_>>) -> Result<Outcome> {
         let options = self.options;
         if lines.is_none() && options.preamble.is_empty() {
@@ -92,7 +139,7 @@ impl Dialogue<'_> {
         let opening_timeout = options.timeout.or(Some(Options::DEFAULT_OPENING_TIMEOUT));
 
         let mut end = self.listen(opening_timeout, Part::Reply)?;
-        while end == End::Asked {
+        while end == End::Asked && !self.journal.has_last_tick() {
             self.has_answered |= !self.speaker.output.stdout.is_empty();
             if options.interactive {
                 self.journal.hand_over()?;
@@ -152,16 +199,23 @@ impl Dialogue<'_> {
     }
 
     /// Waits for a reply, and journals it with what the program emitted meanwhile.
-    fn listen(&mut self, timeout: Option<Duration>, mut part: Part) -> Result<End> {
+    fn listen(&mut self, timeout: Option<Duration>, part: Part) -> Result<End> {
         let end = self.speaker.wait(timeout, &mut self.journal);
+        self.journal_reply(end, part)
+    }
+
+    fn journal_reply(&mut self, end: Result<End>, mut part: Part) -> Result<End> {
         let end = end.and_then(|end| self.take_emitted(&end).map(|()| end));
         if let Ok(End::Endless) = end {
-            let kept_bytes = ENDLESS_KEPT_BYTES.min(self.speaker.max_bytes);
-            self.speaker.output.stdout.truncate(kept_bytes);
-            self.speaker.output.stderr.truncate(kept_bytes);
+            self.speaker.output.truncate(ENDLESS_KEPT_BYTES.min(self.speaker.max_bytes));
             if part == Part::Farewell && self.has_answered {
                 part = Part::Overflow;
             }
+        }
+        // How far it came depends on the moment, and a digest must not.
+        let has_run_on = self.journal.ticks.as_ref().is_some_and(Ticks::has_run_on);
+        if has_run_on && self.speaker.output.truncate(0) {
+            self.warn("what the program printed is not kept, since it ran on past its last tick; it would be, if the program ended with its input");
         }
         self.journal.write(&self.speaker.output, part);
         let end = end?;
@@ -173,7 +227,7 @@ impl Dialogue<'_> {
         if *end != End::Asked {
             self.speaker.child.kill();
         }
-        while self.journal.follow_emitted()? {
+        while self.journal.follow_emitted()? && !self.journal.is_past_last_tick() {
             if self.stop.load(Ordering::Relaxed) {
                 return Err(Error::interrupted());
             }
@@ -191,7 +245,7 @@ impl Dialogue<'_> {
     }
 
     fn warn(&mut self, warning: &str) {
-        self.journal.warnings.push(warning.to_owned());
+        self.journal.warn(warning);
     }
 }
 
@@ -208,6 +262,7 @@ fn outcome_of(end: End, has_input_left: bool, when: &str) -> Outcome {
         End::Exited(Exit::Signal(name)) => {
             Outcome::failure("crash", format!("killed by {name}{when}"))
         }
+        End::PastLastTick => Outcome::normal("stopped", ""),
         End::TimedOut => Outcome::failure("timeout", format!("out of time{when}")),
         End::Endless => Outcome::failure("endless-output", format!("it kept printing{when}")),
     }

@@ -1,14 +1,15 @@
 //! Puts a dialogue and the program's emitted lines into the trace, in an order that does not
 //! depend on when they arrived: the input, the emitted lines, the output, then standard error.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use tracedb_ingest::{EmitLine, EmitReader};
 use tracedb_model::{Error, Input, Result, Sink, Step, Trace, Value, kinds};
 
+use super::Options;
 use super::emit_file::EmitFile;
 use super::reply::Output;
+use super::ticks::{KEYS, Ticks};
 
 /// The longest that anything waits in the trace while the program is waited for.
 const HAND_OVER_PERIOD: Duration = Duration::from_millis(200);
@@ -30,6 +31,10 @@ pub(super) struct Journal<'a> {
     handed_over_at: Instant,
     emit_file: EmitFile,
     emit_reader: EmitReader,
+    /// None if the recording goes by turns, whatever events the program has.
+    pub ticks: Option<Ticks<'a>>,
+    /// Otherwise, the step of its latest event named `tick`.
+    plain_tick_step: Option<Step>,
     turn: u64,
     /// The turn's input, until it is known whether its step is the turn or the program's own.
     unplaced_input: Option<Vec<u8>>,
@@ -43,13 +48,16 @@ pub(super) struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub(super) fn new(sink: &'a mut dyn Sink, emit_file: EmitFile, folder: PathBuf) -> Self {
+    pub(super) fn new(sink: &'a mut dyn Sink, emit_file: EmitFile, options: &'a Options) -> Self {
+        let folder = options.folder.clone().unwrap_or_default();
         Self {
             sink,
             trace: Trace::default(),
             handed_over_at: Instant::now(),
             emit_file,
             emit_reader: EmitReader::for_program(folder),
+            ticks: Ticks::of(options),
+            plain_tick_step: None,
             turn: 0,
             unplaced_input: None,
             values: Vec::new(),
@@ -68,6 +76,36 @@ impl<'a> Journal<'a> {
         self.trace.step.0
     }
 
+    pub(super) fn tick_count(&self) -> u64 {
+        self.ticks.as_ref().map_or(0, Ticks::count)
+    }
+
+    pub(super) fn has_last_tick(&self) -> bool {
+        self.ticks.as_ref().is_some_and(Ticks::is_complete)
+    }
+
+    /// Whether the program has had its last tick, and waiting would add nothing to the run.
+    pub(super) fn is_past_last_tick(&self) -> bool {
+        self.ticks.as_ref().is_some_and(Ticks::has_run_on)
+    }
+
+    /// Gives each warning once.
+    pub(super) fn warn(&mut self, warning: &str) {
+        if !self.warnings.iter().any(|given| given == warning) {
+            self.warnings.push(warning.to_owned());
+        }
+    }
+
+    /// Notes an input that starts no turn and hides no reply.
+    pub(super) fn log(&mut self, input: Input) {
+        self.trace.log(self.trace.step, input);
+    }
+
+    /// Whether steps are counted by something other than turns, once that is known.
+    fn has_clock(&self) -> Option<bool> {
+        if self.ticks.is_some() { Some(true) } else { self.emit_reader.has_clock() }
+    }
+
     /// Notes what the program is given.
     pub(super) fn give(&mut self, input: Input) {
         let step = self.trace.step;
@@ -76,7 +114,7 @@ impl<'a> Journal<'a> {
             Input::Line(line) => {
                 self.turn += 1;
                 self.unplaced_input = Some(line.clone());
-                if let Some(has_clock) = self.emit_reader.has_clock() {
+                if let Some(has_clock) = self.has_clock() {
                     self.place_input(has_clock);
                 }
             }
@@ -99,8 +137,8 @@ impl<'a> Journal<'a> {
         let has_more = self.emit_file.read_block()?;
         while let Some(line) = self.emit_file.next_line() {
             if !line.is_empty() {
-                let added = EmitLine::parse(line).and_then(|line| self.add(line));
-                added.map_err(|error| error.at(self.emit_file.place()))?;
+                let line = EmitLine::parse(line);
+                self.take(line).map_err(|error| error.at(self.emit_file.place()))?;
             }
             if self.trace.is_full() {
                 self.hand_over()?;
@@ -112,6 +150,9 @@ impl<'a> Journal<'a> {
     /// Takes a last line that has no line end. A program that was cut short may leave half of one.
     pub(super) fn finish_emitted(&mut self, was_cut_short: bool) -> Result<()> {
         self.emit_file.check_not_replaced()?;
+        if self.has_last_tick() {
+            return Ok(());
+        }
         let added = match self.emit_file.unfinished_line() {
             [] => Ok(()),
             line => match EmitLine::parse(line) {
@@ -120,13 +161,32 @@ impl<'a> Journal<'a> {
                     self.warnings.push(format!("{place} is cut short, and was left out"));
                     Ok(())
                 }
-                line => line.and_then(|line| self.add(line)),
+                line => self.take(line),
             },
         };
         added.map_err(|error| error.at(self.emit_file.place()))
     }
 
-    fn add(&mut self, line: EmitLine) -> Result<()> {
+    fn take(&mut self, line: Result<EmitLine>) -> Result<()> {
+        let Some(ticks) = &mut self.ticks else { return self.add_to_turn(line?) };
+        let is_tick = line.as_ref().is_ok_and(|line| line.is_event(kinds::TICK));
+        // How much of the rest is read depends on the moment, so not even its errors count.
+        if !ticks.is_complete() {
+            let mut line = line?;
+            ticks.move_past_closed(&mut line);
+            if is_tick && let Some(keys) = ticks.next_keys() {
+                line.set_field(KEYS, keys);
+            }
+            self.emit_reader.add(line, ticks.open_step(), &mut self.trace)?;
+        }
+        if is_tick {
+            ticks.close(self.trace.step);
+        }
+        Ok(())
+    }
+
+    fn add_to_turn(&mut self, line: EmitLine) -> Result<()> {
+        let is_tick = line.is_event(kinds::TICK);
         let is_first = self.emit_reader.has_clock().is_none();
         if let Some(step) = line.step().filter(|&step| is_first && step < self.trace.step) {
             return Err(Error::invalid(format!(
@@ -139,6 +199,9 @@ impl<'a> Journal<'a> {
         let known_changes = self.trace.changes.len();
         self.emit_reader.add(line, Step(self.turn), &mut self.trace)?;
         self.warn_of_overwriting(known_changes);
+        if is_tick && self.plain_tick_step.replace(self.trace.step) == Some(self.trace.step) {
+            self.warn("several events named `tick` share a step, which keeps only its last state; with --ticks or a movie each tick has its own");
+        }
         Ok(())
     }
 

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use tracedb_model::{Error, Profile, Recipe, Result, shell_word};
-use tracedb_store::RunInfo;
+use serde::{Deserialize, Serialize};
+use tracedb_model::{Error, Input, Movie, Profile, Recipe, Result, shell_word};
+use tracedb_store::{Run, RunInfo};
 
 use super::Prompt;
 
@@ -45,6 +46,22 @@ pub struct Options {
     pub keep_input_open: bool,
     /// A person types the lines: each reply goes to the sink before the next line is waited for.
     pub interactive: bool,
+    /// Gives the program a line for each tick, in place of lines that are turns.
+    pub movie: Option<Movie>,
+    /// Stops the program at this tick, unless the movie ends earlier.
+    pub ticks: Option<u64>,
+}
+
+/// What a run keeps of its options. It is in the digest.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Settings {
+    pty: bool,
+    /// Whether the lines of the input log are a movie's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    movie: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ticks: Option<u64>,
 }
 
 impl Options {
@@ -54,6 +71,10 @@ impl Options {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
     /// The default time-out of the opening, which may include a build.
     pub const DEFAULT_OPENING_TIMEOUT: Duration = Duration::from_secs(30);
+    /// The default for the longest wait for a tick.
+    pub const DEFAULT_TICK_TIMEOUT: Duration = Duration::from_secs(30);
+    /// A program that is given no last tick fails at this one: over four hours at 60 a second.
+    pub const DEFAULT_TICKS: u64 = 1_000_000;
 
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self {
@@ -69,7 +90,59 @@ impl Options {
             echoes_input: false,
             keep_input_open: false,
             interactive: false,
+            movie: None,
+            ticks: None,
         }
+    }
+
+    /// The options that record `run` again, and the lines that were its turns. The command is the
+    /// caller's: a store never supplies one.
+    pub fn repeating(
+        run: &Run,
+        command: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Result<(Self, Vec<Vec<u8>>)> {
+        let settings: Settings =
+            serde_json::from_value(run.settings()?.into()).map_err(|cause| {
+                Error::damaged(format!("the settings of `{}`: {cause}", run.name()))
+            })?;
+        let mut options = Self::new(command);
+        options.pty = settings.pty;
+        options.ticks = settings.ticks;
+        let mut lines = Vec::new();
+        for logged in run.inputs(0) {
+            match logged?.input {
+                Input::Preamble(line) => options.preamble.push(line),
+                Input::Line(line) => lines.push(line),
+                _ => {}
+            }
+        }
+        if settings.movie {
+            options.movie = Some(Movie::read(&lines.join(&b'\n'))?);
+            lines.clear();
+        }
+        Ok((options, lines))
+    }
+
+    /// Whether the recording goes by ticks.
+    pub(super) fn has_ticks(&self) -> bool {
+        self.movie.is_some() || self.ticks.is_some()
+    }
+
+    /// The tick at which the program is to be stopped.
+    pub(super) fn last_tick(&self) -> Option<u64> {
+        let end = self.movie.as_ref().and_then(|movie| movie.end);
+        end.into_iter().chain(self.ticks).min()
+    }
+
+    /// The movie as the input log holds it: just the changes that are played, and no `end`.
+    pub(super) fn movie_lines(&self) -> Vec<Vec<u8>> {
+        let last_tick = self.last_tick().unwrap_or(u64::MAX);
+        let mut played = Movie::default();
+        let lines = self.movie.iter().flat_map(Movie::lines);
+        for line in lines.take_while(|line| line.tick <= last_tick) {
+            played.hold(line.tick, line.held.clone());
+        }
+        played.to_string().lines().map(Vec::from).collect()
     }
 
     /// The program, ready to start.
@@ -96,6 +169,7 @@ impl Options {
             prompt: Some(Prompt::pattern_for_diff(self.prompt.as_ref())),
             // Line editors echo for themselves once they see a terminal.
             echoes_input: self.echoes_input || self.pty,
+            aligns_by_tick: self.has_ticks(),
             ..Profile::new(MACHINE, VERSION)
         }
     }
@@ -103,7 +177,9 @@ impl Options {
     /// The command is a note for people: it is no part of the digest, and nothing runs it again.
     /// The environment is left out, as it may hold secrets.
     pub fn recipe(&self) -> Recipe {
-        let mut recipe = Recipe::new(MACHINE, &serde_json::json!({ "pty": self.pty }));
+        let settings =
+            Settings { pty: self.pty, movie: self.movie.is_some(), ticks: self.last_tick() };
+        let mut recipe = Recipe::new(MACHINE, &settings);
         let words: Vec<_> =
             self.command.iter().map(|word| shell_word(&word.to_string_lossy())).collect();
         recipe.notes.insert("command".to_owned(), words.join(" "));

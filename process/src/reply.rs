@@ -12,10 +12,10 @@ use super::os::Child;
 use super::patience::{Signs, silence_needed};
 use super::{Options, Prompt};
 
-const SHORT_PAUSE: Duration = Duration::from_millis(1);
+pub(super) const SHORT_PAUSE: Duration = Duration::from_millis(1);
 /// A wait that ends after the kernel's next tick costs no timer of its own.
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
-const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+pub(super) const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// A program that has printed its prompt needs microseconds more to reach its read, so the
 /// recorder gives way this many times before it sleeps.
 const YIELDS: u32 = 8;
@@ -33,6 +33,14 @@ pub(super) struct Output {
 impl Output {
     fn bytes(&self) -> usize {
         self.stdout.len() + self.stderr.len()
+    }
+
+    /// Keeps the start of each stream, and says whether there was more.
+    pub(super) fn truncate(&mut self, kept_bytes: usize) -> bool {
+        let has_more = self.stdout.len().max(self.stderr.len()) > kept_bytes;
+        self.stdout.truncate(kept_bytes);
+        self.stderr.truncate(kept_bytes);
+        has_more
     }
 }
 
@@ -52,6 +60,8 @@ pub(super) enum End {
     TimedOut,
     /// It passed the cap on output, or was still printing when its time was up.
     Endless,
+    /// It has had the last tick that is recorded, and there is nothing more to wait for.
+    PastLastTick,
 }
 
 /// A running program, and its latest reply.
@@ -62,8 +72,8 @@ pub(super) struct Speaker<'a> {
     pub shows_waiting: bool,
     /// The cap on each stream of a reply.
     pub max_bytes: usize,
-    options: &'a Options,
-    stop: &'a AtomicBool,
+    pub options: &'a Options,
+    pub stop: &'a AtomicBool,
     is_opening: bool,
     is_input_closed: bool,
 }
@@ -159,6 +169,9 @@ impl<'a> Speaker<'a> {
                 if journal.follow_emitted()? {
                     pause = Duration::ZERO;
                 }
+                if journal.is_past_last_tick() {
+                    return Ok(End::PastLastTick);
+                }
                 journal.hand_over_if_due(now)?;
             }
         }
@@ -195,7 +208,7 @@ impl<'a> Speaker<'a> {
     }
 
     /// Takes what a program left in its pipes, and what its helpers add just after it has gone.
-    fn drain(&mut self, exit: Exit) -> Result<End> {
+    pub(super) fn drain(&mut self, exit: Exit) -> Result<End> {
         let given_up_at = Instant::now() + 5 * LONGEST_PAUSE;
         loop {
             let has_news = self.child.exchange(Duration::ZERO, &mut self.output)?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use tracedb_model::forms::{name_and_value, pairs};
-use tracedb_model::{Result, Trace};
+use tracedb_model::{Error, Movie, Result, Trace};
 use tracedb_process::{self as process, Options, Prompt};
 
 use super::input::Feeding;
@@ -29,6 +29,13 @@ pub struct RecordProcess {
     #[arg(skip)]
     #[serde(flatten)]
     pub feeding: Feeding,
+    /// A movie to play, in place of an input file.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub movie: Option<Movie>,
+    /// Stop the program at this tick.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub ticks: Option<u64>,
     /// What ends a reply, if that is not `>`; `diff` takes it off each reply.
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     #[serde(default, deserialize_with = "forms::parsed")]
@@ -40,6 +47,7 @@ pub struct RecordProcess {
     #[schemars(with = "Option<TypedValue>")]
     pub quiet: Option<Duration>,
     /// The longest wait for a reply [default: 10s, 30s for the opening, none without input].
+    /// A run with ticks and no turns is one reply [default: 30s for each tick].
     #[arg(long, value_name = "TIME", value_parser = forms::parse_time)]
     #[serde(default, deserialize_with = "forms::time")]
     #[schemars(with = "Option<TypedValue>")]
@@ -99,6 +107,24 @@ impl RecordProcess {
         Self { naming: Naming::new(name), command, ..Self::default() }
     }
 
+    fn read_movie(&self, engine: &Engine) -> Result<Option<Movie>> {
+        let Some(path) = self.feeding.input_file.as_ref().filter(|path| Movie::is_named(path))
+        else {
+            return Ok(self.movie.clone());
+        };
+        if self.movie.is_some() {
+            return Err(Error::invalid("give a movie or an input file, and not both"));
+        }
+        let movie = Movie::read(&engine.files.read_input(path)?);
+        movie.map(Some).map_err(|error| error.at(path.display()))
+    }
+
+    /// Whether there is input that comes in turns.
+    fn has_lines(&self) -> bool {
+        let file = self.feeding.input_file.as_ref();
+        file.is_some_and(|path| !Movie::is_named(path)) || !self.feeding.lines.is_empty()
+    }
+
     fn options(&self, engine: &Engine) -> Result<Options> {
         let mut options = Options::new(&self.command);
         if let Some(folder) = &self.cwd {
@@ -107,6 +133,8 @@ impl RecordProcess {
         options.environment =
             self.env.iter().map(|(name, value)| (name.into(), value.into())).collect();
         options.preamble = self.feeding.whole_preamble(engine)?;
+        options.movie = self.read_movie(engine)?;
+        options.ticks = self.ticks;
         options.prompt = self.prompt.clone();
         options.quiet = self.quiet;
         options.timeout = self.timeout;
@@ -124,7 +152,7 @@ impl RecordProcess {
     pub(crate) fn store(self, engine: &Engine, control: &Control) -> Result<Recorded> {
         engine.files.require_unconfined("start outside programs")?;
         let mut lines = None;
-        if self.feeding.is_given() {
+        if self.has_lines() {
             lines = Some(self.feeding.open_lines(engine, control)?);
         }
         let options = self.options(engine)?;

@@ -20,7 +20,8 @@ The program gets one line at a time, each when it waits for input. It may report
 appending JSON Lines such as {\"score\": 10} to the file that $TRACEDB_EMIT names.
 Examples:
   tracedb record process --name frotz --input moves.txt -- dfrotz -m -p -q -w 80 zork1.z3
-  tracedb record process --name remake --input moves.txt -- python3 remake.py";
+  tracedb record process --name remake --input moves.txt -- python3 remake.py
+  tracedb record process --name remake --input level1.movie -- python3 game.py";
 
 // No field of a machine's settings can have these names, so none clashes with them.
 const PROGRAM: &str = "record-program";
@@ -134,8 +135,8 @@ fn add_starting(command: Command, kind: &MachineKind) -> Command {
 }
 
 fn process_command() -> Command {
-    let help = "The lines to send, or - for standard input; without it the program just runs to \
-                its end";
+    let help = "The lines to send, a NAME.movie with the keys of each tick, or - for standard \
+                input; without it the program just runs to its end";
     let command = Command::new(PROCESS).arg(path_flag(INPUT, "input", "FILE").help(help));
     RecordProcess::augment_args(command.arg(preamble_flag())).after_help(PROCESS_HELP)
 }

@@ -109,13 +109,27 @@ impl Child {
     }
 
     pub(super) fn send(&mut self, line: &[u8]) -> Result<()> {
+        self.queue(line)?;
+        self.flush()
+    }
+
+    /// Adds a line to what is sent as soon as there is room.
+    pub(super) fn queue(&mut self, line: &[u8]) -> Result<()> {
         if self.is_terminal && line.len() > TERMINAL_LINE_BYTES {
             let most = TERMINAL_LINE_BYTES;
             return Err(Error::limit(format!("a terminal takes lines of at most {most} bytes")));
         }
         self.unsent.extend_from_slice(line);
         self.unsent.push(if self.is_terminal { b'\r' } else { b'\n' });
-        self.flush()
+        Ok(())
+    }
+
+    /// Sends what there is room for, and says whether that was all.
+    pub(super) fn has_sent_all(&mut self) -> Result<bool> {
+        if !self.unsent.is_empty() {
+            self.flush()?;
+        }
+        Ok(self.unsent.is_empty())
     }
 
     pub(super) fn close_input(&mut self) -> Result<()> {

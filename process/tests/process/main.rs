@@ -4,6 +4,7 @@ mod emitting;
 mod outcomes;
 mod real_programs;
 mod replies;
+mod ticking;
 
 use std::sync::atomic::AtomicBool;
 

@@ -1,0 +1,90 @@
+//! Counts a program's ticks, and gives each a step of its own.
+
+use tracedb_ingest::EmitLine;
+use tracedb_model::{Movie, Outcome, Step, with_commas};
+
+use super::Options;
+
+/// The field of a tick's event that says what is held during it.
+pub(super) const KEYS: &str = "keys";
+
+/// The ticks of a recording that goes by them.
+pub(super) struct Ticks<'a> {
+    movie: Option<&'a Movie>,
+    /// The tick at which the user asked to stop.
+    wanted_last: Option<u64>,
+    /// It goes on rising after the last tick.
+    seen: u64,
+    /// The first step that no tick has closed.
+    open_step: Step,
+    /// The step that the program gave its latest line.
+    own_step: Step,
+}
+
+impl<'a> Ticks<'a> {
+    pub(super) fn of(options: &'a Options) -> Option<Self> {
+        options.has_ticks().then(|| Self {
+            movie: options.movie.as_ref(),
+            wanted_last: options.last_tick(),
+            seen: 0,
+            open_step: Step(1),
+            own_step: Step::ZERO,
+        })
+    }
+
+    /// The tick at which the recording ends.
+    pub(super) fn last(&self) -> u64 {
+        self.wanted_last.unwrap_or(Options::DEFAULT_TICKS)
+    }
+
+    /// How many were recorded.
+    pub(super) fn count(&self) -> u64 {
+        self.seen.min(self.last())
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.seen >= self.last()
+    }
+
+    /// Whether the program went on although its input had ended. One that reads a tick's line
+    /// after it has reported that tick still reaches one tick more.
+    pub(super) fn has_run_on(&self) -> bool {
+        self.seen > self.last().saturating_add(1)
+    }
+
+    pub(super) fn open_step(&self) -> Step {
+        self.open_step
+    }
+
+    /// What the movie holds during the tick that comes next.
+    pub(super) fn next_keys(&self) -> Option<String> {
+        self.movie.map(|movie| movie.held_at(self.seen + 1).to_string())
+    }
+
+    /// Counts a tick, which closes the state of `step`.
+    pub(super) fn close(&mut self, step: Step) {
+        self.seen += 1;
+        self.open_step = step.next();
+    }
+
+    /// Keeps a line that has a step of its own out of a tick that is closed. A step that falls is
+    /// left as it is, to be refused.
+    pub(super) fn move_past_closed(&mut self, line: &mut EmitLine) {
+        let Some(step) = line.step().filter(|&step| step >= self.own_step) else { return };
+        self.own_step = step;
+        if self.seen > 0 {
+            line.set_step(Some(step.max(self.open_step)));
+        }
+    }
+
+    /// The outcome of a run that has reached its last tick.
+    pub(super) fn outcome(&self) -> Outcome {
+        match self.wanted_last {
+            Some(_) => Outcome::normal("stopped", ""),
+            None => {
+                let most = with_commas(Options::DEFAULT_TICKS);
+                Outcome::failure("limit", format!("{most} ticks; --ticks allows more"))
+            }
+        }
+    }
+}
