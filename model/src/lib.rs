@@ -1,8 +1,8 @@
 //! The words that every part of tracedb shares, and the trait that a machine implements. No I/O.
 //!
 //! Reading order: `units`, `value` and `signal` (what is recorded), `trace` (the buffer that sources
-//! fill), `machine` (what can be recorded and replayed), `input` and `playback` (how it is
-//! driven), `snapshot`, then `symbols` and `memory` (names and types for addresses), and last
+//! fill), `machine` (what can be recorded and replayed), `input`, `playback` and `live` (how it
+//! is driven), `snapshot`, then `symbols` and `memory` (names and types for addresses), and last
 //! `kind` (how a machine makes itself known).
 
 mod coverage;
@@ -11,6 +11,7 @@ mod event;
 mod frame;
 mod input;
 mod kind;
+pub mod live;
 mod machine;
 mod memory;
 mod movie;

@@ -2,24 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use tracedb_model::{Error, Input, InputStyle, Result, SignalId, Step, Stop, Trace, Value, Watch};
-use tracedb_query::diff::Condition;
+use tracedb_model::live::{AfterLines, Errand, Halt, Stretch};
+use tracedb_model::{Error, InputStyle, Result, SignalId, Step, Value, Watch};
 use tracedb_recorder::Monitor;
 
-use super::Live;
+use super::until::{Until, UntilFinder};
+use super::{AnyDriver, Live, Save};
 
 /// A machine runs for this many of its snapshot intervals between two looks at the monitor.
 const SLICE_INTERVALS: u64 = 4;
-
-/// What to run until. It is first tested after one step.
-#[derive(Clone, Debug)]
-pub enum Until {
-    Holds(Condition),
-    /// A symbol or an expression has another value than at the start.
-    Changes(String),
-    /// An event of this kind happens.
-    Event(String),
-}
 
 /// One request to run.
 #[derive(Clone, Debug)]
@@ -31,17 +22,6 @@ pub struct Drive {
     pub idles: bool,
     /// The most steps to take.
     pub budget: u64,
-}
-
-/// Why a live machine stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Halt {
-    /// It is at the first step at which [`Drive::until`] holds.
-    Reached,
-    NeedsInput,
-    Budget,
-    Interrupted,
-    Ended,
 }
 
 /// What came of a [`Drive`].
@@ -58,192 +38,128 @@ pub struct Driven {
     pub events: BTreeMap<String, u64>,
 }
 
-/// Looks for the first step after `start` at which an [`Until`] holds.
-struct Lookout<'a> {
-    until: &'a Until,
-    start: u64,
-    ids: Vec<Option<SignalId>>,
-    values: Vec<Value>,
-    at_start: Vec<Value>,
-    /// The step since which `values` hold.
-    since: u64,
-}
-
-impl Lookout<'_> {
-    /// `reached` is the machine's step.
-    fn find(&mut self, trace: &Trace, reached: u64) -> Option<u64> {
-        if let Until::Event(kind) = self.until {
-            let mut events = trace.events.iter().filter(|event| event.step > self.start);
-            return events.find(|event| trace.kind_of(event) == kind.as_bytes()).map(|it| it.step);
-        }
-        for change in &trace.changes {
-            if !self.ids.contains(&Some(change.signal)) {
-                continue;
-            }
-            if change.step > self.since {
-                if let Some(step) = self.holds_before(change.step) {
-                    return Some(step);
-                }
-                self.since = change.step;
-            }
-            for (value, _) in (self.values.iter_mut().zip(&self.ids))
-                .filter(|(_, id)| **id == Some(change.signal))
-            {
-                *value = trace.value_of(change);
-            }
-        }
-        self.holds_before(reached + 1)
-    }
-
-    fn holds_before(&self, end: u64) -> Option<u64> {
-        let holds = match self.until {
-            Until::Holds(condition) => condition.holds(&self.values),
-            Until::Changes(_) | Until::Event(_) => self.values != self.at_start,
-        };
-        Some(self.since.max(self.start + 1)).filter(|&step| holds && step < end)
-    }
-}
-
 impl Live {
     /// Runs the machine. After an error it stands as it did before.
     pub fn drive(&mut self, drive: &Drive, monitor: Monitor) -> Result<Driven> {
         self.require_running()?;
-        let drive = &Drive { lines: self.prepare(drive.lines.clone())?, ..drive.clone() };
-        let (mark, start) = (self.mark(), self.machine.step());
-        let limit = start + drive.budget;
-        let failed_wait = match self.kind.input {
-            InputStyle::Script { failed_wait, .. } => Some(failed_wait),
-            _ => None,
-        };
-        let driven = self.lookout(drive).and_then(|lookout| {
-            match self.pass(drive, limit, lookout, monitor)? {
-                // The step is known only once the machine is past it, so it runs there again.
-                (_, Some(step)) if step < self.machine.step().0 => {
-                    self.go_back(mark.clone())?;
-                    let (driven, _) = self.pass(drive, Step(step), None, Monitor::default())?;
-                    Ok(Driven { halt: Halt::Reached, ..driven })
+        let drive = Drive { lines: self.prepare(drive.lines.clone())?, ..drive.clone() };
+        let start = self.save_here();
+        match self.drive_from(&start, &drive, monitor) {
+            Ok(driven) => {
+                if drive.until.is_some() {
+                    // That drops the condition's own watches.
+                    self.observe(&[])?;
                 }
-                (driven, Some(_)) => Ok(Driven { halt: Halt::Reached, ..driven }),
-                (driven, None) => match self.ending() {
-                    Some(ending) if Some(&*ending.status) == failed_wait => {
-                        Err(Error::invalid(&ending.message))
-                    }
-                    _ => Ok(driven),
-                },
+                Ok(driven)
             }
-        });
-        match driven {
-            Ok(_) if drive.until.is_none() => driven,
-            Ok(_) => self.observe(&[]).and(driven),
-            Err(_) => self.go_back(mark).and(driven),
+            Err(error) => {
+                self.go_back(&start)?;
+                Err(error)
+            }
         }
     }
 
-    /// Learns whether the machine asks for input or has ended, without taking a step.
-    pub(super) fn note_standing(&mut self) -> Result<()> {
-        let stop = self.machine.run(self.machine.step(), &mut self.trace)?;
-        self.past.take_in(&mut self.trace, &mut Vec::new());
-        self.note(&stop);
+    /// `start` is where the machine stands.
+    fn drive_from(&mut self, start: &Save, drive: &Drive, monitor: Monitor) -> Result<Driven> {
+        let limit = self.driver.step() + drive.budget;
+        let finder = match &drive.until {
+            Some(until) => Some(self.finder_for(until)?),
+            None => None,
+        };
+        let (mut driven, found) = self.run_once(drive, limit, finder, monitor)?;
+        let Some(step) = found else {
+            self.require_no_failed_wait()?;
+            return Ok(driven);
+        };
+        // The step is known only once the machine is past it, so it runs there again.
+        if step < self.driver.step() {
+            self.go_back(start)?;
+            driven = self.run_once(drive, step, None, Monitor::default())?.0;
+        }
+        Ok(Driven { halt: Halt::Reached, ..driven })
+    }
+
+    fn require_no_failed_wait(&self) -> Result<()> {
+        if let InputStyle::Script { failed_wait, .. } = self.kind.input
+            && let Some(ending) = self.ending()
+            && ending.status == failed_wait
+        {
+            return Err(Error::invalid(&ending.message));
+        }
         Ok(())
     }
 
-    fn note(&mut self, stop: &Stop) {
-        self.past.is_asking = *stop == Stop::NeedsInput;
-        if let Stop::Ended(outcome) = stop {
-            self.past.ending = Some(outcome.clone());
+    /// Has the machine record what `until` depends on.
+    fn finder_for<'a>(&mut self, until: &'a Until) -> Result<UntilFinder<'a>> {
+        let mut values: Vec<Value> = Vec::new();
+        let mut watches = Vec::new();
+        for (index, subject) in until.subjects().into_iter().enumerate() {
+            values.push(self.value(subject)?);
+            // No machine has a signal of such a name.
+            let name = format!("(until {index})");
+            watches.push(Watch { name, expression: self.expression(subject) });
         }
-    }
-
-    fn lookout<'a>(&mut self, drive: &'a Drive) -> Result<Option<Lookout<'a>>> {
-        let Some(until) = &drive.until else { return Ok(None) };
-        let names: Vec<&str> = match until {
-            Until::Holds(condition) => condition.signals().collect(),
-            Until::Changes(name) => vec![name],
-            Until::Event(_) => Vec::new(),
-        };
-        let values: Vec<Value> =
-            names.iter().map(|name| self.value(name)).collect::<Result<_>>()?;
-        // No machine has a signal of such a name.
-        let watch = |(index, name): (usize, &&str)| Watch {
-            name: format!("(until {index})"),
-            expression: self.expression(name),
-        };
-        let watches: Vec<Watch> = names.iter().enumerate().map(watch).collect();
         self.observe(&watches)?;
-        let id = |watch: &Watch| {
-            let at = self.trace.signals.iter().position(|signal| signal.name == watch.name)?;
-            Some(SignalId(at as u32))
+        let declared = &self.driver.trace.signals;
+        let signal_of = |watch: &Watch| {
+            let index = declared.iter().position(|signal| signal.name == watch.name)?;
+            Some(SignalId(index as u32))
         };
-        let (start, ids) = (self.machine.step(), watches.iter().map(id).collect());
-        Ok(Some(Lookout {
-            until,
-            start: start.0,
-            ids,
-            at_start: values.clone(),
-            values,
-            since: start.0,
-        }))
+        let signals = watches.iter().map(signal_of).collect();
+        Ok(UntilFinder::new(until, self.driver.step(), signals, values))
     }
 
-    /// Runs up to step `limit`, or past the step that the lookout finds.
-    fn pass(
+    /// Runs up to step `limit`, or past the step that the finder finds, which it then gives too.
+    fn run_once(
         &mut self,
         drive: &Drive,
         limit: Step,
-        mut lookout: Option<Lookout>,
+        mut finder: Option<UntilFinder>,
         monitor: Monitor,
-    ) -> Result<(Driven, Option<u64>)> {
-        let (start, output_before) = (self.machine.step(), self.past.output_bytes);
-        let counts = |live: &Self| -> BTreeMap<String, u64> {
-            live.event_counts().into_iter().map(|(kind, count)| (kind.to_owned(), count)).collect()
+    ) -> Result<(Driven, Option<Step>)> {
+        let after_lines = match self.kind.input {
+            InputStyle::Values => AfterLines::End,
+            InputStyle::Script { idle_line, .. } if drive.idles => AfterLines::Idle(idle_line),
+            _ => AfterLines::Wait,
         };
-        let counts_before = counts(self);
-        let slice = self.machine.profile().snapshot_steps.saturating_mul(SLICE_INTERVALS).max(1);
-        if !drive.lines.is_empty() && !self.past.is_asking && self.machine.holds_unused_input() {
-            self.give(Input::Reopen)?;
-        }
-        let (mut lines_given, mut output, mut found) = (0, Vec::new(), None);
-        let needs_whole_input = matches!(self.kind.input, InputStyle::Values);
-        let halt = loop {
-            let until = limit.min(self.machine.step() + slice);
-            let stop = self.machine.run(until, &mut self.trace)?;
-            let step = self.machine.step();
-            found = found.or_else(|| lookout.as_mut()?.find(&self.trace, step.0));
-            self.past.take_in(&mut self.trace, &mut output);
-            self.note(&stop);
-            let next = match (drive.lines.get(lines_given), self.kind.input) {
-                _ if stop != Stop::NeedsInput => None,
-                (Some(line), _) => Some(Input::Line(line.clone())),
-                _ if needs_whole_input => Some(Input::End),
-                (_, InputStyle::Script { idle_line: idle, .. }) if drive.idles => {
-                    Some(Input::Line(idle(limit - step).into()))
-                }
-                _ => None,
-            };
-            match (stop, next) {
-                (Stop::Ended(_), _) => break Halt::Ended,
-                _ if found.is_some() => break Halt::Reached,
-                (Stop::NeedsInput, None) => break Halt::NeedsInput,
-                _ if monitor.check().is_err() => break Halt::Interrupted,
-                (_, Some(input)) if step < limit || needs_whole_input => {
-                    self.give(input).map_err(|error| match drive.lines.get(lines_given) {
-                        Some(_) => error.at(format_args!("line {}", lines_given + 1)),
-                        None => error,
-                    })?;
-                    lines_given = drive.lines.len().min(lines_given + 1);
-                }
-                _ if step >= limit => break Halt::Budget,
-                _ => {}
+        let driver = &mut self.driver;
+        let slice = driver.machine.profile().snapshot_steps.saturating_mul(SLICE_INTERVALS).max(1);
+        let start = driver.step();
+        let output_bytes_before = driver.events.output_bytes;
+        let counts_before: BTreeMap<String, u64> =
+            driver.events.counts().map(|(kind, count)| (kind.to_owned(), count)).collect();
+        // What it wrote before is no part of this answer.
+        driver.events.take_output();
+
+        let mut found = None;
+        let advance = |driver: &mut AnyDriver| {
+            let slice_end = limit.min(driver.step() + slice);
+            let stop = driver.machine.run(slice_end, &mut driver.trace)?;
+            if let Some(finder) = &mut finder {
+                found = finder.find(&driver.trace, driver.step());
             }
+            driver.collect()?;
+            let is_interrupted = monitor.check().is_err();
+            Ok(Stretch { stop, has_reached: found.is_some(), is_interrupted })
         };
-        let mut events = counts(self);
-        events.retain(|kind, count| {
-            *count -= counts_before.get(kind).unwrap_or(&0);
-            *count > 0
-        });
-        let (steps, output_bytes) =
-            (self.machine.step() - start, self.past.output_bytes - output_before);
-        let unsent = drive.lines[lines_given..].to_vec();
-        Ok((Driven { halt, steps, unsent, output, output_bytes, events }, found))
+        let mut errand = Errand::new(&drive.lines, after_lines, limit);
+        let halt = errand.run(driver, |driver| driver, advance)?;
+
+        let mut events = BTreeMap::new();
+        for (kind, count) in driver.events.counts() {
+            let new = count - counts_before.get(kind).unwrap_or(&0);
+            if new > 0 {
+                events.insert(kind.to_owned(), new);
+            }
+        }
+        let driven = Driven {
+            halt,
+            steps: driver.step() - start,
+            unsent: errand.unsent().to_vec(),
+            output: driver.events.take_output(),
+            output_bytes: driver.events.output_bytes - output_bytes_before,
+            events,
+        };
+        Ok((driven, found))
     }
 }

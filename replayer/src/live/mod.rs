@@ -1,24 +1,25 @@
-//! A machine that is driven a request at a time. All that it is given goes into an input log, so
-//! the session can be kept as a run that replays.
+//! Adds to the model's live [`Driver`] what needs names, conditions or a store.
 //!
-//! `drive` runs it, and `past` holds what it has been given and has done.
+//! This file has watches, hooks, saves and the search. `drive` runs the machine, `until` finds
+//! where a condition first holds, and `stored` goes on from a run and keeps a session as one.
 
 mod drive;
-mod past;
+mod stored;
+mod until;
 
 use std::collections::BTreeMap;
 
+pub use tracedb_model::live::Halt;
+use tracedb_model::live::{Driver, Moment, RecentEvents};
 use tracedb_model::{
-    Depth, Error, ErrorKind, Event, GuestFolder, Hook, Input, Labels, LoggedInput, Machine,
-    MachineKind, Outcome, Playback, Result, Snapshot, Step, Symbols, Trace, Turn, Value, Watch,
-    near_names,
+    Depth, Error, ErrorKind, Event, GuestFolder, Hook, Labels, Machine, MachineKind, Outcome,
+    Result, Symbols, Trace, Turn, Value, Watch, near_names,
 };
-use tracedb_recorder::{Monitor, Recording};
-use tracedb_store::{ForkPoint, NewRun, Run, RunInfo, Store};
 
-pub use self::drive::{Drive, Driven, Halt, Until};
-use self::past::Past;
-use crate::{Relation, Replayer, Search};
+pub use self::drive::{Drive, Driven};
+use self::stored::Origin;
+pub use self::until::Until;
+use crate::{Relation, Search};
 
 /// Each holds the pages that differ from the one before.
 const SAVES_MAX: usize = 256;
@@ -28,97 +29,29 @@ const WATCHES_MAX: usize = 10_000;
 
 /// Lines of input, without their ends.
 type Lines = Vec<Vec<u8>>;
+type AnyDriver = Driver<dyn Machine, RecentEvents>;
 
 /// A machine that lasts between requests.
 pub struct Live {
-    machine: Box<dyn Machine>,
+    driver: AnyDriver,
     kind: MachineKind,
     folder: Option<GuestFolder>,
-    trace: Trace,
     origin: Option<Origin>,
     symbols: Symbols,
     watches: Vec<Watch>,
-    /// The set of labels of each signal that has one, and those sets.
-    labels: (BTreeMap<String, String>, Labels),
-    past: Past,
-    saves: BTreeMap<String, Mark>,
+    /// For each signal that has labels, the name of their set in `labels`.
+    label_sets: BTreeMap<String, String>,
+    labels: Labels,
+    saves: BTreeMap<String, Save>,
+    /// With the number of clues that it has had.
     search: Option<(Search, usize)>,
 }
 
-/// The recorded position that a session began at.
-struct Origin {
-    run: Run,
-    step: Step,
-    inputs_given: u64,
-}
-
-/// A moment that a session can go back to.
+/// A moment that a session can go back to, and what it had seen by then.
 #[derive(Clone)]
-struct Mark {
-    state: Snapshot,
-    past: Past,
-}
-
-impl Replayer {
-    /// A session that goes on from a step of a run, without the rest of its input log.
-    pub fn go_live(
-        &self,
-        run: &Run,
-        step: Step,
-        kind: MachineKind,
-        folder: Option<GuestFolder>,
-    ) -> Result<Live> {
-        let Playback { mut machine, inputs_given, .. } = self.seek(run, step)?;
-        let mut live = Live::new(kind.load_in(&run.recipe()?, folder.as_ref())?, kind, folder)?;
-        live.machine.restore(&machine.snapshot())?;
-        live.origin = Some(Origin { run: run.clone(), step, inputs_given });
-        (live.symbols, live.watches) = (run.symbols()?.clone(), run.watches().to_vec());
-        live.past.turn = run.turn_at(step)?.0;
-        live.observe(&[])?;
-        live.note_standing()?;
-        Ok(live)
-    }
-
-    /// Stores a session up to its present step. The session goes on.
-    pub fn keep(
-        &self,
-        live: &Live,
-        store: &Store,
-        new: NewRun,
-        monitor: Monitor,
-    ) -> Result<RunInfo> {
-        let stop = LoggedInput { step: live.machine.step().0, input: Input::Stop };
-        let stop = Some(stop).filter(|_| live.past.ending.is_none());
-        let own = live.past.inputs.clone().into_iter().chain(stop).map(Ok);
-        let mut new = live.new_run(new);
-        let log: Box<dyn Iterator<Item = _> + Send> = match &live.origin {
-            Some(origin) if origin.can_be_shared_by(&new, &*live.machine)? => {
-                let mut recording = self.record_up_to(&origin.run, origin.step, new, monitor)?;
-                recording.playback.follow(own)?;
-                return live.finish_kept(recording);
-            }
-            Some(Origin { run, step, inputs_given }) => {
-                new.fork_of = Some(ForkPoint { run: run.name().to_owned(), step: (*step).0 });
-                Box::new(run.inputs(0).take(*inputs_given as usize).chain(own))
-            }
-            None => Box::new(own),
-        };
-        let playback = Playback::new(self.load_recipe(&live.machine.recipe())?, log)?;
-        live.finish_kept(Recording::start(store, new, playback, monitor)?)
-    }
-}
-
-impl Origin {
-    /// Whether the run has stored its past just as `new` would.
-    fn can_be_shared_by(&self, new: &NewRun, machine: &dyn Machine) -> Result<bool> {
-        let (run, recipe) = (&self.run, machine.recipe());
-        let stored = run.store().find_run(run.name())?;
-        Ok(run.info().digest.is_some()
-            && stored.is_some_and(|stored| stored.info() == run.info())
-            && (run.info().depth, run.watches()) == (new.depth, &new.watches)
-            && *run.symbols()? == new.symbols
-            && (run.files().len(), run.settings()?) == (recipe.files.len(), recipe.settings))
-    }
+struct Save {
+    moment: Moment,
+    events: RecentEvents,
 }
 
 impl Live {
@@ -129,15 +62,14 @@ impl Live {
         folder: Option<GuestFolder>,
     ) -> Result<Self> {
         let mut live = Self {
-            machine,
+            driver: Driver::new(machine, Vec::new(), RecentEvents::default()),
             kind,
             folder,
-            trace: Trace::default(),
             origin: None,
             symbols: Symbols::default(),
             watches: Vec::new(),
-            labels: Default::default(),
-            past: Past::default(),
+            label_sets: BTreeMap::new(),
+            labels: Labels::new(),
             saves: BTreeMap::new(),
             search: None,
         };
@@ -150,7 +82,7 @@ impl Live {
     }
 
     pub fn machine(&self) -> &dyn Machine {
-        &*self.machine
+        &*self.driver.machine
     }
 
     pub fn symbols(&self) -> &Symbols {
@@ -167,42 +99,40 @@ impl Live {
     }
 
     pub fn turn(&self) -> Turn {
-        Turn(self.past.turn)
+        self.driver.events.turn
     }
 
     /// How the program ended, if it has.
     pub fn ending(&self) -> Option<&Outcome> {
-        self.past.ending.as_ref()
+        self.driver.ending()
     }
 
     /// How many events of each kind the session has seen.
     pub fn event_counts(&self) -> BTreeMap<&str, u64> {
-        self.past.events.iter().map(|(kind, heard)| (kind.as_str(), heard.count)).collect()
+        self.driver.events.counts().collect()
     }
 
     /// The latest events of a kind.
     pub fn events(&self, kind: &str) -> impl Iterator<Item = &Event> {
-        self.past.events.get(kind).into_iter().flat_map(past::Heard::latest)
+        self.driver.events.latest(kind)
     }
 
     /// The present value of a watch, a symbol or an expression.
     pub fn value(&self, name: &str) -> Result<Value> {
-        self.machine.value(&self.expression(name)).map_err(|error| self.explain(name, error))
+        self.driver.machine.value(&self.expression(name)).map_err(|error| self.explain(name, error))
     }
 
     /// The name of a signal's present value, such as an object's.
     pub fn label(&self, name: &str) -> Option<&str> {
-        let (sets, labels) = &self.labels;
         let value = self.value(name).ok()?.as_int()?.try_into().ok()?;
-        labels.get(sets.get(&self.expression(name))?)?.get(&value).map(String::as_str)
+        let set = self.label_sets.get(&self.expression(name))?;
+        self.labels.get(set)?.get(&value).map(String::as_str)
     }
 
     pub fn poke(&mut self, name: &str, value: Value) -> Result<()> {
         self.require_running()?;
         self.value(name)?;
-        let poked = self.give(Input::Poke { signal: self.expression(name), value });
-        self.past.take_in(&mut self.trace, &mut Vec::new());
-        poked
+        self.driver.poke(self.expression(name), value)
     }
 
     /// Has a symbol, each element of an array or an expression stored as a signal when the session
@@ -216,17 +146,21 @@ impl Live {
             None => self.symbols.watches_for(subject),
         };
         for Watch { expression, .. } in &watches {
-            self.machine.value(expression).map_err(|error| self.explain(subject, error))?;
+            self.driver.machine.value(expression).map_err(|error| self.explain(subject, error))?;
         }
         self.add_watches(watches)
     }
 
     /// Adds names, with the watches and hooks among them.
     pub fn add_symbols(&mut self, newer: Symbols) -> Result<()> {
-        let (watches, before) = (newer.watches(), self.symbols.clone());
+        let watches = newer.watches();
+        let before = self.symbols.clone();
         self.symbols.extend(newer);
         let added = self.prepare(Vec::new()).and_then(|_| self.add_watches(watches));
-        added.inspect_err(|_| self.symbols = before)
+        if added.is_err() {
+            self.symbols = before;
+        }
+        added
     }
 
     /// Has each call of a routine from now on made an event.
@@ -248,10 +182,12 @@ impl Live {
         self.watches.splice(0..0, newer);
         self.watches.sort_by(|left, right| left.name.cmp(&right.name));
         self.watches.dedup_by(|later, earlier| later.name == earlier.name);
-        self.observe(&[]).or_else(|error| {
+        let observed = self.observe(&[]);
+        if observed.is_err() {
             self.watches = before;
-            self.observe(&[]).and(Err(error))
-        })
+            self.observe(&[])?;
+        }
+        observed
     }
 
     /// Keeps the places of the search so far that fit the memory as it is now. A search that is
@@ -262,11 +198,12 @@ impl Live {
         types: &[String],
         anew: bool,
     ) -> Result<(&Search, &Symbols)> {
-        if self.machine.regions().is_empty() {
+        if self.driver.machine.regions().is_empty() {
             return Err(Error::invalid("this machine has no memory to search"));
         }
         if anew || self.search.is_none() {
-            let search = Search::new(types, [relation].into_iter(), self.machine.byte_order())?;
+            let search =
+                Search::new(types, [relation].into_iter(), self.driver.machine.byte_order())?;
             self.search = Some((search, 0));
         }
         let (search, clues) = self.search.as_mut().expect("just begun");
@@ -274,7 +211,7 @@ impl Live {
             return Err(Error::limit(format!("a search takes {CLUES_MAX} clues: begin a new one")));
         }
         *clues += 1;
-        search.narrow(&self.machine.regions(), relation);
+        search.narrow(&self.driver.machine.regions(), relation);
         Ok((search, &self.symbols))
     }
 
@@ -283,8 +220,8 @@ impl Live {
             let cause = format!("a session may have {SAVES_MAX} saves: save over an old one");
             return Err(Error::limit(cause));
         }
-        let mark = self.mark();
-        self.saves.insert(name.to_owned(), mark);
+        let save = self.save_here();
+        self.saves.insert(name.to_owned(), save);
         Ok(())
     }
 
@@ -292,8 +229,8 @@ impl Live {
     pub fn restore(&mut self, name: &str) -> Result<()> {
         let names: Vec<&str> = self.saves().collect();
         let unknown = || Error::not_found(format!("there is no save `{name}` among {names:?}"));
-        let mark = self.saves.get(name).ok_or_else(unknown)?.clone();
-        self.go_back(mark)
+        let save = self.saves.get(name).ok_or_else(unknown)?.clone();
+        self.go_back(&save)
     }
 
     /// The name of each save.
@@ -305,31 +242,14 @@ impl Live {
     /// into a new machine that has them.
     fn prepare(&mut self, lines: Lines) -> Result<Lines> {
         let symbols = self.symbols.with_watches(&self.watches);
-        if let Some(recipe) = self.machine.recipe_for(&symbols, &lines)? {
+        if let Some(recipe) = self.driver.machine.recipe_for(&symbols, &lines)? {
             let mut machine = self.kind.load_in(&recipe, self.folder.as_ref())?;
-            machine.restore(&self.machine.snapshot())?;
-            self.machine = machine;
+            machine.restore(&self.driver.machine.snapshot())?;
+            self.driver.machine = machine;
             self.observe(&[])?;
         }
-        let acting = self.machine.check_lines(lines, &symbols)?;
+        let acting = self.driver.machine.check_lines(lines, &symbols)?;
         Ok(acting.into_iter().map(|line| line.text).collect())
-    }
-
-    /// Completes a recording of the session, unless it has come out another way.
-    fn finish_kept(&self, mut recording: Recording) -> Result<RunInfo> {
-        let ending = recording.run_to(Step::MAX)?;
-        let (kept, live) = (&recording.playback.machine, &self.machine);
-        match ending.filter(|_| (kept.step(), kept.regions()) == (live.step(), live.regions())) {
-            Some(outcome) => Ok(recording.finish_as(outcome)?.0),
-            None => Err(Error::invalid(
-                "the session does not replay to where it stands, so the run stays incomplete: \
-                 the program may now see other files than it did",
-            )),
-        }
-    }
-
-    fn new_run(&self, new: NewRun) -> NewRun {
-        NewRun { watches: self.watches.clone(), symbols: self.symbols.clone(), ..new }
     }
 
     fn expression(&self, name: &str) -> String {
@@ -342,45 +262,44 @@ impl Live {
         if error.kind() != ErrorKind::NotFound {
             return error;
         }
-        let forms = self.machine.expression_forms();
+        let forms = self.driver.machine.expression_forms();
         let symbols = self.symbols.data().map(|symbol| &symbol.name);
         let names = symbols.chain(self.watches.iter().map(|watch| &watch.name)).chain(&forms);
-        let (near, forms) = (near_names(name, names.map(String::as_str)), forms.join(", "));
+        let near = near_names(name, names.map(String::as_str));
+        let forms = forms.join(", ");
         Error::not_found(format!("there is no `{name}`{near}\nThe machine knows {forms}."))
     }
 
     fn require_running(&self) -> Result<()> {
-        self.ending().map_or(Ok(()), |outcome| {
-            Err(Error::invalid(format!("the program has ended with {outcome}: restore a save")))
-        })
-    }
-
-    fn give(&mut self, input: Input) -> Result<()> {
-        self.machine.give(&input, &mut self.trace)?;
-        self.past.inputs.push(LoggedInput { step: self.machine.step().0, input });
-        Ok(())
+        let running = self.driver.require_running();
+        running.map_err(|error| Error::invalid(format!("{error}: restore a save")))
     }
 
     /// Starts a new trace, which has the present value of each watch and of `extra`.
     fn observe(&mut self, extra: &[Watch]) -> Result<()> {
         // A sampled machine shows every step only at the full depth.
-        let is_sampled = !extra.is_empty() && self.machine.profile().sampled;
+        let is_sampled = !extra.is_empty() && self.driver.machine.profile().sampled;
         let depth = if is_sampled { Depth::Full } else { Depth::Signals };
-        self.trace = Trace::default();
-        self.machine.observe(depth, &[&self.watches, extra].concat(), &mut self.trace)?;
-        let sets =
-            self.trace.signals.iter().filter_map(|it| Some((it.name.clone(), it.labels.clone()?)));
-        self.labels = (sets.collect(), std::mem::take(&mut self.trace.labels));
+        let Driver { machine, trace, .. } = &mut self.driver;
+        *trace = Trace::default();
+        machine.observe(depth, &[&self.watches, extra].concat(), trace)?;
+        self.label_sets.clear();
+        for signal in &trace.signals {
+            if let Some(set) = &signal.labels {
+                self.label_sets.insert(signal.name.clone(), set.clone());
+            }
+        }
+        self.labels = std::mem::take(&mut trace.labels);
         Ok(())
     }
 
-    fn mark(&mut self) -> Mark {
-        Mark { state: self.machine.snapshot(), past: self.past.clone() }
+    fn save_here(&mut self) -> Save {
+        Save { moment: self.driver.save(), events: self.driver.events.clone() }
     }
 
-    fn go_back(&mut self, mark: Mark) -> Result<()> {
-        self.machine.restore(&mark.state)?;
-        self.past = mark.past;
+    fn go_back(&mut self, save: &Save) -> Result<()> {
+        self.driver.restore(&save.moment, Machine::restore)?;
+        self.driver.events = save.events.clone();
         self.observe(&[])
     }
 }

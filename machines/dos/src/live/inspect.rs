@@ -4,10 +4,13 @@ use std::ops::Range;
 
 use tracedb_model::{ByteOrder, Error, Frame, Machine, MemoryType, PAGE_BYTES, Result, Value};
 
-use super::{KEPT_MAX, Saved, Session};
+use super::{Saved, Session};
 use crate::memory::{Far, MEMORY_BYTES, VIDEO_WINDOW};
 use crate::observe::{Dependence, Watcher, explain};
 use crate::script::symbol_meaning;
+
+/// The most accesses that wait to be taken. Later ones are dropped.
+const ACCESSES_MAX: usize = 1_000_000;
 
 /// A read or write of watched memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,52 +41,49 @@ impl Session {
     /// The linear address of a symbol, or of an address in any form.
     pub fn address(&self, name: &str) -> Result<u32> {
         let meaning = self.meaning(name);
-        self.machine
-            .extent(&meaning)
-            .map_or_else(|| self.machine.layout.address(&meaning), |range| Ok(range.start.0 as u32))
+        match self.driver.machine.extent(&meaning) {
+            Some(range) => Ok(range.start.0 as u32),
+            None => self.driver.machine.layout.address(&meaning),
+        }
     }
 
     /// The present value of a symbol or an expression, such as `AX` or `u16[dgroup:0042]`.
     pub fn value(&self, name: &str) -> Result<Value> {
-        self.machine_value(&self.meaning(name))
-    }
-
-    pub(super) fn machine_value(&self, expression: &str) -> Result<Value> {
-        self.machine.value(expression)
+        self.driver.machine.value(&self.meaning(name))
     }
 
     fn range(&self, address: &str, bytes: usize) -> Result<Range<u32>> {
         let start = self.address(address)?;
-        let end = (start as usize).checked_add(bytes).filter(|&end| end <= MEMORY_BYTES);
-        Ok(start..end.ok_or_else(|| {
-            Error::invalid(format!("{bytes} bytes at `{address}` pass the end of memory"))
-        })? as u32)
+        match (start as usize).checked_add(bytes) {
+            Some(end) if end <= MEMORY_BYTES => Ok(start..end as u32),
+            _ => {
+                Err(Error::invalid(format!("{bytes} bytes at `{address}` pass the end of memory")))
+            }
+        }
     }
 
     pub fn read(&self, address: &str, bytes: usize) -> Result<&[u8]> {
-        Ok(&self.machine.pc.memory.bytes()[self.range(address, bytes)?.start as usize..][..bytes])
+        let range = self.range(address, bytes)?;
+        Ok(&self.driver.machine.pc.memory.bytes()[range.start as usize..range.end as usize])
     }
 
     pub fn write(&mut self, address: &str, bytes: &[u8]) -> Result<()> {
-        let range = self.range(address, bytes.len())?;
-        range
-            .zip(bytes)
-            .try_for_each(|(at, &byte)| self.poke_expression(format!("u8[{at:#x}]"), byte.into()))
+        for (at, &byte) in self.range(address, bytes.len())?.zip(bytes) {
+            self.driver.poke(format!("u8[{at:#x}]"), byte.into())?;
+        }
+        Ok(())
     }
 
     pub fn frame(&self) -> Frame {
-        self.machine.pc.screen().frame()
+        self.driver.machine.pc.screen().frame()
     }
 
     /// The place and text of `count` instructions from `address` on.
     pub fn disassemble(&self, address: &str, count: usize) -> Result<Vec<(Far, String)>> {
         let linear = self.address(address)?;
-        let start = self
-            .machine
-            .layout
-            .far(address)
-            .unwrap_or(Far::new((linear >> 4) as u16, linear as u16 & 15));
-        Ok(explain::listing(&self.machine.pc, start).take(count).collect())
+        let nearest = Far::new((linear >> 4) as u16, linear as u16 & 15);
+        let start = self.driver.machine.layout.far(address).unwrap_or(nearest);
+        Ok(explain::listing(&self.driver.machine.pc, start).take(count).collect())
     }
 
     /// The addresses in the first 640 KB that hold `value` as the type `ty`, such as `u16`.
@@ -98,12 +98,15 @@ impl Session {
         ty: &str,
         value: impl Into<Value>,
     ) -> Result<Vec<u32>> {
-        let (ty, memory) = (memory_type(ty)?, self.machine.pc.memory.bytes());
+        let ty = memory_type(ty)?;
+        let memory = self.driver.machine.pc.memory.bytes();
         let mut wanted = ty.encode(&value.into())?;
         // What follows the end of a string does not matter.
-        while ty.signal_type() == tracedb_model::SignalType::Text
-            && wanted.pop_if(|byte| *byte == 0).is_some()
-        {}
+        if ty.signal_type() == tracedb_model::SignalType::Text {
+            while wanted.last() == Some(&0) {
+                wanted.pop();
+            }
+        }
         let holds = |&address: &u32| {
             memory.get(address as usize..).is_some_and(|bytes| bytes.starts_with(&wanted))
         };
@@ -112,8 +115,8 @@ impl Session {
 
     /// The addresses in the first 640 KB whose bytes differ from those in `saved`.
     pub fn changed_since(&self, saved: &Saved) -> Vec<u32> {
-        let pages = saved.snapshot.pages.iter().take(VIDEO_WINDOW as usize / PAGE_BYTES);
-        let pairs = pages.flat_map(|page| page.iter()).zip(self.machine.pc.memory.bytes());
+        let pages = saved.moment.snapshot().pages.iter().take(VIDEO_WINDOW as usize / PAGE_BYTES);
+        let pairs = pages.flat_map(|page| page.iter()).zip(self.driver.machine.pc.memory.bytes());
         (0..).zip(pairs).filter(|(_, (old, new))| old != new).map(|(address, _)| address).collect()
     }
 
@@ -132,7 +135,8 @@ impl Session {
     }
 
     pub fn unwatch(&mut self) {
-        (self.written, self.read) = (Vec::new(), Vec::new());
+        self.written.clear();
+        self.read.clear();
         self.arm(false);
     }
 
@@ -145,51 +149,42 @@ impl Session {
         let each_step = (single_steps || !self.read.is_empty()).then_some(Dependence::Anything);
         let dependences =
             self.written.iter().cloned().map(Dependence::Memory).chain(each_step).collect();
-        let memory = &mut self.machine.pc.memory;
+        let memory = &mut self.driver.machine.pc.memory;
         memory.log_reads(!self.read.is_empty());
-        self.machine.watcher.serve(Watcher::LIVE, dependences, memory);
+        self.driver.machine.watcher.serve(Watcher::LIVE, dependences, memory);
     }
 
+    /// Takes what the memory has logged of the instruction at `by`, and keeps what is watched.
     pub(super) fn note_accesses(&mut self, by: Far) {
-        let (step, memory) = (self.machine.step(), &mut self.machine.pc.memory);
-        if !self.read.is_empty() || !memory.writes.is_empty() {
-            let is_in = |ranges: &[Range<u32>], access: &Access| {
-                ranges.iter().any(|range| range.contains(&access.address))
-            };
-            let reads = memory.take_reads();
-            let writes: Vec<_> = (memory.writes.drain(..).flat_map(|write| {
-                let bytes = write
-                    .old
-                    .to_le_bytes()
-                    .into_iter()
-                    .zip(write.new.to_le_bytes())
-                    .take(write.bytes.into());
-                (write.address..).zip(bytes).map(|(address, (old, new))| Access {
-                    step: step.0,
-                    by,
-                    address,
-                    old,
-                    new: Some(new),
-                })
-            }))
-            .collect();
-            let reads = reads.into_iter().map(|address| Access {
-                step: step.0,
-                by,
-                address,
-                old: memory.bytes()[address as usize],
-                new: None,
-            });
-            let mut reads: Vec<_> = reads.filter(|read| is_in(&self.read, read)).collect();
-            for read in &mut reads {
-                read.old = writes
-                    .iter()
-                    .find(|write| write.address == read.address)
-                    .map_or(read.old, |write| write.old);
-            }
-            let room = KEPT_MAX.saturating_sub(self.accesses.len());
-            let writes = writes.into_iter().filter(|write| is_in(&self.written, write));
-            self.accesses.extend(reads.into_iter().chain(writes).take(room));
+        let step = self.step();
+        let memory = &mut self.driver.machine.pc.memory;
+        if self.read.is_empty() && memory.writes.is_empty() {
+            return;
         }
+        let mut writes = Vec::new();
+        for write in memory.writes.drain(..) {
+            let old = write.old.to_le_bytes();
+            let new = write.new.to_le_bytes();
+            for (address, index) in (write.address..).zip(0..usize::from(write.bytes)) {
+                writes.push(Access { step, by, address, old: old[index], new: Some(new[index]) });
+            }
+        }
+        for address in memory.take_reads() {
+            if is_among(&self.read, address) {
+                // The same instruction may have written the byte since.
+                let old = match writes.iter().find(|write| write.address == address) {
+                    Some(write) => write.old,
+                    None => memory.bytes()[address as usize],
+                };
+                self.accesses.push(Access { step, by, address, old, new: None });
+            }
+        }
+        writes.retain(|write| is_among(&self.written, write.address));
+        self.accesses.append(&mut writes);
+        self.accesses.truncate(ACCESSES_MAX);
     }
+}
+
+fn is_among(ranges: &[Range<u32>], address: u32) -> bool {
+    ranges.iter().any(|range| range.contains(&address))
 }

@@ -1,16 +1,19 @@
-//! Drives a machine from a test or another program, and logs all that it does as inputs.
+//! Drives a DOS machine from a test or another program.
+//!
+//! The model's [`Driver`] logs its inputs, saves it and runs its lines. [`Session`] adds what is
+//! DOS's own: script lines as methods, `inspect` for memory, and `routines` for calls.
 
 mod inspect;
-mod log;
 mod routines;
 
 use std::any::Any;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+pub use tracedb_model::live::LiveEvent;
+use tracedb_model::live::{Backlog, Driver, Errand, Halt, Moment, Stretch};
 use tracedb_model::{
-    Depth, Error, Input, LoggedInput, Machine, Outcome, Recipe, Result, Snapshot, Stop, Symbols,
-    Trace, Value, kinds,
+    Depth, Error, Input, LoggedInput, Machine, Outcome, Recipe, Result, Stop, Symbols, Value,
 };
 
 use crate::cpu::{SP, SS};
@@ -19,27 +22,12 @@ use crate::memory::Far;
 use crate::script::{self, BUDGET_STEPS, Line, symbol_meaning};
 use crate::setup::Setup;
 pub use inspect::Access;
-use log::Log;
 pub use routines::{Call, Reach};
-
-/// The most events, and the most accesses, that wait to be taken. Later ones are dropped.
-const KEPT_MAX: usize = 1_000_000;
-
-/// Something that happened in a session.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LiveEvent {
-    pub step: u64,
-    /// Such as `call`, `random`, `file` or `speaker`.
-    pub kind: String,
-    /// An object.
-    pub fields: serde_json::Value,
-}
 
 /// A moment of a session, with the inputs that led to it.
 #[derive(Clone, Debug)]
 pub struct Saved {
-    snapshot: Snapshot,
-    log: Log,
+    moment: Moment,
     announced: Vec<(u32, Far)>,
 }
 
@@ -63,12 +51,8 @@ pub struct Saved {
 /// # Ok::<(), tracedb_model::Error>(())
 /// ```
 pub struct Session {
-    machine: DosMachine,
+    driver: Driver<DosMachine, Backlog>,
     symbols: Symbols,
-    log: Log,
-    trace: Trace,
-    output: Vec<u8>,
-    events: Vec<LiveEvent>,
     handlers: FxHashMap<u32, routines::Handler>,
     /// Calls that a handler has seen and whose first instruction has yet to run, with their stacks.
     announced: Vec<(u32, Far)>,
@@ -88,35 +72,32 @@ impl Session {
             .downcast()
             .map_err(|_| Error::invalid("it is no DOS machine"))?;
         let mut session = Self {
-            machine: *machine,
+            driver: Driver::new(machine, inputs, Backlog::default()),
             symbols: Symbols::default(),
-            log: Log::default(),
-            trace: Trace::default(),
-            output: Vec::new(),
-            events: Vec::new(),
             handlers: FxHashMap::default(),
             announced: Vec::new(),
             written: Vec::new(),
             read: Vec::new(),
             accesses: Vec::new(),
         };
-        inputs.into_iter().for_each(|input| session.log.push(input));
-        session.machine.observe(Depth::Signals, &[], &mut session.trace)?;
-        session.abandon_line()?;
+        let Driver { machine, trace, .. } = &mut session.driver;
+        machine.observe(Depth::Signals, &[], trace)?;
+        session.note_ending();
+        session.driver.drop_unused_input()?;
         Ok(session)
     }
 
     pub fn machine(&self) -> &DosMachine {
-        &self.machine
+        &self.driver.machine
     }
 
     pub fn step(&self) -> u64 {
-        self.machine.step().0
+        self.driver.step().0
     }
 
     /// How the program ended, once it has.
     pub fn outcome(&self) -> Option<&Outcome> {
-        self.machine.outcome()
+        self.driver.machine.outcome()
     }
 
     /// Adds names. Hooks among them are not set: see [`Setup::add_hooks`] and [`Session::on_call`].
@@ -130,12 +111,12 @@ impl Session {
 
     /// What the program has written to standard output since the last call.
     pub fn take_output(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.output)
+        std::mem::take(&mut self.driver.events.output)
     }
 
     /// The events since the last call, up to a million, without inputs, outputs and frames.
     pub fn take_events(&mut self) -> Vec<LiveEvent> {
-        std::mem::take(&mut self.events)
+        std::mem::take(&mut self.driver.events.events)
     }
 
     /// Carries out lines of a script. If the program ends, only a wait for something is an error.
@@ -143,12 +124,15 @@ impl Session {
         let mut lines = Vec::new();
         for text in script::lines(script) {
             let mut meaning = |name: &str| symbol_meaning(&self.symbols, name);
-            let line = Line::parse(text, &self.machine.layout, &mut meaning);
+            let line = Line::parse(text, &self.driver.machine.layout, &mut meaning);
             lines.extend(line.map_err(|error| error.at(format!("`{}`", text.trim())))?);
         }
         for line in lines {
-            let was_met = self.drive(&line.without_symbols, &mut |_| false)?.is_some();
-            if let (Some(outcome), false, true) = (self.outcome(), was_met, line.is_conditional()) {
+            let halt = self.drive(&line.without_symbols, &mut |_| false)?;
+            if halt == Halt::Ended
+                && line.is_conditional()
+                && let Some(outcome) = self.outcome()
+            {
                 return Err(Error::invalid(format!(
                     "`{}` waited in vain: the program ended with {outcome}",
                     line.text
@@ -202,53 +186,23 @@ impl Session {
 
     /// Sets a symbol, memory such as `u8[dgroup:0042]`, a register, a flag, or `basic.seed`.
     pub fn poke(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
-        self.poke_expression(self.meaning(name), value.into())
-    }
-
-    fn poke_expression(&mut self, signal: String, value: Value) -> Result<()> {
-        self.require_running()?;
-        self.give(Input::Poke { signal, value })
+        self.driver.poke(self.meaning(name), value.into())
     }
 
     pub fn save(&mut self) -> Saved {
-        Saved {
-            snapshot: self.machine.snapshot(),
-            log: self.log.share(),
-            announced: self.announced.clone(),
-        }
+        Saved { moment: self.driver.save(), announced: self.announced.clone() }
     }
 
     /// Goes to a moment that this session saved. Handlers, watches and symbols stay as they are.
     pub fn restore(&mut self, saved: &Saved) -> Result<()> {
-        self.machine.rewind(&saved.snapshot)?;
-        (self.log, self.announced) = (saved.log.clone(), saved.announced.clone());
+        self.driver.restore(&saved.moment, DosMachine::rewind)?;
+        self.announced.clone_from(&saved.announced);
         Ok(())
     }
 
     /// What records or replays the way to the present moment.
     pub fn recording(&self) -> (Recipe, Vec<LoggedInput>) {
-        let mut inputs = self.log.to_vec();
-        if self.outcome().is_none() {
-            inputs.push(LoggedInput { step: self.step(), input: Input::Stop });
-        }
-        (self.machine.recipe(), inputs)
-    }
-
-    fn require_running(&self) -> Result<()> {
-        self.outcome().map_or(Ok(()), |outcome| {
-            Err(Error::invalid(format!("the program has ended with {outcome}")))
-        })
-    }
-
-    fn give(&mut self, input: Input) -> Result<()> {
-        self.machine.give(&input, &mut self.trace)?;
-        self.log.push(LoggedInput { step: self.step(), input });
-        Ok(())
-    }
-
-    fn abandon_line(&mut self) -> Result<()> {
-        let has_line = self.machine.holds_unused_input() && self.outcome().is_none();
-        if has_line { self.give(Input::Reopen) } else { Ok(()) }
+        (self.driver.machine.recipe(), self.driver.inputs_to_here())
     }
 
     fn drive_until(
@@ -257,75 +211,77 @@ impl Session {
         budget: u64,
         is_done: &mut dyn FnMut(&Self) -> bool,
     ) -> Result<()> {
-        match (self.drive(&format!("wait {budget} steps"), is_done)?, self.outcome()) {
-            (Some(true), _) => Ok(()),
-            (_, Some(outcome)) => {
-                Err(Error::invalid(format!("the program ended before {what}, with {outcome}")))
-            }
-            _ => Err(Error::limit(format!("waited {budget} steps in vain for {what}"))),
+        if self.drive(&format!("wait {budget} steps"), is_done)? == Halt::Reached {
+            return Ok(());
         }
+        Err(match self.outcome() {
+            Some(outcome) => {
+                Error::invalid(format!("the program ended before {what}, with {outcome}"))
+            }
+            None => Error::limit(format!("waited {budget} steps in vain for {what}")),
+        })
     }
 
-    /// Runs a line to its end, or until `is_done`, and says whether it was the latter. None if the
-    /// program ended first.
-    fn drive(
-        &mut self,
-        line: &str,
-        is_done: &mut dyn FnMut(&Self) -> bool,
-    ) -> Result<Option<bool>> {
-        self.require_running()?;
+    /// Runs a line to its end, or until `is_done`, or until the program ends.
+    fn drive(&mut self, line: &str, is_done: &mut dyn FnMut(&Self) -> bool) -> Result<Halt> {
         // At its limit the machine ends, and asks for no line.
-        if self.machine.reason_to_stop(u64::MAX, &mut self.trace) != Some(Stop::NeedsInput) {
-            self.collect();
-            return self.require_running().map(|()| None);
+        if let Some(stop) = self.reason_to_stop() {
+            self.driver.note(&stop);
         }
-        self.give(Input::Line(line.as_bytes().to_vec()))?;
-        let result = self.follow_line(is_done);
-        self.collect();
-        self.abandon_line().and(result)
+        self.driver.collect()?;
+        self.driver.require_running()?;
+
+        self.driver.give(Input::Line(line.as_bytes().to_vec()))?;
+        let advance = |session: &mut Self| session.advance(is_done);
+        let halt = Errand::use_up_input().run(self, |session| &mut session.driver, advance);
+        // Even after an error, the session is left ready for another line.
+        self.note_ending();
+        self.driver.collect()?;
+        self.driver.drop_unused_input()?;
+        halt
     }
 
-    fn follow_line(&mut self, is_done: &mut dyn FnMut(&Self) -> bool) -> Result<Option<bool>> {
-        while self.machine.runner().has_line() {
-            if self.outcome().is_none()
-                && let Some(complaint) = self.machine.runner().overdue(&self.machine.pc)
-            {
-                return Err(Error::limit(complaint));
-            }
-            if self.trace.is_full() {
-                self.collect();
-            }
-            if self.machine.reason_to_stop(u64::MAX, &mut self.trace).is_some() {
-                return Ok(None);
-            }
-            if !self.handlers.is_empty() {
-                self.run_handlers()?;
-            }
-            let cpu = &self.machine.pc.cpu;
-            let start = (cpu.place().linear(), cpu.far(SS, SP));
-            let slice = self.machine.advance(u64::MAX, &mut self.trace);
-            self.announced.retain(|&call| !slice.has_executed || call != start);
-            self.note_accesses(slice.last);
-            if is_done(self) {
-                return Ok(Some(true));
-            }
+    /// Runs up to the next instruction that a handler, a watch or the line has to see.
+    fn advance(&mut self, is_done: &mut dyn FnMut(&Self) -> bool) -> Result<Stretch> {
+        let machine = self.machine();
+        if !machine.runner().has_line() {
+            return Ok(Stop::NeedsInput.into());
         }
-        Ok(Some(false))
+        // Left to itself, the machine would end the run over a wait in vain.
+        if machine.outcome().is_none()
+            && let Some(complaint) = machine.runner().overdue(&machine.pc)
+        {
+            return Err(Error::limit(complaint));
+        }
+        if let Some(stop) = self.reason_to_stop() {
+            return Ok(stop.into());
+        }
+        if !self.handlers.is_empty() {
+            self.run_handlers()?;
+        }
+        let start = self.arrival();
+        let slice = self.driver.machine.advance(u64::MAX, &mut self.driver.trace);
+        if slice.has_executed {
+            self.announced.retain(|&call| call != start);
+        }
+        self.note_accesses(slice.last);
+        Ok(Stretch { has_reached: is_done(self), ..Stop::Paused.into() })
     }
 
-    fn collect(&mut self) {
-        let trace = &mut self.trace;
-        for event in &trace.events {
-            match &*String::from_utf8_lossy(trace.kind_of(event)) {
-                kinds::OUTPUT => self.output.extend_from_slice(trace.payload_of(event)),
-                kinds::INPUT | kinds::FRAME | kinds::STDERR => {}
-                _ if self.events.len() >= KEPT_MAX => {}
-                kind => {
-                    let fields = serde_json::from_slice(trace.fields_of(event)).unwrap_or_default();
-                    self.events.push(LiveEvent { step: event.step, kind: kind.to_owned(), fields });
-                }
-            }
+    /// Where the next instruction is, and the stack that it is reached with.
+    fn arrival(&self) -> (u32, Far) {
+        let cpu = &self.driver.machine.pc.cpu;
+        (cpu.place().linear(), cpu.far(SS, SP))
+    }
+
+    fn reason_to_stop(&mut self) -> Option<Stop> {
+        self.driver.machine.reason_to_stop(u64::MAX, &mut self.driver.trace)
+    }
+
+    /// A program may end in the last step of a line, before the machine is asked again.
+    fn note_ending(&mut self) {
+        if let Some(outcome) = self.outcome() {
+            self.driver.note(&Stop::Ended(outcome.clone()));
         }
-        trace.clear();
     }
 }

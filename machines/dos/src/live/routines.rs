@@ -1,6 +1,6 @@
 //! Hooking, replacing and calling the program's routines. All of it is logged as pokes.
 
-use tracedb_model::{Error, Result, Value};
+use tracedb_model::{Error, Machine, Result, Value};
 
 use super::{BUDGET_STEPS, Session};
 use crate::cpu::{AX, CS, DX, REGISTERS, SP, SS};
@@ -31,7 +31,7 @@ impl Call<'_> {
 
     /// A word on the stack, from 0 for the one pushed last: in C, the first argument.
     pub fn argument(&self, index: u16) -> u16 {
-        self.session.machine.pc.memory.word(self.arguments.plus(index.wrapping_mul(2)))
+        self.session.driver.machine.pc.memory.word(self.arguments.plus(index.wrapping_mul(2)))
     }
 
     pub fn step(&self) -> u64 {
@@ -73,7 +73,7 @@ impl Session {
         handler: impl FnMut(&mut Call) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let address = self.address(address)?;
-        self.machine.add_breakpoint(address);
+        self.driver.machine.add_breakpoint(address);
         self.handlers.insert(address, Box::new(handler));
         Ok(())
     }
@@ -97,16 +97,17 @@ impl Session {
     /// Calls the handler of the next instruction, unless it has seen this call.
     pub(super) fn run_handlers(&mut self) -> Result<()> {
         loop {
-            let pc = &self.machine.pc;
-            let arrival = (pc.cpu.place().linear(), pc.cpu.far(SS, SP));
+            let arrival = self.arrival();
+            let (address, _) = arrival;
             if self.announced.contains(&arrival) {
                 return Ok(());
             }
-            let Some(mut handler) = self.handlers.remove(&arrival.0) else { return Ok(()) };
+            let Some(mut handler) = self.handlers.remove(&address) else { return Ok(()) };
+            let pc = &self.driver.machine.pc;
             let (back, arguments) = frame(pc, was_called_far(pc));
             let result = handler(&mut Call { session: self, back, arguments });
-            self.handlers.insert(arrival.0, handler);
-            if self.machine.pc.cpu.place().linear() == arrival.0 {
+            self.handlers.insert(address, handler);
+            if self.driver.machine.pc.cpu.place().linear() == address {
                 self.announced.push(arrival);
             }
             result?;
@@ -116,8 +117,8 @@ impl Session {
     fn set_registers(&mut self, registers: &[(&str, u16)]) -> Result<()> {
         for &(name, value) in registers {
             // Setting IP wakes a halted processor, so it is set even to what it is.
-            if name == "IP" || self.machine_value(name)? != value.into() {
-                self.poke_expression(name.to_owned(), value.into())?;
+            if name == "IP" || self.driver.machine.value(name)? != value.into() {
+                self.driver.poke(name.to_owned(), value.into())?;
             }
         }
         Ok(())
@@ -129,10 +130,12 @@ impl Session {
     /// An address without a segment is taken to lie in the present code segment if it can, and
     /// else in the program's first.
     pub fn call(&mut self, address: &str, reach: Reach, arguments: &[u16]) -> Result<u32> {
-        let (cpu, layout, linear) =
-            (self.machine.pc.cpu.clone(), &self.machine.layout, self.address(address)?);
+        let cpu = self.driver.machine.pc.cpu.clone();
+        let layout = &self.driver.machine.layout;
+        let linear = self.address(address)?;
         let within = |segment: u16| {
-            Some(Far::new(segment, linear.checked_sub(16 * u32::from(segment))?.try_into().ok()?))
+            let offset = linear.checked_sub(16 * u32::from(segment))?;
+            Some(Far::new(segment, offset.try_into().ok()?))
         };
         let entry =
             layout.far(address).or_else(|| within(cpu[CS])).or_else(|| within(layout.image()));
@@ -141,21 +144,24 @@ impl Session {
         })?;
 
         // It returns to its own first instruction, which needs no room of ours in its segment.
-        let back = [entry.offset, entry.segment];
-        let words = [&back[..if reach == Reach::Far { 2 } else { 1 }], arguments].concat();
+        let mut words = match reach {
+            Reach::Near => vec![entry.offset],
+            Reach::Far => vec![entry.offset, entry.segment],
+        };
+        words.extend_from_slice(arguments);
         let top = cpu.far(SS, SP).plus((2 * words.len() as u16).wrapping_neg());
         for (index, word) in (0..).zip(words) {
-            self.poke_expression(format!("u16[{}]", top.plus(2 * index)), word.into())?;
+            self.driver.poke(format!("u16[{}]", top.plus(2 * index)), word.into())?;
         }
         self.set_registers(&[("SP", top.offset), ("CS", entry.segment), ("IP", entry.offset)])?;
-        self.machine.add_breakpoint(linear);
+        self.driver.machine.add_breakpoint(linear);
         self.drive_until(&format!("the return of {address}"), BUDGET_STEPS, &mut |session| {
-            let cpu = &session.machine.pc.cpu;
+            let cpu = &session.driver.machine.pc.cpu;
             cpu.place() == entry
                 && cpu[SS] == top.segment
                 && cpu[SP].wrapping_sub(top.offset) as i16 > 0
         })?;
-        let result = self.machine.pc.cpu.pair(DX, AX);
+        let result = self.driver.machine.pc.cpu.pair(DX, AX);
         self.set_registers(&REGISTERS.map(|(name, register)| (name, cpu[register])))?;
         self.set_registers(&[("FLAGS", cpu.flags.into()), ("IP", cpu.ip)])?;
         Ok(result)
