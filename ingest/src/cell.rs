@@ -61,7 +61,8 @@ static HEX_DIGITS: [u8; 256] = {
 /// One to sixteen hexadecimal digits, and nothing else.
 #[inline]
 pub(crate) fn hex(digits: &[u8]) -> Option<u64> {
-    let (mut number, mut all) = (0, 0);
+    let mut number = 0;
+    let mut all = 0;
     for &byte in digits {
         let digit = HEX_DIGITS[usize::from(byte)];
         number = number << 4 | u64::from(digit);

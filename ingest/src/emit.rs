@@ -142,7 +142,8 @@ impl EmitReader {
                 "this line has {this} `step` and those before have {earlier}; all need one, or none"
             )));
         }
-        let (step_before, step) = (trace.step, line.step.unwrap_or(default_step));
+        let step_before = trace.step;
+        let step = line.step.unwrap_or(default_step);
         if step < step_before {
             return Err(cell::falling_step(step_before, step));
         }
@@ -184,9 +185,7 @@ impl EmitReader {
         let mut payload = Vec::new();
         if DIALOGUE.contains(&kind.as_str()) {
             let is_plain = kind != kinds::INPUT || fields.len() == 1;
-            if let Some(text) =
-                fields.get("text").and_then(|text| text.as_str()).filter(|_| is_plain)
-            {
+            if is_plain && let Some(text) = fields.get("text").and_then(|text| text.as_str()) {
                 payload = text.into();
                 fields.shift_remove("text");
             }

@@ -188,7 +188,8 @@ impl Pump {
         let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
         let index = choose_member(&names, self.member.as_deref())?;
         let member = archive.by_index(index).map_err(broken)?;
-        let (packed, unpacked) = (self.progress.load(Relaxed), member.size());
+        let packed = self.progress.load(Relaxed);
+        let unpacked = member.size();
         limits::check_expansion(packed, unpacked, self.max_expansion)?;
         // The whole source has been read, so progress starts again with the member's share.
         let mut member = Paced { member, read: 0, packed, unpacked, progress: &self.progress };

@@ -178,7 +178,8 @@ impl FromStr for Format {
         let names = Self::ALL.map(Self::name);
         Self::ALL.into_iter().find(|format| format.name().eq_ignore_ascii_case(text)).ok_or_else(
             || {
-                let (all, near) = (names.join(", "), near_names(text, names));
+                let all = names.join(", ");
+                let near = near_names(text, names);
                 Error::invalid(format!("`{text}` is no format: use one of {all}{near}"))
             },
         )

@@ -81,7 +81,8 @@ impl Options {
             *wanted == "*" || names.iter().any(|name| name.eq_ignore_ascii_case(wanted))
         };
         if let Some(unknown) = self.hex.iter().chain(&self.text).find(|wanted| !is_known(wanted)) {
-            let (name, near) = (cell::quote(unknown), near_names(unknown, names.iter().copied()));
+            let name = cell::quote(unknown);
+            let near = near_names(unknown, names.iter().copied());
             return Err(Error::not_found(format!("no group or column is named {name}{near}")));
         }
         let lists =
@@ -174,10 +175,12 @@ impl<'a> Import<'a> {
             None => Format::recognise(head, &file_name(path)).map_err(at_path)?,
         };
         options.check_against(format)?;
-        let pattern = (format == Format::Pattern).then(|| Pattern::new(&options)).transpose()?;
-        let transcript =
-            (format == Format::Transcript).then(|| Transcript::new(&options, &head_text(head)));
-        let transcript = transcript.transpose()?;
+        let pattern = if format == Format::Pattern { Some(Pattern::new(&options)?) } else { None };
+        let transcript = if format == Format::Transcript {
+            Some(Transcript::new(&options, &head_text(head))?)
+        } else {
+            None
+        };
         Ok(Self { feed, path: path.into(), format, options, pattern, transcript, progress, stop })
     }
 
@@ -220,7 +223,8 @@ impl<'a> Import<'a> {
         })?;
         handed_over?;
         if writer.records == 0 {
-            let (path, format) = (self.path.display(), self.format);
+            let path = self.path.display();
+            let format = self.format;
             return Err(Error::invalid(format!("{path}: read as {format}, it holds no values")));
         }
         let mut recipe = self.recipe();

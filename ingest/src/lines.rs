@@ -64,7 +64,8 @@ impl<'a> Lines<'a> {
     fn refill(&mut self) -> Result<bool> {
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            self.end -= self.start;
+            self.start = 0;
         }
         if self.end > limits::LINE_BYTES {
             return Err(limits::line_too_long());
@@ -100,7 +101,8 @@ mod tests {
     fn lines_do_not_depend_on_how_reads_fall() {
         for size in 1..8 {
             let mut source = Trickle(b"a\r\n\r\nbc\rd\n\ne", size);
-            let (mut lines, mut seen) = (Lines::new(&mut source), Vec::new());
+            let mut lines = Lines::new(&mut source);
+            let mut seen = Vec::new();
             while let Some(Line { text, number, is_ended }) = lines.next().unwrap() {
                 seen.push(format!(
                     "{number}{}{}",

@@ -24,9 +24,15 @@ pub(crate) fn decode_png(file: File) -> Result<Frame> {
     let mut reader = decoder.read_info().map_err(not_png)?;
     let (width, height) = reader.info().size();
     let fits = u64::from(width) * u64::from(height) <= limits::FRAME_PIXELS;
-    let size = reader.output_buffer_size().filter(|_| fits).ok_or_else(|| {
-        Error::limit(format!("a frame has at most {} pixels", limits::FRAME_PIXELS))
-    })?;
+    let size = match reader.output_buffer_size() {
+        Some(size) if fits => size,
+        _ => {
+            return Err(Error::limit(format!(
+                "a frame has at most {} pixels",
+                limits::FRAME_PIXELS
+            )));
+        }
+    };
     let mut samples = vec![0; size];
     let info = reader.next_frame(&mut samples).map_err(not_png)?;
     let rgb = samples.chunks_exact(info.color_type.samples()).flat_map(|pixel| match *pixel {

@@ -23,7 +23,8 @@ pub struct SignalSummary {
 
 /// Every stored signal, in the order that the source declared them.
 pub fn signal_summaries(run: &Run) -> Result<Vec<SignalSummary>> {
-    let (catalog, symbols) = (run.catalog()?, run.symbols()?);
+    let catalog = run.catalog()?;
+    let symbols = run.symbols()?;
     let mut changes = vec![0; catalog.signals().len()];
     let mut last_chunk = None;
     for index in 0..run.chunk_count() {
@@ -69,8 +70,9 @@ pub fn turns(
     run: &Run,
     first: Turn,
 ) -> Result<impl Iterator<Item = Result<Exchange>> + Send + use<>> {
-    let (mut inputs, mut outputs, mut ends) =
-        (run.events(kinds::INPUT), run.events(kinds::OUTPUT), run.turn_ends());
+    let mut inputs = run.events(kinds::INPUT);
+    let mut outputs = run.events(kinds::OUTPUT);
+    let mut ends = run.turn_ends();
     let mut next_output = outputs.count_before_turn(first)?;
     let last_step = run.last_step();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
@@ -114,9 +116,11 @@ pub fn events_in_order<K: AsRef<str> + Clone + Send>(
             } else {
                 Events::get
             };
-            let next = (self.index < self.events.len())
-                .then(|| read(&mut self.events, self.index))
-                .transpose()?;
+            let next = if self.index < self.events.len() {
+                Some(read(&mut self.events, self.index)?)
+            } else {
+                None
+            };
             self.index += 1;
             Ok(std::mem::replace(&mut self.next, next))
         }

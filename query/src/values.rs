@@ -59,7 +59,10 @@ impl Subject {
         let mut any_case =
             catalog.ids().filter(|&id| catalog.signal(id).name.eq_ignore_ascii_case(&expression));
         let id = catalog.find(watch.map_or(&expression, |watch| &watch.name));
-        let id = id.or_else(|| any_case.next().filter(|_| any_case.next().is_none()));
+        let id = id.or_else(|| match (any_case.next(), any_case.next()) {
+            (Some(only), None) => Some(only),
+            _ => None,
+        });
         Ok(id.map_or(Self { stored: None, expression }, stored))
     }
 
@@ -122,7 +125,8 @@ impl Query {
     }
 
     pub fn value(&self, run: &Run, name: &str, at: &Position) -> Result<Value> {
-        let (subject, step) = (Subject::find(run, name)?, run.step_of(at)?);
+        let subject = Subject::find(run, name)?;
+        let step = run.step_of(at)?;
         match subject.stored {
             Some(id) if run.is_sampled_at(step)? => run.value_at(id, step),
             _ => self.replayed(run, name, &subject, |replay| {

@@ -69,7 +69,7 @@ impl Replayer {
         step: Step,
         pokes: Vec<(String, Value)>,
     ) -> Result<Vec<Input>> {
-        let mut trial = (!pokes.is_empty()).then(|| self.seek(parent, step)).transpose()?;
+        let mut trial = if pokes.is_empty() { None } else { Some(self.seek(parent, step)?) };
         let check = |(name, value): (String, Value)| {
             let poke = Input::Poke { signal: Subject::find(parent, &name)?.expression, value };
             let tried = trial.as_mut().map_or(Ok(()), |trial| trial.give(poke.clone()));
@@ -101,7 +101,8 @@ impl Replayer {
         let store = parent.store();
         // The step itself is recorded again, since a poke may change it. A sampled run does not
         // hold the step before, so there all is recorded again, and equal chunks are shared anyway.
-        let mut recording = match step.previous().filter(|_| !parent.info().profile.sampled) {
+        let last_shared = if parent.info().profile.sampled { None } else { step.previous() };
+        let mut recording = match last_shared {
             None => Recording::start(
                 store,
                 new,
@@ -121,12 +122,13 @@ impl Replayer {
             }
         };
         recording.run_to(step)?;
-        match recording.playback.machine.step() == step {
-            true => Ok(recording),
-            false => Err(Error::invalid(format!(
+        if recording.playback.machine.step() == step {
+            Ok(recording)
+        } else {
+            Err(Error::invalid(format!(
                 "the replay of `{}` ends before step {step}",
                 parent.name()
-            ))),
+            )))
         }
     }
 }

@@ -61,8 +61,8 @@ impl Replayer {
         let [left, right] = shrink.runs;
         let options = Options { all: false, each_category: false, ..shrink.options.clone() };
         let Some(first) = diff(left, right, &options)?.first else { return Ok(None) };
-        let ([left_preamble, left_lines], [right_preamble, right_lines]) =
-            (logged_lines(left)?, logged_lines(right)?);
+        let [left_preamble, left_lines] = logged_lines(left)?;
+        let [right_preamble, right_lines] = logged_lines(right)?;
         if let Some(line) =
             left_lines.iter().zip(&right_lines).position(|(left, right)| left != right)
         {
@@ -102,7 +102,8 @@ impl Replayer {
 
 /// The preamble and the lines of a run's input log.
 fn logged_lines(run: &Run) -> Result<[Vec<Vec<u8>>; 2]> {
-    let (mut preamble, mut lines) = (Vec::new(), Vec::new());
+    let mut preamble = Vec::new();
+    let mut lines = Vec::new();
     for logged in run.inputs(0) {
         match logged?.input {
             Input::Preamble(line) => preamble.push(line),
@@ -185,10 +186,12 @@ impl Trials<'_> {
         self.best.tries += 1;
         (self.shrink.on_try)(self.best.tries, self.best.lines);
         let store = &self.scratch.as_ref().expect("made at the first try").0;
-        let (replayer, Shrink { runs, recorders, monitor, .. }, preambles) =
-            (self.replayer, self.shrink, &self.preambles);
+        let replayer = self.replayer;
+        let Shrink { runs, recorders, monitor, .. } = self.shrink;
+        let preambles = &self.preambles;
         let record = |side: usize| {
-            let (run, name) = (runs[side], ["left", "right"][side]);
+            let run = runs[side];
+            let name = ["left", "right"][side];
             let new = NewRun {
                 replace: true,
                 depth: run.info().depth,
@@ -217,7 +220,9 @@ impl Trials<'_> {
             .first
             .filter(|first| first.key == self.best.first.key);
         let Some(first) = first else { return Ok(false) };
-        (self.best.lines, self.best.input, self.best.first) = (input.len(), input, first);
+        self.best.lines = input.len();
+        self.best.input = input;
+        self.best.first = first;
         Ok(true)
     }
 }

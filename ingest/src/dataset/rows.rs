@@ -23,7 +23,8 @@ const BATCH_ROWS: usize = 4096;
 const PICTURE_BATCH_ROWS: usize = 64;
 
 pub(super) fn sha256(path: &Path) -> io::Result<String> {
-    let (mut file, mut hasher) = (BufReader::new(File::open(path)?), Sha256::new());
+    let mut file = BufReader::new(File::open(path)?);
+    let mut hasher = Sha256::new();
     while let bytes @ [_, ..] = file.fill_buf()? {
         hasher.update(bytes);
         let count = bytes.len();
@@ -131,7 +132,8 @@ impl<T> Rows<T> {
                 .build()
         });
         let batches = batches.map_err(|error| error.at(path.display()))?;
-        let (read, row) = (Box::new(read), Row::default());
+        let read = Box::new(read);
+        let row = Row::default();
         Ok(Self {
             path,
             batches,

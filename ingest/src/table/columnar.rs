@@ -254,7 +254,8 @@ fn reader(array: &dyn Array) -> Result<Reader<'_>, DataType> {
         }
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
-            let (keys, values) = (dictionary.normalized_keys(), reader(dictionary.values())?);
+            let keys = dictionary.normalized_keys();
+            let values = reader(dictionary.values())?;
             Box::new(move |row| values(keys[row]))
         }
         _ => downcast_integer_array!(

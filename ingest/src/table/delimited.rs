@@ -215,7 +215,8 @@ pub(crate) fn read(
         row: ByteRecord::new(),
         above: ByteRecord::new(),
     };
-    let (mut header_line, rows_above) = (0, shape.rows_above_header());
+    let mut header_line = 0;
+    let rows_above = shape.rows_above_header();
     for _ in 0..=rows_above {
         let Some(line) = rows.next(writer)? else { return Ok(()) };
         header_line = line;
@@ -291,7 +292,8 @@ fn read_rows(
                 format!("expected {} values as in the header, found {}", names.len(), row.len());
             return Err(at_line(Error::invalid(problem), line));
         } else if let Some(column) = strays.find(|&column| !bare(&row[column]).is_empty()) {
-            let (number, value) = (column + 1, cell::quote(&row[column]));
+            let number = column + 1;
+            let value = cell::quote(&row[column]);
             let problem = format!("{value} is in column {number}, which has no name in the header");
             return Err(at_line(Error::invalid(problem), line));
         }

@@ -85,7 +85,8 @@ impl Table {
         };
         let step =
             step.map_or(Ok(Step(writer.records)), |column| cell::step(&cells.value(column)?))?;
-        let (step_before, change_count) = (writer.trace.step, writer.trace.changes.len());
+        let step_before = writer.trace.step;
+        let change_count = writer.trace.changes.len();
         writer.move_to(step)?;
         let written = signals.iter_mut().try_for_each(|(column, name, id)| {
             if cells.is_repeat(*column) {

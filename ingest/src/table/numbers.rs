@@ -89,7 +89,9 @@ impl Column {
                 self.looks_whole &= text.ends_with(".0");
             }
         }
-        if let (true, Some(first_text)) = (self.has_numbers, &self.first_text) {
+        if self.has_numbers
+            && let Some(first_text) = &self.first_text
+        {
             if self.looks_hex {
                 return Err(Error::invalid(format!(
                     "{first_text} stands among numbers; name the column in --hex if it is hexadecimal, or in --text"

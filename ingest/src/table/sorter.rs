@@ -75,7 +75,8 @@ fn text_of(value: &Value) -> &str {
 fn save(give: impl FnOnce(Take<'_>) -> Result<()>) -> Result<File> {
     let mut file = BufWriter::new(tempfile::tempfile().map_err(failed)?);
     give(&mut |row| {
-        let ((tag, bits), text) = (row.value.pack(), text_of(&row.value));
+        let (tag, bits) = row.value.pack();
+        let text = text_of(&row.value);
         let identity = u64::from(row.signal.0) << 8 | tag as u64;
         let words = [row.step, row.line.unwrap_or(0), identity, bits | text.len() as u64];
         file.write_all(words.map(u64::to_le_bytes).as_flattened()).map_err(failed)?;

@@ -49,7 +49,8 @@ impl Dialect for Dosbox {
                 fields.push(Field::new(name, span, Kind::Flag));
                 continue;
             }
-            let (name, span) = (cursor.name(fields.len())?, cursor.hex_value());
+            let name = cursor.name(fields.len())?;
+            let span = cursor.hex_value();
             if let Some(wide) = WIDE_REGISTERS.into_iter().find(|&wide| wide == name) {
                 fields.push(Field::new(&wide[1..], span.clone(), Kind::LowWord));
             }
@@ -62,8 +63,10 @@ impl Dialect for Dosbox {
 
 /// The instruction, without the note and the bytes that only some dialects put after it.
 fn assembly(code: &[u8]) -> Option<String> {
-    let code = code.strip_prefix(b" ").filter(|_| memmem::find(code, REGISTERS).is_none())?;
-    let code = code.trim_ascii_start();
+    if memmem::find(code, REGISTERS).is_some() {
+        return None;
+    }
+    let code = code.strip_prefix(b" ")?.trim_ascii_start();
     let overflow = code.get(ASSEMBLY_CHARACTERS..).unwrap_or_default();
     let length = memmem::find(overflow, b"  ").map_or(code.len(), |gap| ASSEMBLY_CHARACTERS + gap);
     // Only the long dialects name a callback: `callback 0026  (DOS Int 21)`.

@@ -73,7 +73,10 @@ impl Kind {
             Self::Bytes(separator) if text.len() % 3 == 2 && text.len() < 3 * 8 => {
                 let (leading, last) = text.as_chunks::<3>();
                 let number = leading.iter().try_fold(0, |number, &[high, low, after]| {
-                    Some(number << 8 | cell::hex(&[high, low]).filter(|_| after == separator)?)
+                    if after != separator {
+                        return None;
+                    }
+                    Some(number << 8 | cell::hex(&[high, low])?)
                 });
                 Some(number? << 8 | cell::hex(last)?)
             }
@@ -235,7 +238,8 @@ impl FieldLog {
 
 impl LineLog for FieldLog {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal> {
-        let (step, change_count) = (Step(writer.records), writer.trace.changes.len());
+        let step = Step(writer.records);
+        let change_count = writer.trace.changes.len();
         if self.add_changes(line.text, step, &mut writer.trace).is_some() {
             writer.trace.step = step;
             return Ok(());
@@ -306,14 +310,16 @@ mod tests {
 
     /// Which lines were taken, and what they gave.
     fn read(mut log: FieldLog, lines: &[Vec<u8>], is_plain: bool) -> (Vec<bool>, Collected) {
-        let (mut collected, stop) = (Collected::default(), AtomicBool::new(false));
+        let mut collected = Collected::default();
+        let stop = AtomicBool::new(false);
         let mut writer = Writer::new(&mut collected, &stop);
         let mut taken = Vec::new();
         for text in lines {
             let line = Line { text: text.trim_ascii(), number: 1, is_ended: true };
-            let added = match is_plain {
-                true => log.add_whole(line, Step(writer.records), &mut writer),
-                false => log.add(line, &mut writer),
+            let added = if is_plain {
+                log.add_whole(line, Step(writer.records), &mut writer)
+            } else {
+                log.add(line, &mut writer)
             };
             taken.push(added.is_ok() && writer.end_record(None).is_ok());
         }
@@ -353,7 +359,8 @@ mod tests {
                     line[at] = *random.choice(b"0123456789ABCDEFaf0123456789 \t:,-+x$()").unwrap();
                     lines.push(line);
                 }
-                let (fast, plain) = (read(new_log(), &lines, false), read(new_log(), &lines, true));
+                let fast = read(new_log(), &lines, false);
+                let plain = read(new_log(), &lines, true);
                 let text = String::from_utf8(lines.join(&b'\n')).unwrap();
                 assert_eq!((&fast.0, fast.1.changes), (&plain.0, plain.1.changes), "{text}");
                 taken_count += fast.0.iter().filter(|&&is_taken| is_taken).count();

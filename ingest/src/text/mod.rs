@@ -48,7 +48,8 @@ pub(crate) fn read(
     skips_other_lines: bool,
     writer: &mut Writer<'_>,
 ) -> Result<()> {
-    let (mut skipped, mut first_skipped) = (0_u64, 0);
+    let mut skipped = 0_u64;
+    let mut first_skipped = 0;
     while let Some(mut line) = lines.next()? {
         line.text = line.text.trim_ascii();
         let done = match if line.text.is_empty() { None } else { Some(log.add(line, writer)) } {

@@ -24,7 +24,10 @@ pub(crate) fn recognises(line: &[u8]) -> bool {
 }
 
 fn registers_start(line: &[u8]) -> Option<usize> {
-    cell::hex(line.get(..PC_DIGITS)?).filter(|_| line.get(PC_DIGITS) == Some(&b' '))?;
+    let has_pc = line.get(PC_DIGITS) == Some(&b' ') && cell::hex(&line[..PC_DIGITS]).is_some();
+    if !has_pc {
+        return None;
+    }
     memmem::find(line, REGISTERS)
 }
 
@@ -61,7 +64,8 @@ impl Dialect for Nestest {
                 }
                 name => {
                     let is_optional = !["A", "X", "Y", "P", "SP"].contains(&name);
-                    let (name, span) = (name.to_owned().into(), cursor.hex_value());
+                    let name = name.to_owned().into();
+                    let span = cursor.hex_value();
                     fields.push(Field { name, span, kind: Kind::Hex, is_optional });
                 }
             }

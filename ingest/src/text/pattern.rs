@@ -71,7 +71,9 @@ impl Pattern {
         let mut values = Vec::new();
         for (index, group) in self.groups.iter().enumerate() {
             let text = self.text_of(group, line);
-            if let Some(text) = text.filter(|_| text != group.last_text.as_deref()) {
+            if text != group.last_text.as_deref()
+                && let Some(text) = text
+            {
                 values.push((index, group.value(text)?));
             }
         }

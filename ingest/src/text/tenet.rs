@@ -63,7 +63,8 @@ fn access(kinds: &'static [&'static str], text: &str) -> Result<Entry> {
 impl LineLog for Tenet {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal> {
         let entries = parse(line.text).map_err(Refusal::Foreign)?;
-        let (step, trace) = (Step(writer.records), &mut writer.trace);
+        let step = Step(writer.records);
+        let trace = &mut writer.trace;
         trace.step = step;
         for entry in entries {
             match entry {

@@ -45,7 +45,8 @@ impl Transcript {
 
     pub(crate) fn read(self, mut lines: Lines<'_>, writer: &mut Writer<'_>) -> Result<()> {
         let mut inputs = self.inputs.iter();
-        let (mut reply, mut reply_line) = (Vec::new(), 1);
+        let mut reply = Vec::new();
+        let mut reply_line = 1;
         let mut is_out_of_input = false;
         while let Some(line) = lines.next()? {
             let mut rest = line.text;

@@ -42,7 +42,8 @@ struct Reader {
 }
 
 pub(crate) fn read(mut lines: Lines<'_>, writer: &mut Writer<'_>) -> Result<()> {
-    let (mut reader, mut last_line) = (Reader::default(), 0);
+    let mut reader = Reader::default();
+    let mut last_line = 0;
     while let Some(line) = lines.next()? {
         last_line = line.number;
         let mut words = line.text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
@@ -243,7 +244,10 @@ fn vector(bits: &[u8], width: usize) -> Option<Value> {
         let number = bits.iter().fold(0, |number, bit| number << 1 | u64::from(bit & 1));
         return (!bits.is_empty() || width == 0).then(|| number.into());
     }
-    let first = bits.first().filter(|_| bits.iter().all(|&bit| is_bit(bit)))?;
+    if !bits.iter().all(|&bit| is_bit(bit)) {
+        return None;
+    }
+    let first = bits.first()?;
     let filler = if *first == b'1' { b'0' } else { *first };
     let filled =
         std::iter::repeat_n(filler, width.saturating_sub(bits.len())).chain(bits.iter().copied());

@@ -50,14 +50,16 @@ pub(crate) fn module(wasm: &Arc<[u8]>) -> Result<Module> {
     if let Some(module) = modules.get(&key) {
         return Ok(module.clone());
     }
-    let path = cache_path(engine, wasm).filter(|_| wasm.len() >= CACHED_BYTES_MIN);
+    let path = if wasm.len() >= CACHED_BYTES_MIN { cache_path(engine, wasm) } else { None };
     let module = match path.as_deref().and_then(|path| read_cached(engine, path)) {
         Some(module) => module,
         None => {
             let module = Module::from_binary(engine, wasm)
                 .map_err(|cause| Error::invalid(cause.root_cause()))?;
             // Without a cache the next run compiles again, and nothing else is lost.
-            _ = path.and_then(|path| write_cached(&module, &path));
+            if let Some(path) = path {
+                let _ = write_cached(&module, &path);
+            }
             module
         }
     };
@@ -86,7 +88,8 @@ fn read_cached(engine: &Engine, path: &Path) -> Option<Module> {
 }
 
 fn write_cached(module: &Module, path: &Path) -> Option<()> {
-    let (folder, code) = (path.parent()?, module.serialize().ok()?);
+    let folder = path.parent()?;
+    let code = module.serialize().ok()?;
     fs::create_dir_all(folder).ok()?;
     let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
     file.write_all(blake3::hash(&code).as_bytes()).and_then(|()| file.write_all(&code)).ok()?;

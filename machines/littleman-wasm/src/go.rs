@@ -141,14 +141,18 @@ const IMPORTS: [(&str, Import); 19] = [
         Ok(())
     }),
     ("syscall/js.valueIndex", |frame| {
-        let (array, index) = (frame.value(0)?, frame.word(1)? as usize);
+        let array = frame.value(0)?;
+        let index = frame.word(1)? as usize;
         let item = array.as_object().and_then(|array| array.items.get(index).cloned());
         frame.put_value(2, item.unwrap_or_default())
     }),
     ("syscall/js.valueSetIndex", |frame| {
-        let (array, index, item) = (frame.value(0)?, frame.word(1)? as usize, frame.value(2)?);
-        let Some(mut array) = array.as_object().filter(|_| index < ARRAY_ITEMS_MAX) else {
-            bail!("it sets item {index} of what is no such array");
+        let array = frame.value(0)?;
+        let index = frame.word(1)? as usize;
+        let item = frame.value(2)?;
+        let mut array = match array.as_object() {
+            Some(array) if index < ARRAY_ITEMS_MAX => array,
+            _ => bail!("it sets item {index} of what is no such array"),
         };
         let length = array.items.len().max(index + 1);
         array.items.resize(length, Js::Undefined);
@@ -178,7 +182,8 @@ const IMPORTS: [(&str, Import); 19] = [
         frame.put_value(1, Js::Text(text))
     }),
     ("syscall/js.valueLoadString", |frame| {
-        let (text, range) = (frame.value(0)?.to_text(), frame.slice(1)?);
+        let text = frame.value(0)?.to_text();
+        let range = frame.slice(1)?;
         frame.memory[range].iter_mut().zip(text.bytes()).for_each(|(to, from)| *to = from);
         Ok(())
     }),

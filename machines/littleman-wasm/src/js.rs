@@ -85,7 +85,8 @@ pub(crate) struct References {
 
 impl References {
     pub fn new(global: Js, go: Js) -> Self {
-        let (nan, zero) = (Js::Number(f64::NAN), Js::Number(0.0));
+        let nan = Js::Number(f64::NAN);
+        let zero = Js::Number(0.0);
         let values = vec![nan, zero, Js::Null, Js::Bool(true), Js::Bool(false), global, go];
         Self { values, free: Vec::new() }
     }
@@ -115,7 +116,9 @@ impl References {
 
     pub fn release(&mut self, bits: u64) {
         let id = bits as u32 as usize;
-        if let Some(value) = self.values.get_mut(id).filter(|_| id >= FIRST_FREE) {
+        if id >= FIRST_FREE
+            && let Some(value) = self.values.get_mut(id)
+        {
             *value = Js::Undefined;
             self.free.push(id);
         }

@@ -252,7 +252,8 @@ impl Moment {
     }
 
     fn read_layout(&self, entities: &Entities) -> Result<Layout> {
-        let (width, height) = (self.grid.width() as i32, self.grid.height() as i32);
+        let width = self.grid.width() as i32;
+        let height = self.grid.height() as i32;
         let rect = |min: Point, max: Point| {
             let spans =
                 |low: i32, high: i32, size| 0 <= low && high < size && low < high.saturating_sub(1);
@@ -289,7 +290,10 @@ impl Moment {
             .flat_map(|(index, room)| room.runners.iter().flatten().map(move |&id| (id, index)))
             .collect();
         let man = |runner: &Runner| {
-            let room = *room_by_id.get(&runner.id).filter(|_| runner.id < ID_MAX)?;
+            if runner.id >= ID_MAX {
+                return None;
+            }
+            let room = *room_by_id.get(&runner.id)?;
             Some(ManView {
                 number: self.residents[room as usize],
                 id: runner.id,

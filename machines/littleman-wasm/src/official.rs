@@ -114,7 +114,8 @@ impl Official {
             return Ok(Some(Verdict { pos, ..Verdict::new(Status::LoadError, message) }));
         }
         self.moment.update(reply)?;
-        (self.loaded_input, self.inputs) = (Some(input.to_owned()), integers(input));
+        self.loaded_input = Some(input.to_owned());
+        self.inputs = integers(input);
         Ok(None)
     }
 
@@ -141,7 +142,8 @@ impl Official {
     }
 
     fn close_tape(&mut self) -> Result<()> {
-        let (input, tick) = (self.tape.text().to_owned(), self.tick());
+        let input = self.tape.text().to_owned();
+        let tick = self.tick();
         if tick == 0 {
             self.failure = self.reload(&input).unwrap_or_else(|cause| Some(self.death(&cause)));
             return Ok(());
@@ -178,7 +180,8 @@ impl Official {
 
     /// Takes one step or batch, and records it if it ends on a sample.
     fn advance(&mut self, until: u64, trace: &mut Trace) {
-        let (now, batch) = (self.tick(), self.hosting.batch);
+        let now = self.tick();
+        let batch = self.hosting.batch;
         let goal =
             if self.is_tick_by_tick { now + 1 } else { (now - now % batch).saturating_add(batch) };
         let before = self.step_to(goal.min(until).min(self.settings.limit), true);
@@ -304,7 +307,7 @@ impl Machine for Official {
             tick: self.tick(),
             state_hash: self.moment.state.hash(),
             last_sample: self.last_sample,
-            earlier_input: self.loaded_input.clone().filter(|_| is_reopened),
+            earlier_input: if is_reopened { self.loaded_input.clone() } else { None },
             failure: self.failure.clone(),
         };
         self.tape.snapshot(&saved)
@@ -327,8 +330,11 @@ impl Machine for Official {
         if self.moment.state.hash() != saved.state_hash {
             return Err(damaged());
         }
-        (self.tape, self.last_sample, self.failure) = (tape, saved.last_sample, saved.failure);
-        (self.signals, self.is_tick_by_tick) = (Signals::default(), self.hosting.batch == 1);
+        self.tape = tape;
+        self.last_sample = saved.last_sample;
+        self.failure = saved.failure;
+        self.signals = Signals::default();
+        self.is_tick_by_tick = self.hosting.batch == 1;
         Ok(())
     }
 

@@ -73,17 +73,20 @@ impl Tick<'_> {
         let held_by = |number: u64, field: Field, step, how: String| {
             Some(Origin { signal: format!("man[{number}].{}", field.name()), step, how })
         };
-        let (men_before, men_after) = (self.before.men(), self.after.men());
+        let men_before = self.before.men();
+        let men_after = self.after.men();
         let Some(man) = who.find(&men_after) else {
             let last = who.find(&men_before)?;
-            let instruction = match last.halted {
-                true => "he halted in the tick before, and is gone",
-                false => "an older man is gone, and he moves up from this place",
+            let instruction = if last.halted {
+                "he halted in the tick before, and is gone"
+            } else {
+                "an older man is gone, and he moves up from this place"
             };
             let instruction = instruction.to_owned();
             return Some(Explanation { instruction, ..instruction_of(self.before, last) });
         };
-        let (number, now) = (man.number?, self.before.tick());
+        let number = man.number?;
+        let now = self.before.tick();
         let is_register = matches!(field, Field::A | Field::B | Field::Backpack);
 
         let Some(earlier) = Who::Number(number).find(&men_before) else {
@@ -94,7 +97,7 @@ impl Tick<'_> {
             let origin =
                 held_by(parent, field, Step(now), format!("copied from man[{parent}] by `Y`"));
             return Some(Explanation {
-                origin: origin.filter(|_| is_register),
+                origin: if is_register { origin } else { None },
                 ..self.instruction_by(parent)?
             });
         };
@@ -138,7 +141,8 @@ impl Tick<'_> {
     }
 
     fn explain_head_count(&self, expression: Expression) -> Option<Explanation> {
-        let (men_before, men_after) = (self.before.men(), self.after.men());
+        let men_before = self.before.men();
+        let men_after = self.after.men();
         let counts = |man: &&ManView| match expression {
             Expression::MenInRoom(room) => man.room == room,
             _ => true,
@@ -154,7 +158,8 @@ impl Tick<'_> {
         let path = &program.layout.pipes[wanted as usize];
         let explanation = self.find(|happening| match *happening {
             Happening::Send { man, pipe, .. } if pipe == wanted => {
-                let (signal, step) = (format!("man[{man}].a"), self.before.tick());
+                let signal = format!("man[{man}].a");
+                let step = self.before.tick();
                 let origin = Some(Origin {
                     signal,
                     step: Step(step),

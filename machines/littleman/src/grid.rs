@@ -132,17 +132,23 @@ impl Grid {
         let text = String::from_utf8_lossy(&bytes).replace('\r', "");
         let rows = || text.split('\n').map(|row| row.trim_end_matches(' ').as_bytes());
 
-        let (mut top, mut bottom, mut left, mut right) = (usize::MAX, 0, usize::MAX, 0);
+        let mut top = usize::MAX;
+        let mut bottom = 0;
+        let mut left = usize::MAX;
+        let mut right = 0;
         for (y, row) in rows().enumerate() {
             if let Some(indent) = row.iter().position(|&cell| cell != b' ') {
-                (top, bottom) = (top.min(y), y + 1);
-                (left, right) = (left.min(indent), right.max(row.len()));
+                top = top.min(y);
+                bottom = y + 1;
+                left = left.min(indent);
+                right = right.max(row.len());
             }
         }
         if bottom == 0 {
             return Ok(Self::default());
         }
-        let (width, height) = (right - left, bottom - top);
+        let width = right - left;
+        let height = bottom - top;
         if width.saturating_mul(height) > CELLS_MAX {
             let cause = format!("the program is {width}x{height}; the limit is {CELLS_MAX} cells");
             return Err(Error::limit(cause));

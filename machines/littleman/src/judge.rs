@@ -48,7 +48,8 @@ impl Script {
             let outputs = output_rounds.get(round).unwrap_or(&"");
             parse_values(outputs, "expected output", &mut script.outputs)?;
             frames += frame_rounds.and_then(|rounds| rounds.get(round)).map_or(0, Vec::len);
-            let (inputs, outputs) = (script.inputs.len(), script.outputs.len());
+            let inputs = script.inputs.len();
+            let outputs = script.outputs.len();
             script.round_ends.push(RoundEnd { inputs, outputs, frames });
         }
         if let Some(rounds) = frame_rounds {
@@ -114,10 +115,12 @@ fn parse_values(text: &str, what: &str, values: &mut Vec<i64>) -> Result<(), Str
 type ParsedFrames = (Vec<Vec<u8>>, Option<(usize, usize)>);
 
 pub(crate) fn parse_frames(rounds: &Frames) -> Result<ParsedFrames, String> {
-    let (mut frames, mut first_size) = (Vec::new(), None);
+    let mut frames = Vec::new();
+    let mut first_size = None;
     for rows in rounds.iter().flatten() {
         frames.push(parse_frame(rows).map_err(|cause| format!("bad expected frame: {cause}"))?);
-        let (width, height) = (rows[0].len(), rows.len());
+        let width = rows[0].len();
+        let height = rows.len();
         let (first_width, first_height) = *first_size.get_or_insert((width, height));
         if (first_width, first_height) != (width, height) {
             return Err(format!(

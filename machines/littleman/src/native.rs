@@ -115,8 +115,10 @@ impl Native {
     /// Writes what the world has logged and, above the least depth, the men of its last tick.
     #[inline]
     fn write_log(&mut self, trace: &mut Trace) {
-        let (world, signals) = (&self.world, &mut self.signals);
-        let (tick, has_signals) = (world.tick(), signals.depth() > Depth::Inputs);
+        let world = &self.world;
+        let signals = &mut self.signals;
+        let tick = world.tick();
+        let has_signals = signals.depth() > Depth::Inputs;
         let mut has_departure = false;
         for happening in &world.log {
             match *happening {
@@ -244,7 +246,9 @@ impl Machine for Native {
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
         let (tape, state) = Tape::restore(snapshot)?;
         self.world = World::restore(Arc::clone(self.world.program()), state)?;
-        (self.tape, self.signals, self.load_error) = (tape, Signals::default(), None);
+        self.tape = tape;
+        self.signals = Signals::default();
+        self.load_error = None;
         if self.tape.is_closed() {
             self.read_tape();
         }

@@ -16,7 +16,7 @@ fn quote(chars: impl Iterator<Item = char>, mark: char) -> String {
     for c in chars {
         let code = u32::from(c);
         // Writing to a `String` cannot fail.
-        _ = match c {
+        let _ = match c {
             _ if c == mark || c == '\\' => write!(quoted, "\\{c}"),
             '\x07'..='\x0d' => write!(quoted, "\\{}", char::from(b"abtnvfr"[code as usize - 7])),
             ' '..='~' => write!(quoted, "{c}"),

@@ -56,13 +56,15 @@ impl Transform {
     /// With `is_raw`, `-` and `|` turn inside rooms too, where they are instructions.
     pub fn apply(self, grid: &Grid, is_raw: bool) -> Result<Transformed> {
         let [across, down] = self.map([grid.width() as i32, grid.height() as i32]);
-        let (width, height) = (across.unsigned_abs() as usize, down.unsigned_abs() as usize);
+        let width = across.unsigned_abs() as usize;
+        let height = down.unsigned_abs() as usize;
         let is_inside = room_interiors(grid);
         let mut cells = vec![b' '; grid.area()];
         for cell in grid.find(|glyph| glyph != b' ') {
             let [x, y] = self.map([cell.x - grid.origin().x, cell.y - grid.origin().y]);
             // An axis that is reversed counts back from its last cell.
-            let (x, y) = (x + (-across - 1).max(0), y + (-down - 1).max(0));
+            let x = x + (-across - 1).max(0);
+            let y = y + (-down - 1).max(0);
             let is_inside = grid.index(cell).is_some_and(|index| is_inside[index]);
             cells[y as usize * width + x as usize] = self.glyph(grid.at(cell), is_inside, is_raw);
         }
@@ -167,7 +169,10 @@ fn room_interiors(grid: &Grid) -> Vec<bool> {
     let mut is_inside = vec![false; grid.area()];
     for corner in grid.find(|glyph| glyph == b'+') {
         let is_nested = grid.index(corner).is_some_and(|index| is_inside[index]);
-        let Some(rect) = box_at(grid, corner, ROOM_WALLS).filter(|_| !is_nested) else { continue };
+        if is_nested {
+            continue;
+        }
+        let Some(rect) = box_at(grid, corner, ROOM_WALLS) else { continue };
         for y in rect.min.y + 1..rect.max.y {
             let first = grid.index(Point { x: rect.min.x + 1, y }).expect("a box is in the grid");
             is_inside[first..first + rect.interior_size().0].fill(true);

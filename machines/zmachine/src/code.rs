@@ -60,8 +60,10 @@ pub struct Slot {
 
 impl Slot {
     fn bare(op: Op, address: usize) -> Self {
-        let (address, sources) = (address as u32, [Source::default(); 4]);
-        let (destination, target) = (address, UNLINKED);
+        let address = address as u32;
+        let sources = [Source::default(); 4];
+        let destination = address;
+        let target = UNLINKED;
         Self {
             op,
             source_count: 0,
@@ -78,7 +80,8 @@ impl Slot {
         let Action::Common(op) = instruction.opcode.action else {
             return Self::bare(Op::Rare, address);
         };
-        let (mut slot, tail) = (Self::bare(op, address), instruction.tail);
+        let mut slot = Self::bare(op, address);
+        let tail = instruction.tail;
         let operands = match instruction.opcode.name {
             "rtrue" => &[Operand::Constant(1)],
             "ret_popped" | "pop" => &[Operand::Variable(STACK)],
@@ -103,7 +106,8 @@ impl Slot {
             (Op::EqualAny, [_, _]) => slot.op = Op::Equal,
             (Op::JumpBy, [Operand::Constant(_)]) => slot.op = Op::Jump,
             (Op::Store, &[Operand::Constant(variable @ 1..=255), value]) => {
-                (slot.op, slot.store) = (Op::Move, variable as u8);
+                slot.op = Op::Move;
+                slot.store = variable as u8;
                 slot.sources[..2].copy_from_slice(&[value.into(), Source::default()]);
             }
             _ => {}

@@ -391,7 +391,8 @@ impl Cpu {
     /// `calls` must be sound.
     pub fn set_calls(&mut self, calls: Calls) {
         *self.locals() = calls.locals;
-        (self.frames, self.stack) = (calls.frames, calls.stack);
+        self.frames = calls.frames;
+        self.stack = calls.stack;
         self.stack_base = self.frame().stack_base.into();
     }
 }

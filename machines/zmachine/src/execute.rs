@@ -113,7 +113,8 @@ impl Cpu {
         } else {
             (self.read(first), self.read(second))
         };
-        let (signed_a, signed_b) = (a as i16, b as i16);
+        let signed_a = a as i16;
+        let signed_b = b as i16;
         let next = |done: Faulty| Ok(done.map(|()| at + 1)?);
         let word_address = || usize::from(a.wrapping_add(b.wrapping_mul(2)));
         let byte_address = || usize::from(a.wrapping_add(b));
@@ -126,7 +127,8 @@ impl Cpu {
         let value = match slot.op {
             Op::Equal => branch!(a == b),
             Op::EqualAny => {
-                let (c, d) = (self.fetch(slot.sources[2])?, self.fetch(slot.sources[3])?);
+                let c = self.fetch(slot.sources[2])?;
+                let d = self.fetch(slot.sources[3])?;
                 let count = slot.source_count;
                 branch!((a == b) & (count > 1) | (a == c) & (count > 2) | (a == d) & (count > 3))
             }
@@ -238,7 +240,9 @@ impl Cpu {
         let arguments = [first, self.fetch(slot.sources[2])?, self.fetch(slot.sources[3])?];
         let result = slot.flag.then_some(slot.store);
         if packed == 0 {
-            result.map(|variable| self.store(variable, 0)).transpose()?;
+            if let Some(variable) = result {
+                self.store(variable, 0)?;
+            }
             return Ok(at + 1);
         }
         let frame = Frame {

@@ -177,8 +177,10 @@ impl Cpu {
 
     /// The plainest name of a global.
     pub fn global_expression(&self, index: usize) -> String {
-        let status = STATUS_NAMES.get(index).filter(|_| self.story.version == 3);
-        status.map_or_else(|| format!("global[{index}]"), |&name| name.to_owned())
+        match STATUS_NAMES.get(index) {
+            Some(&name) if self.story.version == 3 => name.to_owned(),
+            _ => format!("global[{index}]"),
+        }
     }
 
     /// One of [`STATUS_NAMES`].
@@ -226,9 +228,12 @@ impl Cpu {
         let no_such_form = || unknown("the Z-machine has no such signal");
         let subscripted = split_subscript(&text)
             .and_then(|(name, number, rest)| Some((name, parse_number(number)?, rest)));
-        let below = |number: u64, end: usize| match number < end as u64 {
-            true => Ok(number as usize),
-            false => Err(unknown(&format!("the numbers go from 0 to {}", end - 1))),
+        let below = |number: u64, end: usize| {
+            if number < end as u64 {
+                Ok(number as usize)
+            } else {
+                Err(unknown(&format!("the numbers go from 0 to {}", end - 1)))
+            }
         };
         let field = match (STATUS_NAMES.iter().position(|name| *name == text), subscripted) {
             (Some(index), _) if self.story.version == 3 => self.status_field(index),

@@ -84,16 +84,18 @@ impl Cpu {
     fn open_dialog(&mut self, purpose: Purpose, name: Option<String>, extension: &str) {
         let name = name.unwrap_or_else(|| format!("{}.{extension}", self.stem));
         self.state.files.dialog = Some(Dialog { purpose, name, asks_to_overwrite: false });
-        (self.pause_at, self.is_unportable) = (0, true);
+        self.pause_at = 0;
+        self.is_unportable = true;
     }
 
     /// Starts a `save` or a `restore`. With operands, they are of a table and not of the game.
     pub fn ask_for_file(&mut self, saves: bool, operands: &[u16], tail: &Tail) -> Faulty {
         let resume_at = tail.address as u32;
         let table = operands.first_chunk().map(|&[address, bytes]| Table { address, bytes });
-        let purpose = match saves {
-            true => Purpose::Save { resume_at, table },
-            false => Purpose::Restore { resume_at, table },
+        let purpose = if saves {
+            Purpose::Save { resume_at, table }
+        } else {
+            Purpose::Restore { resume_at, table }
         };
         match (table, operands.get(2)) {
             (None, _) => self.open_dialog(purpose, self.state.files.last_save.clone(), "qzl"),
@@ -142,9 +144,10 @@ impl Cpu {
     pub fn answer(&mut self, dialog: Dialog) -> Faulty {
         let answer = self.take_line();
         let Dialog { purpose, mut name, asks_to_overwrite } = dialog;
-        let is_refused = match asks_to_overwrite {
-            true => !answer.starts_with(['y', 'Y']),
-            false => answer.len() > NAME_BYTES_MAX,
+        let is_refused = if asks_to_overwrite {
+            !answer.starts_with(['y', 'Y'])
+        } else {
+            answer.len() > NAME_BYTES_MAX
         };
         if !(asks_to_overwrite || is_refused || answer.is_empty()) {
             name = answer;

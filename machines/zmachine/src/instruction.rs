@@ -189,10 +189,13 @@ impl RoutineHeader {
         let local_count = reader.byte()?;
         let mut initial_locals = Locals::default();
         let used = initial_locals.get_mut(1..=usize::from(local_count))?;
-        for local in used.iter_mut().filter(|_| version <= 4) {
-            *local = reader.word()?;
+        if version <= 4 {
+            for local in used {
+                *local = reader.word()?;
+            }
         }
-        let (address, first_instruction) = (address as u32, reader.address as u32);
+        let address = address as u32;
+        let first_instruction = reader.address as u32;
         Some(Self { address, first_instruction, local_count, initial_locals })
     }
 }

@@ -268,8 +268,8 @@ impl Machine for ZMachine {
     }
 
     fn expression_forms(&self) -> Vec<String> {
-        let status = STATUS_NAMES.iter().filter(|_| self.cpu.story.version == 3);
-        status.chain(&FORMS).map(|&form| form.to_owned()).collect()
+        let status: &[&str] = if self.cpu.story.version == 3 { &STATUS_NAMES } else { &[] };
+        status.iter().chain(&FORMS).map(|&form| form.to_owned()).collect()
     }
 
     fn extent(&self, expression: &str) -> Option<Range<Address>> {

@@ -105,8 +105,8 @@ impl Cpu {
         let mut signals = Vec::new();
         if depth >= Depth::Signals {
             let globals = self.story.global_count();
-            let status = STATUS_NAMES.iter().enumerate().take(globals);
-            let status = status.filter(|_| self.story.version == 3);
+            let status: &[&str] = if self.story.version == 3 { &STATUS_NAMES } else { &[] };
+            let status = status.iter().enumerate().take(globals);
             let status = status.map(|(index, name)| ((*name).to_owned(), self.status_field(index)));
             let globals = (0..globals).map(|index| {
                 (format!("global[{index}]"), self.global_field(index, Reading::Unsigned))
@@ -170,7 +170,8 @@ impl Cpu {
         if let Some(text) = self.observer.printed.take() {
             self.trace.event(Step(self.step), PRINT_EVENT, text.as_bytes(), |_| {});
         }
-        let (now, step) = (self.registers(), self.step);
+        let now = self.registers();
+        let step = self.step;
         let Some(polled) = &mut self.observer.polled else { return };
         let mut report = |signals: &[SignalId], value: Option<i64>| {
             for &signal in signals {

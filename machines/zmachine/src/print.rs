@@ -129,7 +129,8 @@ impl Cpu {
 
     /// Makes an `output` event of what the screen holds.
     pub fn send_output(&mut self, question: Question) {
-        let (step, trace) = (self.step, &mut self.trace);
+        let step = self.step;
+        let trace = &mut self.trace;
         let total = &mut self.state.turn_output_bytes;
         self.state.screen.send(question, |text| {
             *total = total.saturating_add(text.len() as u64);

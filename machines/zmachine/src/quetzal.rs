@@ -57,7 +57,8 @@ pub fn compress(story: &Story, memory: &[u8]) -> Vec<u8> {
 
 pub fn expand(story: &Story, packed: &[u8]) -> Option<Vec<u8>> {
     let mut memory = story.dynamic_memory().to_vec();
-    let (mut bytes, mut address) = (packed.iter(), 0);
+    let mut bytes = packed.iter();
+    let mut address = 0;
     while let Some(&difference) = bytes.next() {
         match difference {
             0 => address += usize::from(*bytes.next()?),
@@ -114,7 +115,8 @@ fn read_frames(mut bytes: &[u8]) -> Option<Calls> {
 impl Save {
     pub fn write(&self, story: &Story) -> Vec<u8> {
         let head = [identity(story).as_slice(), &three_bytes(self.resume_at)].concat();
-        let (memory, frames) = (compress(story, &self.memory), write_frames(&self.calls));
+        let memory = compress(story, &self.memory);
+        let frames = write_frames(&self.calls);
         iff::form(b"IFZS", &[(*b"IFhd", &head), (*b"CMem", &memory), (*b"Stks", &frames)])
     }
 

@@ -36,7 +36,8 @@ impl<'a> Dictionary<'a> {
 
     /// The address of each entry.
     pub fn entries(&self) -> impl Iterator<Item = usize> + use<> {
-        let (first, size) = (self.first_entry, self.entry_bytes);
+        let first = self.first_entry;
+        let size = self.entry_bytes;
         (0..self.count).map(move |index| first + index * size)
     }
 
@@ -47,7 +48,8 @@ impl<'a> Dictionary<'a> {
             return self.entries().find(|&address| key_at(address) == Some(key));
         }
         // Some dictionaries list a word twice, and this order of probes finds the one Frotz finds.
-        let (mut low, mut high) = (0, self.count);
+        let mut low = 0;
+        let mut high = self.count;
         while low < high {
             let middle = (low + high - 1) / 2;
             let address = self.first_entry + middle * self.entry_bytes;

@@ -39,7 +39,8 @@ impl<'a> Scanner<'a> {
         let story = self.story;
         let header = RoutineHeader::decode(&story.bytes, story.version, address)?;
         let is_declared = |variable: u8| variable <= header.local_count || variable >= FIRST_GLOBAL;
-        let (mut starts, mut targets) = (Vec::new(), Vec::new());
+        let mut starts = Vec::new();
+        let mut targets = Vec::new();
         let mut body = Body { end: header.first_instruction as usize, ..Body::default() };
         let mut furthest = 0;
         loop {
@@ -139,7 +140,8 @@ pub struct RoutineMap {
 
 impl RoutineMap {
     pub fn of_story(story: &Story) -> Self {
-        let (mut map, mut scanner) = (Self::default(), Scanner::new(story));
+        let mut map = Self::default();
+        let mut scanner = Scanner::new(story);
         let main = story.field(header::FIRST_PC) - 1;
         let first_found = scanner.body(main).map(|body| (main, body));
         map.add_with_callees(first_found.into_iter().collect(), &mut scanner);
@@ -149,12 +151,14 @@ impl RoutineMap {
         let mut is_first_gap = true;
         while let Some((&next, body)) = map.bodies.range(gap_start..).next() {
             let next_end = body.end;
-            let found = match is_first_gap {
-                true => scanner.chain_ending_at(gap_start, next),
-                false => scanner.fill_gap(gap_start, next),
+            let found = if is_first_gap {
+                scanner.chain_ending_at(gap_start, next)
+            } else {
+                scanner.fill_gap(gap_start, next)
             };
             map.add_with_callees(found, &mut scanner);
-            (gap_start, is_first_gap) = (next_end, false);
+            gap_start = next_end;
+            is_first_gap = false;
         }
 
         // The last routines run up to the strings.

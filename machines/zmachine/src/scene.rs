@@ -30,8 +30,8 @@ impl Cpu {
         }
         let [location, score, moves] =
             std::array::from_fn(|index| self.variables[usize::from(FIRST_GLOBAL) + index]);
-        let (room, score) =
-            (self.objects.name(&self.story, location).unwrap_or_default(), score as i16);
+        let room = self.objects.name(&self.story, location).unwrap_or_default();
+        let score = score as i16;
         let text = match self.memory[header::FLAGS_1] & SHOWS_TIME {
             0 => format!("{room}  Score: {score}  Moves: {moves}"),
             _ => format!("{room}  Time: {score}:{moves:02}"),

@@ -74,7 +74,8 @@ impl Screen {
     }
 
     fn put_in_upper(&mut self, character: char) {
-        let (row, column) = (usize::from(self.row), usize::from(self.column));
+        let row = usize::from(self.row);
+        let column = usize::from(self.column);
         if character == '\n' {
             self.move_down_to(1);
         } else if row < SCREEN_ROWS && column < SCREEN_COLUMNS {
@@ -91,7 +92,8 @@ impl Screen {
     /// Goes to the next row; in the upper window to `column`, from 1.
     pub fn move_down_to(&mut self, column: u16) {
         if self.is_in_upper {
-            (self.row, self.column) = (self.row.saturating_add(1), (column - 1) as u8);
+            self.row = self.row.saturating_add(1);
+            self.column = (column - 1) as u8;
         } else {
             self.unsent.push('\n');
         }
@@ -114,14 +116,19 @@ impl Screen {
             self.upper.clear();
         }
         if clears || self.row >= self.upper_height {
-            (self.row, self.column) = (0, 0);
+            self.row = 0;
+            self.column = 0;
         }
     }
 
     pub fn select(&mut self, window: u16) -> Faulty {
         match window {
             0 => self.is_in_upper = false,
-            1 => (self.is_in_upper, self.row, self.column) = (true, 0, 0),
+            1 => {
+                self.is_in_upper = true;
+                self.row = 0;
+                self.column = 0;
+            }
             _ => return Err(Fault::NoSuchWindow),
         }
         Ok(())
@@ -134,14 +141,16 @@ impl Screen {
         }
         if window != 0 {
             self.upper.clear();
-            (self.row, self.column) = (0, 0);
+            self.row = 0;
+            self.column = 0;
         }
         if window != 1 {
             let height = SCREEN_ROWS.saturating_sub(self.upper_height.into());
             self.erase_lower(height.saturating_sub(has_status_row.into()));
         }
         if window == -1 {
-            (self.upper_height, self.is_in_upper) = (0, false);
+            self.upper_height = 0;
+            self.is_in_upper = false;
         }
         Ok(())
     }
@@ -167,7 +176,9 @@ impl Screen {
     }
 
     pub fn erase_line(&mut self) {
-        if let Some(row) = self.upper.get_mut(usize::from(self.row)).filter(|_| self.is_in_upper) {
+        if self.is_in_upper
+            && let Some(row) = self.upper.get_mut(usize::from(self.row))
+        {
             row.cells.truncate(self.column.into());
         }
     }
@@ -205,7 +216,8 @@ impl Screen {
     /// Hands over the reply that leads up to `question`, unless it is empty.
     pub fn send(&mut self, question: Question, receive: impl FnOnce(&str)) {
         self.repeat_interrupted_line(question);
-        (self.follows_line, self.erased_bytes) = (matches!(question, Question::Line), 0);
+        self.follows_line = matches!(question, Question::Line);
+        self.erased_bytes = 0;
         if matches!(question, Question::Key | Question::Interpreter(_)) {
             let last_line = row_ends(&self.unsent).last().map(|start| &self.unsent[start..]);
             let is_same_line = last_line.is_none() && self.unsent.trim().is_empty();
@@ -260,7 +272,8 @@ impl Screen {
 
 /// Where each finished row of `text` ends, once it is wrapped at spaces and after hyphens.
 fn row_ends(text: &str) -> impl Iterator<Item = usize> {
-    let (mut row_start, mut last_break) = (0, 0);
+    let mut row_start = 0;
+    let mut last_break = 0;
     text.char_indices().filter_map(move |(at, character)| {
         if character == '\n' || character == ' ' {
             last_break = at + 1;

@@ -120,7 +120,8 @@ impl Story {
     }
 
     fn check_layout(&self) -> Result<()> {
-        let (size, stated) = (self.bytes.len(), self.stated_length());
+        let size = self.bytes.len();
+        let stated = self.stated_length();
         if size < stated {
             let cause = format!("the story is cut short: it has {size} of its {stated} bytes");
             return Err(Error::invalid(cause));
@@ -214,7 +215,8 @@ impl Story {
         const MOUSE_AND_SOUND: u8 = 0xA0;
         const MENUS: u8 = 0x01;
         const DEC_SYSTEM_20: u8 = 1;
-        let (rows, columns) = (SCREEN_ROWS as u8, SCREEN_COLUMNS as u8);
+        let rows = SCREEN_ROWS as u8;
+        let columns = SCREEN_COLUMNS as u8;
         let kept = header::TRANSCRIPT_BIT | header::FIXED_PITCH_BIT;
         let (ability, lacking_high, lacking_low) = match self.version {
             3 => (SPLITS_SCREEN, 0, VERSION_3_SOUND),

@@ -47,7 +47,9 @@ pub fn string_end(memory: &[u8], address: usize) -> Option<usize> {
 impl Charset {
     pub fn of_story(story: &[u8]) -> Self {
         let field = |address| word_at(story, address).map(usize::from).filter(|&word| word != 0);
-        let later_field = |address| field(address).filter(|_| story[0] >= 5);
+        let later_field = |address| {
+            if story.first().is_some_and(|&version| version >= 5) { field(address) } else { None }
+        };
         let own_alphabets = later_field(header::ALPHABET).and_then(|at| story.get(at..));
         let mut alphabets = *own_alphabets.and_then(<[u8]>::first_chunk).unwrap_or(ALPHABETS);
         alphabets[2 * LETTERS..][..2].copy_from_slice(b" \r");

@@ -53,7 +53,8 @@ impl Export<'_> {
         if !file.exists() {
             return Ok(true);
         }
-        let (name, folder) = (run.name(), self.folder.display());
+        let name = run.name();
+        let folder = self.folder.display();
         match tables::identity_in(&file) {
             Some((other, _)) if other != name => Err(Error::invalid(format!(
                 "`{name}` and `{other}` would share a folder, since {folder} ignores letter case"
@@ -68,7 +69,8 @@ impl Export<'_> {
 
     /// Adds a run. Readers see none of it until all of its files are whole.
     pub fn add(&self, run: &Run) -> Result<Exported> {
-        let (name, partition) = (run.name().to_owned(), partition::folder_name(run.name()));
+        let name = run.name().to_owned();
+        let partition = partition::folder_name(run.name());
         if !self.lacks(run)? {
             return Ok(Exported { name, partition, written: false, rows: 0, bytes: 0 });
         }

@@ -13,7 +13,8 @@ const NULL_NAMES: [&str; 2] = ["null", "__HIVE_DEFAULT_PARTITION__"];
 /// `run=` and the name, percent-encoded. One that is too long is cut, and ends in a hash.
 pub fn folder_name(name: &str) -> String {
     let is_null = NULL_NAMES.iter().any(|null| null.eq_ignore_ascii_case(name));
-    let (mut value, mut cut) = (String::new(), 0);
+    let mut value = String::new();
+    let mut cut = 0;
     for (at, c) in name.char_indices() {
         let is_plain = match c {
             _ if is_null && at == 0 => false,
@@ -22,9 +23,10 @@ pub fn folder_name(name: &str) -> String {
             // Spark decodes each escape as one character, so other scripts stay as they are.
             _ => c.is_ascii_alphanumeric() || matches!(c, '-' | '_') || !c.is_ascii(),
         };
-        match is_plain {
-            true => value.push(c),
-            false => write!(value, "%{:02X}", u32::from(c)).expect("a string takes any text"),
+        if is_plain {
+            value.push(c)
+        } else {
+            write!(value, "%{:02X}", u32::from(c)).expect("a string takes any text")
         }
         if value.len() < VALUE_BYTES_MAX - HASH_DIGITS {
             cut = value.len();

@@ -168,7 +168,8 @@ impl<'a> Target<'a> {
             .set_max_row_group_bytes(Some(GROUP_BYTES))
             // Statistics that were cut short could not tell long names apart.
             .set_statistics_truncate_length(Some(256));
-        let (mut builders, mut fields) = (Vec::new(), Vec::new());
+        let mut builders = Vec::new();
+        let mut fields = Vec::new();
         for &(name, kind) in columns {
             let (builder, data_type) = Builder::of(kind);
             builders.push(builder);
@@ -237,7 +238,8 @@ impl Table<'_> {
         self.writer.write(&batch).map_err(|cause| self.target.failed(cause))?;
         self.rows += self.batch_rows as u64;
         on_rows(self.batch_rows as u64);
-        (self.batch_rows, self.batch_bytes) = (0, 0);
+        self.batch_rows = 0;
+        self.batch_bytes = 0;
         Ok(())
     }
 }

@@ -92,7 +92,8 @@ pub fn identity_in(path: &Path) -> Option<(String, Option<String>)> {
 }
 
 fn write_run(run: &Run, tables: &BTreeMap<&str, Written>, target: &Target<'_>) -> Result<Written> {
-    let (info, mut table) = (run.info(), target.table("runs", RUNS)?);
+    let info = run.info();
+    let mut table = target.table("runs", RUNS)?;
     let outcome = info.outcome.as_ref();
     table.push(&[
         Cell::Text(&info.name),
@@ -155,7 +156,7 @@ fn write_events(run: &Run, target: &Target<'_>) -> Result<Written> {
     for (event, position) in events.zip(0..) {
         let (kind, event) = event?;
         let is_frame = kind == kinds::FRAME;
-        let with_picture = is_frame.then(|| frames.next()).flatten().transpose()?;
+        let with_picture = if is_frame { frames.next().transpose()? } else { None };
         let event = with_picture.unwrap_or(event);
         let (text, bytes) = match std::str::from_utf8(&event.payload) {
             Ok("") if kind != kinds::INPUT => (Cell::Null, Cell::Null),
@@ -191,7 +192,8 @@ fn write_turns(run: &Run, target: &Target<'_>) -> Result<Written> {
 }
 
 fn write_writes(run: &Run, target: &Target<'_>) -> Result<Written> {
-    let (mut table, mut positions) = (target.table("writes", WRITES)?, 0..);
+    let mut table = target.table("writes", WRITES)?;
+    let mut positions = 0..;
     for writes in run.writes(Step::ZERO..=Step::MAX)? {
         for (write, position) in writes?.into_iter().zip(&mut positions) {
             let size = write.bytes.into();

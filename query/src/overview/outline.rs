@@ -30,7 +30,8 @@ impl Swing {
     }
 
     pub fn widen(&mut self, low: f64, high: f64) {
-        (self.low, self.high) = (self.low.min(low), self.high.max(high));
+        self.low = self.low.min(low);
+        self.high = self.high.max(high);
     }
 }
 
@@ -55,7 +56,8 @@ pub struct Outline {
 
 impl Outline {
     pub fn read(run: &Run, blocks_max: usize) -> Result<Self> {
-        let (signals, mut kinds) = (run.catalog()?.signals().len(), run.event_counts());
+        let signals = run.catalog()?.signals().len();
+        let mut kinds = run.event_counts();
         let blocks = (STRETCHES_MAX / signals.max(1)).clamp(1, blocks_max);
         kinds.retain(|_, count| *count > FEW_EVENTS);
         let bins = (BINS_MAX / kinds.len().max(1) as u64).max(1);
@@ -79,7 +81,8 @@ impl Outline {
     }
 
     fn add_chunk(&mut self, index: usize, chunk: &Chunk) -> Result<()> {
-        let (block, span) = (index / self.block_chunks, chunk.span());
+        let block = index / self.block_chunks;
+        let span = chunk.span();
         match self.blocks.get_mut(block) {
             Some((_, last_step)) => *last_step = span.last_step,
             None => self.blocks.push((span.first_step, span.last_step)),
@@ -125,7 +128,9 @@ impl Outline {
 
 /// How many events come before each bin, up to the one after the last event.
 fn counts_before_bins(run: &Run, kind: &str, bin_steps: u64) -> Result<Vec<u64>> {
-    let (mut events, mut counts, mut before) = (run.events(kind), Vec::new(), 0);
+    let mut events = run.events(kind);
+    let mut counts = Vec::new();
+    let mut before = 0;
     while before < events.len() {
         let next_bin = events.step(before)?.min(run.last_step()).0 / bin_steps + 1;
         counts.resize(counts.len().max(next_bin as usize), before);

@@ -57,7 +57,8 @@ pub fn stored(run: &Run, id: SignalId, outline: &Outline, window: &Window) -> Re
 }
 
 pub fn replayed(query: &Query, run: &Run, name: &str, window: &Window) -> Result<Vec<Pixel>> {
-    let (first_step, last_step) = (window.first_step(), window.last_step());
+    let first_step = window.first_step();
+    let last_step = window.last_step();
     let mut held = number(&query.value(run, name, &first_step.saturating_sub(1).into())?);
     if last_step.saturating_sub(first_step) > REPLAYED_STEPS_MAX {
         return Err(Error::limit(format!(
@@ -89,7 +90,8 @@ fn split(
     window: &Window,
     parts: &(dyn Fn(&Piece) -> Result<Vec<Piece>> + Sync),
 ) -> Result<Vec<Piece>> {
-    let (first_step, last_step) = (window.first_step(), window.last_step());
+    let first_step = window.first_step();
+    let last_step = window.last_step();
     pieces.retain(|piece| piece.last_step >= first_step && piece.first_step <= last_step);
     let crossed =
         |piece: &Piece| window.pixel_of(piece.last_step) - window.pixel_of(piece.first_step);
@@ -130,7 +132,8 @@ fn chunks_of(run: &Run, id: SignalId, block: &Piece) -> Result<Vec<Piece>> {
 
 /// One piece for each pixel in which the column has a change.
 fn pieces_of(column: &Column, before: f64, window: &Window) -> Vec<Piece> {
-    let (is_integers, mut pieces) = (column.is_integers(), Vec::new());
+    let is_integers = column.is_integers();
+    let mut pieces = Vec::new();
     let value = |at: usize| number(&column.value(at));
     let mut start = column.steps.partition_point(|&step| step < window.first_step());
     while let Some(&step) = column.steps.get(start).filter(|&&step| step <= window.last_step()) {
@@ -158,17 +161,21 @@ fn paint(pieces: &[Piece], at_end: f64, window: &Window) -> Vec<Pixel> {
     let mut pixels = vec![blank; window.ends().len()];
     let mut cover = |from: usize, through: usize, with: Pixel| {
         for pixel in pixels.iter_mut().take(through + 1).skip(from) {
-            (pixel.low, pixel.high) = (pixel.low.min(with.low), pixel.high.max(with.high));
-            (pixel.last, pixel.changes) = (with.last, pixel.changes || with.changes);
+            pixel.low = pixel.low.min(with.low);
+            pixel.high = pixel.high.max(with.high);
+            pixel.last = with.last;
+            pixel.changes |= with.changes;
         }
     };
     let steady = |value| Pixel { low: value, high: value, last: value, changes: false };
     let mut reached = 0;
     for piece in pieces {
-        let (Swing { before, low, high }, first) = (piece.swing, window.pixel_of(piece.first_step));
+        let Swing { before, low, high } = piece.swing;
+        let first = window.pixel_of(piece.first_step);
         cover(reached, first, steady(before));
         reached = window.pixel_of(piece.last_step);
-        let (low, high) = (low.min(before), high.max(before));
+        let low = low.min(before);
+        let high = high.max(before);
         cover(first, reached, Pixel { low, high, last: f64::NAN, changes: true });
     }
     cover(reached, window.ends().len(), steady(at_end));

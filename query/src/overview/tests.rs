@@ -22,10 +22,12 @@ fn sample(steps: u64) -> Sample {
     let store = Store::create(folder.path().join("trace.db")).unwrap();
     let mut writer =
         store.begin(NewRun::named("run"), Profile::new("import", 1), Recipe::default()).unwrap();
-    let (mut trace, mut random) = (Trace::default(), fastrand::Rng::with_seed(8));
+    let mut trace = Trace::default();
+    let mut random = fastrand::Rng::with_seed(8);
     let [busy, wander] =
         ["busy", "wander"].map(|name| trace.declare(Signal::new(name, SignalType::Signed)));
-    let (mut changes, mut pings) = (Vec::new(), Vec::new());
+    let mut changes = Vec::new();
+    let mut pings = Vec::new();
     for step in 0..=steps {
         trace.set_int(Step(step), busy, if step == SPIKE_STEP { 1000 } else { (step % 7) as i64 });
         let is_quiet = (200_000..500_000).contains(&step) || step < 10;
@@ -68,7 +70,8 @@ fn spans(window: &Window) -> Vec<(u64, u64)> {
 #[test]
 fn plots_and_densities_agree_with_the_plain_history() {
     let Sample { run, changes, pings, _folder } = sample(STEPS);
-    let (overview, mut random) = (Overview::read(&run).unwrap(), fastrand::Rng::with_seed(1));
+    let overview = Overview::read(&run).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
     let wander = run.catalog().unwrap().find("wander").unwrap();
     assert!(run.chunk_count() > 20);
     for round in 0..40 {
@@ -80,11 +83,12 @@ fn plots_and_densities_agree_with_the_plain_history() {
         let pixels = plot::stored(&run, wander, &outline, &window).unwrap();
         assert_eq!(pixels.len(), window.ends().len());
         for (pixel, (first, last)) in pixels.iter().zip(spans(&window)) {
-            let (seen, expected) =
-                ([pixel.low, pixel.high, pixel.last], plainly(&changes, first, last));
+            let seen = [pixel.low, pixel.high, pixel.last];
+            let expected = plainly(&changes, first, last);
             assert_eq!(format!("{seen:?}"), format!("{expected:?}"), "steps {first} to {last}");
         }
-        let (mut counted, density) = (0, overview.density("ping", &window).unwrap());
+        let mut counted = 0;
+        let density = overview.density("ping", &window).unwrap();
         let before = |step| pings.partition_point(|&ping| ping < step) as u64;
         let slack = before(window.first_step() + outline.bin_steps) - before(window.first_step());
         for (count, end) in density.iter().zip(window.ends()) {
@@ -95,7 +99,8 @@ fn plots_and_densities_agree_with_the_plain_history() {
         }
     }
 
-    let (step, next) = (changes[40].0, changes[41].0);
+    let step = changes[40].0;
+    let next = changes[41].0;
     assert_eq!(overview.change_after(wander, Step(step)).unwrap(), Some(Step(next)));
     assert_eq!(overview.change_before(wander, Step(next)).unwrap(), Some(Step(step)));
     assert_eq!(overview.change_before(wander, Step(changes[0].0)).unwrap(), None);

@@ -79,10 +79,12 @@ impl Window {
                 "a window needs a start that is not after its end, and 1 to {PIXELS_MAX} pixels"
             )));
         }
-        let (from, count) = (*units.start(), u128::from(units.end() - units.start()) + 1);
+        let from = *units.start();
+        let count = u128::from(units.end() - units.start()) + 1;
         let pixels = count.min(width as u128);
         let start = |pixel: u128| u128::from(from) + pixel * count / pixels;
-        let (last_unit, mut end_of) = (axis.last_unit(run)?, axis.ends(run));
+        let last_unit = axis.last_unit(run)?;
+        let mut end_of = axis.ends(run);
         let first_step = from.checked_sub(1).map(&mut end_of).transpose()?.map_or(0, |end| end + 1);
         let ends = (0..pixels)
             .take_while(|&pixel| start(pixel) <= last_unit.into())

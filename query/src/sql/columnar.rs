@@ -54,7 +54,8 @@ pub fn write(
     format: Format,
     out: &mut (dyn Write + Send),
 ) -> Result<()> {
-    let (mut seen, mut rows) = (vec![Seen::default(); columns.len()], Vec::new());
+    let mut seen = vec![Seen::default(); columns.len()];
+    let mut rows = Vec::new();
     sql.for_each_row(query, &mut |row| {
         seen.iter_mut().zip(row).for_each(|(seen, value)| seen.add(value));
         if rows.len() <= BATCH_ROWS {
@@ -110,12 +111,13 @@ fn batch(schema: &Arc<Schema>, rows: &[Vec<Value>]) -> Result<RecordBatch> {
                     .collect::<StringArray>(),
             ),
         };
-        match array.null_count() == values.filter(|value| !value.is_known()).count() {
-            true => Ok(array),
-            false => Err(Error::invalid(format!(
+        if array.null_count() == values.filter(|value| !value.is_known()).count() {
+            Ok(array)
+        } else {
+            Err(Error::invalid(format!(
                 "the type of `{}` changed between two runs of the query: CAST it",
                 field.name()
-            ))),
+            )))
         }
     };
     let arrays = schema.fields().iter().enumerate().map(array).collect::<Result<_>>()?;

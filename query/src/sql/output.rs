@@ -126,7 +126,8 @@ pub struct TextTable<'a> {
 impl<'a> TextTable<'a> {
     pub fn new(out: &'a mut dyn Write, columns: &[impl AsRef<str>]) -> Self {
         let header: Vec<String> = columns.iter().map(|name| one_line(name.as_ref())).collect();
-        let (widths, is_numeric) = (vec![0; header.len()], vec![true; header.len()]);
+        let widths = vec![0; header.len()];
+        let is_numeric = vec![true; header.len()];
         Self { out, waiting: vec![header], widths, is_numeric, is_measured: false }
     }
 

@@ -124,7 +124,8 @@ fn signals(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
 }
 
 fn changes(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
-    let (wanted, steps) = (conditions.name("signal").map(str::to_owned), conditions.range("step"));
+    let wanted = conditions.name("signal").map(str::to_owned);
+    let steps = conditions.range("step");
     each_run(session, conditions, move |session, run, name| {
         let only = match &wanted {
             Some(signal) => match run.catalog()?.find(signal) {
@@ -153,8 +154,10 @@ fn chunk_changes(
     only: Option<SignalId>,
     steps: &std::ops::RangeInclusive<u64>,
 ) -> Result<Rows> {
-    let (chunk, catalog) = (run.chunk(index)?, run.catalog()?);
-    let (mut columns, mut order) = (Vec::new(), Vec::new());
+    let chunk = run.chunk(index)?;
+    let catalog = run.catalog()?;
+    let mut columns = Vec::new();
+    let mut order = Vec::new();
     for id in chunk.changing().filter(|&id| only.is_none_or(|only| id == only)) {
         let column = chunk.changes(id)?;
         let first = column.steps.partition_point(|step| step < steps.start());
@@ -179,7 +182,8 @@ fn chunk_changes(
 
 fn events(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     let wanted = conditions.name("kind").map(str::to_owned);
-    let (steps, turns) = (conditions.range("step"), conditions.range("turn"));
+    let steps = conditions.range("step");
+    let turns = conditions.range("turn");
     each_run(session, conditions, move |_, run, name| {
         let kinds = run
             .event_counts()
@@ -189,7 +193,8 @@ fn events(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
         let turn_before =
             turns.start().checked_sub(1).map(|turn| run.turn_end(Turn(turn.min(run.info().turns))));
         let first_step = turn_before.transpose()?.unwrap_or(Step::ZERO).max(Step(*steps.start()));
-        let (last_step, last_turn) = (*steps.end(), *turns.end());
+        let last_step = *steps.end();
+        let last_turn = *turns.end();
         let events = events_in_order(&run, kinds, first_step)?.take_while(move |event| {
             !event.as_ref().is_ok_and(|(_, event)| {
                 event.step > Step(last_step) || event.turn > Turn(last_turn)
@@ -212,9 +217,11 @@ fn events(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
 }
 
 fn turns(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
-    let (steps, turns) = (conditions.range("step"), conditions.range("turn"));
+    let steps = conditions.range("step");
+    let turns = conditions.range("turn");
     each_run(session, conditions, move |_, run, name| {
-        let (last_step, last_turn) = (*steps.end(), *turns.end());
+        let last_step = *steps.end();
+        let last_turn = *turns.end();
         let turns =
             crate::turns(&run, run.turn_at(Step(*steps.start()))?.max(Turn(*turns.start())))?;
         let turns = turns.take_while(move |turn| {
@@ -270,7 +277,8 @@ fn stream(
     let worker = std::thread::spawn(move || {
         work(&mut |row| sender.send(row).map_or(ControlFlow::Break(()), ControlFlow::Continue))
     });
-    let (session, mut worker) = (Arc::clone(session), Some(worker));
+    let session = Arc::clone(session);
+    let mut worker = Some(worker);
     Box::new(std::iter::from_fn(move || {
         loop {
             match rows.recv_timeout(std::time::Duration::from_millis(100)) {
@@ -292,16 +300,18 @@ fn arguments<const N: usize>(
     usage: &str,
 ) -> Result<[String; N]> {
     let values = names.map(|name| conditions.name(name).map(str::to_owned));
-    match values.iter().all(Option::is_some) {
-        true => Ok(values.map(Option::unwrap_or_default)),
-        false => Err(Error::invalid(format!("SQL: use it as {usage}"))),
+    if values.iter().all(Option::is_some) {
+        Ok(values.map(Option::unwrap_or_default))
+    } else {
+        Err(Error::invalid(format!("SQL: use it as {usage}")))
     }
 }
 
 fn history(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     let [name, signal] = arguments(conditions, ["run", "signal"], "history('run', 'signal')")?;
-    let (run, query, steps) =
-        (session.run(&name)?, session.query.clone(), conditions.range("step"));
+    let run = session.run(&name)?;
+    let query = session.query.clone();
+    let steps = conditions.range("step");
     Subject::find(&run, &signal)?;
     Ok(stream(session, move |send| {
         let mut turn_ends = run.turn_ends();
@@ -326,7 +336,8 @@ fn history(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
 fn diff(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     let [left_name, right_name] =
         arguments(conditions, ["left_run", "right_run"], "diff('left', 'right')")?;
-    let (left, right) = (session.run(&left_name)?, session.run(&right_name)?);
+    let left = session.run(&left_name)?;
+    let right = session.run(&right_name)?;
     let rules = conditions.name("rules").map(str::to_owned);
     let options = Options {
         rules: Rules::from_toml(rules.as_deref().unwrap_or_default().as_bytes())?,

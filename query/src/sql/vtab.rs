@@ -131,7 +131,9 @@ unsafe impl<'vtab> VTab<'vtab> for VirtualTable {
 
     fn best_index(&self, info: &mut IndexInfo) -> rusqlite::Result<bool> {
         use IndexConstraintOp::*;
-        let (mut used, mut rows, mut lacking) = (Vec::new(), 1e9, Vec::new());
+        let mut used = Vec::new();
+        let mut rows = 1e9;
+        let mut lacking = Vec::new();
         for (index, constraint) in info.constraints().enumerate() {
             let Some(&(_, role)) = self.table.columns.get(constraint.column() as usize) else {
                 continue;

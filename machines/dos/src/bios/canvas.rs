@@ -40,7 +40,8 @@ impl Canvas {
     }
 
     pub(super) fn page(pc: &Pc, page: u8) -> Self {
-        let (mode, memory) = (Mode::present(pc), &pc.memory);
+        let mode = Mode::present(pc);
+        let memory = &pc.memory;
         let has_pages = mode.kind == Kind::Text || mode.kind == Kind::Planar && mode.height < 480;
         let page = if has_pages { page & 7 } else { 0 };
         let glyph_height = u32::from(memory.word(data::GLYPH_HEIGHT)).clamp(1, 32);
@@ -107,9 +108,11 @@ impl Canvas {
 
     pub(super) fn put_pixel(&self, memory: &mut Memory, x: u32, y: u32, colour: u8) {
         let (addresses, bits, shift) = self.locate(x, y);
-        let (mask, flips) = (0xFF_u8 >> (8 - bits) << shift, bits < 8 && colour & XOR != 0);
+        let mask = 0xFF_u8 >> (8 - bits) << shift;
+        let flips = bits < 8 && colour & XOR != 0;
         for (plane, &at) in addresses[..self.planes()].iter().enumerate() {
-            let (old, new) = (memory.bytes()[at as usize], colour >> plane << shift & mask);
+            let old = memory.bytes()[at as usize];
+            let new = colour >> plane << shift & mask;
             memory.store(at, &[if flips { old ^ new } else { old & !mask | new }]);
         }
     }
@@ -173,8 +176,8 @@ impl Canvas {
         let end =
             Cell { column: self.columns.min(last.column + 1), row: self.rows.min(last.row + 1) };
         let scale = if self.mode.kind == Kind::Text { 1 } else { self.glyph_height };
-        let (range, columns) =
-            (first.row * scale..end.row * scale, end.column.saturating_sub(first.column));
+        let range = first.row * scale..end.row * scale;
+        let columns = end.column.saturating_sub(first.column);
         for index in 0..range.len() as u32 {
             let y = if lines < 0 { range.end - 1 - index } else { range.start + index };
             let from = y.checked_add_signed(lines * scale as i32);
@@ -222,7 +225,8 @@ impl Canvas {
 
 /// The rows of text on the screen, without their trailing spaces.
 pub(crate) fn screen_text(pc: &Pc) -> Vec<String> {
-    let (screen, canvas) = (pc.screen(), Canvas::shown(pc));
+    let screen = pc.screen();
+    let canvas = Canvas::shown(pc);
     let (columns, rows) = screen.text_size().unwrap_or((canvas.columns, canvas.rows));
     let sign = |column, row| match screen.text_size() {
         Some(_) => to_unicode(screen.cell(column, row)[0]),

@@ -48,7 +48,8 @@ impl FontFile {
         if !SHAPES.contains(&shape) {
             return Err(Error::invalid(format!("DOS/V has no font of {width} by {height}")));
         }
-        let (mut blocks, mut first_glyph) = (vec![(0, 0xFF)], 17);
+        let mut blocks = vec![(0, 0xFF)];
+        let mut first_glyph = 17;
         if shape.0 {
             let table = bytes[18..].as_chunks().0.iter().take(block_count.into());
             blocks = table

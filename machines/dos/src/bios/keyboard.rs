@@ -62,7 +62,8 @@ fn translate(code: u8, state: u8) -> Option<[u8; 2]> {
 /// INT 09h.
 pub(super) fn take_scan_code(pc: &mut Pc) {
     let byte = pc.devices.keyboard.take();
-    let (code, is_down) = (byte & !KEY_RELEASED, byte & KEY_RELEASED == 0);
+    let code = byte & !KEY_RELEASED;
+    let is_down = byte & KEY_RELEASED == 0;
     let state = pc.memory.byte(data::SHIFT_STATE);
     let held = |bit: u8| if is_down { state | bit } else { state & !bit };
     let state = match code {
@@ -94,7 +95,8 @@ pub(crate) fn is_buffer_full(memory: &Memory) -> bool {
 }
 
 fn push_key(memory: &mut Memory, key: u16) -> bool {
-    let (tail, has_room) = (memory.word(data::KEYS_TAIL), !is_buffer_full(memory));
+    let tail = memory.word(data::KEYS_TAIL);
+    let has_room = !is_buffer_full(memory);
     if has_room {
         memory.write16(Far::new(data::SEGMENT, tail), key);
         memory.write16(data::KEYS_TAIL, slot_after(memory, tail));

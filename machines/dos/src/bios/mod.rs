@@ -115,7 +115,8 @@ impl Bios {
     fn tick(&mut self, pc: &mut Pc) {
         let mut ticks = pc.memory.dword(data::TICKS).wrapping_add(1);
         if ticks >= TICKS_PER_DAY {
-            (ticks, self.date) = (0, self.date.next());
+            ticks = 0;
+            self.date = self.date.next();
             pc.memory.write8(data::PASSED_MIDNIGHT, 1);
         }
         pc.memory.write32(data::TICKS, ticks);
@@ -124,7 +125,8 @@ impl Bios {
     fn serve_clock(&mut self, pc: &mut Pc) -> Reply {
         let decimal =
             |parts: [u8; 4]| u32::from_be_bytes(parts.map(|part| part / 10 * 16 + part % 10));
-        let (time, Date { year, month, day }) = (Self::time(pc), self.date);
+        let time = Self::time(pc);
+        let Date { year, month, day } = self.date;
         match pc.cpu.high(AX) {
             0x00 => {
                 pc.cpu.set_pair(CX, DX, pc.memory.dword(data::TICKS));

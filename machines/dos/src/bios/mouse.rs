@@ -43,7 +43,8 @@ fn extent(pc: &Pc) -> [i32; 2] {
 
 /// Turns a frame's pixels into the driver's units.
 fn from_pixels(pc: &Pc, pixels: [i16; 2]) -> [i32; 2] {
-    let (screen, extent) = (pc.screen(), extent(pc));
+    let screen = pc.screen();
+    let extent = extent(pc);
     let size = [screen.width as i32, screen.height as i32];
     [0, 1].map(|axis| i32::from(pixels[axis]) * extent[axis] / size[axis])
 }
@@ -117,21 +118,25 @@ impl Mouse {
     }
 
     pub(super) fn serve(&mut self, pc: &mut Pc) -> Reply {
-        let (function, cx, dx) = (pc.cpu[AX], pc.cpu[CX] as i16, pc.cpu[DX] as i16);
+        let function = pc.cpu[AX];
+        let cx = pc.cpu[CX] as i16;
+        let dx = pc.cpu[DX] as i16;
         if matches!(function, 0x03 | 0x05 | 0x06 | 0x0B) {
             pc.note(Entry::PolledMouse);
         }
         match function {
             0x00 | 0x21 => {
                 *self = Self::reset(pc, self.buttons);
-                (pc.cpu[AX], pc.cpu[BX]) = (0xFFFF, 3);
+                pc.cpu[AX] = 0xFFFF;
+                pc.cpu[BX] = 3;
             }
             0x03 => self.return_state(pc),
             0x04 => self.place(pc, [cx.into(), dx.into()]),
             0x05 | 0x06 => {
                 let clicks =
                     &mut self.clicks[usize::from(pc.cpu[BX].min(2))][usize::from(function - 5)];
-                (pc.cpu[AX], pc.cpu[BX]) = (self.buttons, std::mem::take(&mut clicks.count));
+                pc.cpu[AX] = self.buttons;
+                pc.cpu[BX] = std::mem::take(&mut clicks.count);
                 [pc.cpu[CX], pc.cpu[DX]] = clicks.last_at.map(|units| units as u16);
             }
             0x07 | 0x08 => {
@@ -144,7 +149,8 @@ impl Mouse {
             }
             0x0C | 0x14 => {
                 let old = (self.wanted_events, self.handler);
-                (self.wanted_events, self.handler) = (pc.cpu[CX], pc.cpu.far(ES, DX));
+                self.wanted_events = pc.cpu[CX];
+                self.handler = pc.cpu.far(ES, DX);
                 if function == 0x14 {
                     pc.cpu[CX] = old.0;
                     pc.cpu.set_far(ES, DX, old.1);
@@ -156,7 +162,10 @@ impl Mouse {
             0x1B => [pc.cpu[BX], pc.cpu[CX], pc.cpu[DX]] = self.sensitivity,
             0x1E | 0x23 => pc.cpu[BX] = 0,
             // Version 8.05, of a PS/2 mouse.
-            0x24 => (pc.cpu[BX], pc.cpu[CX]) = (0x0805, 0x0400),
+            0x24 => {
+                pc.cpu[BX] = 0x0805;
+                pc.cpu[CX] = 0x0400;
+            }
             0x26 => {
                 [pc.cpu[BX], pc.cpu[CX], pc.cpu[DX]] =
                     [1, extent(pc)[0], extent(pc)[1]].map(|units| (units - 1) as u16)

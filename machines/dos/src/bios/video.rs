@@ -9,8 +9,11 @@ use crate::devices::vga::{ATTRIBUTE_MODE, BORDER, COLOUR_SELECT, CURSOR_SHAPE, S
 use crate::pc::{Pc, Reply};
 
 pub(super) fn serve(pc: &mut Pc) -> Reply {
-    let (al, bh, bl) = (pc.cpu.low(AX), pc.cpu.high(BX), pc.cpu.low(BX));
-    let (cx, dx) = (pc.cpu[CX], pc.cpu[DX]);
+    let al = pc.cpu.low(AX);
+    let bh = pc.cpu.high(BX);
+    let bl = pc.cpu.low(BX);
+    let cx = pc.cpu[CX];
+    let dx = pc.cpu[DX];
     let canvas = Canvas::page(pc, bh);
     let has_pixels = canvas.mode.kind != Kind::Text;
     match pc.cpu.high(AX) {
@@ -63,7 +66,10 @@ pub(super) fn serve(pc: &mut Pc) -> Reply {
         0x10 => return palette(pc),
         0x11 => return font(pc),
         // A colour display with 256 KB; then options that are accepted and change nothing here.
-        0x12 if bl == 0x10 => (pc.cpu[BX], pc.cpu[CX]) = (0x0003, 0x0009),
+        0x12 if bl == 0x10 => {
+            pc.cpu[BX] = 0x0003;
+            pc.cpu[CX] = 0x0009;
+        }
         0x12 if matches!(bl, 0x20 | 0x30..=0x36) => pc.cpu.set_low(AX, 0x12),
         0x13 => write_string(pc, &canvas),
         0x1A => {
@@ -80,7 +86,8 @@ pub(super) fn serve(pc: &mut Pc) -> Reply {
 }
 
 fn write_string(pc: &mut Pc, canvas: &Canvas) {
-    let (options, before) = (pc.cpu.low(AX), canvas.cursor(pc));
+    let options = pc.cpu.low(AX);
+    let before = canvas.cursor(pc);
     let width = if options & 2 == 0 { 1 } else { 2 };
     canvas.move_cursor(pc, pc.cpu[DX].into());
     for cell in
@@ -95,8 +102,10 @@ fn write_string(pc: &mut Pc, canvas: &Canvas) {
 
 fn palette(pc: &mut Pc) -> Reply {
     let Pc { cpu, memory, devices } = pc;
-    let (vga, table) = (&mut devices.vga, cpu.far(ES, DX));
-    let (bh, bl) = (cpu.high(BX), cpu.low(BX));
+    let vga = &mut devices.vga;
+    let table = cpu.far(ES, DX);
+    let bh = cpu.high(BX);
+    let bl = cpu.low(BX);
     let entries = usize::from(bl)..(usize::from(bl) + usize::from(cpu[CX])).min(256);
     let mode = vga.attributes[ATTRIBUTE_MODE];
     match cpu.low(AX) {
@@ -147,7 +156,9 @@ fn palette(pc: &mut Pc) -> Reply {
 }
 
 fn font(pc: &mut Pc) -> Reply {
-    let (function, bh, table) = (pc.cpu.low(AX), pc.cpu.high(BX), pc.cpu.far(ES, BP));
+    let function = pc.cpu.low(AX);
+    let bh = pc.cpu.high(BX);
+    let table = pc.cpu.far(ES, BP);
     match function {
         0x00..=0x02 | 0x04 | 0x10..=0x12 | 0x14 => {
             let height = [u16::from(bh).clamp(1, 32), 14, 8, 0, 16][usize::from(function & 7)];
@@ -192,7 +203,8 @@ fn font(pc: &mut Pc) -> Reply {
 
 /// AH=1Bh: the table of the adapter's state.
 fn describe(pc: &mut Pc, mode: Mode) {
-    let (memory, table) = (&mut pc.memory, pc.cpu.far(ES, DI));
+    let memory = &mut pc.memory;
+    let table = pc.cpu.far(ES, DI);
     let lines = [200, 350, 400, 480].iter().position(|&lines| lines == mode.height).unwrap_or(0);
     let copied = memory.read_all(data::VIDEO_MODE, 30);
     memory.write_all(table, &[0; 64]);

@@ -100,7 +100,8 @@ pub(super) fn shift<const KIND: u8, const BITS: u32>(
     memory: &mut Memory,
     op: &Op,
 ) -> Flow {
-    let (value, count) = (op.read::<BITS, EITHER>(cpu, memory), shift_count(cpu, op));
+    let value = op.read::<BITS, EITHER>(cpu, memory);
+    let count = shift_count(cpu, op);
     if count == 0 {
         return Flow::Next;
     }
@@ -177,7 +178,8 @@ pub(super) fn multiply<const BITS: u32, const SIGNED: bool>(
     memory: &mut Memory,
     op: &Op,
 ) -> Flow {
-    let (left, right) = (cpu[AX].into(), op.read::<BITS, EITHER>(cpu, memory));
+    let left = cpu[AX].into();
+    let right = op.read::<BITS, EITHER>(cpu, memory);
     let product = product::<BITS, SIGNED>(&mut cpu.flags, left, right);
     if BITS == 8 {
         cpu[AX] = product as u16
@@ -227,14 +229,16 @@ pub(super) fn divide<const BITS: u32, const SIGNED: bool>(
     if BITS == 8 {
         cpu[AX] = u16::from_le_bytes([quotient as u8, remainder as u8]);
     } else {
-        (cpu[AX], cpu[DX]) = (quotient as u16, remainder as u16);
+        cpu[AX] = quotient as u16;
+        cpu[DX] = remainder as u16;
     }
     Flow::Next
 }
 
 /// DAA and DAS.
 pub(super) fn adjust_packed<const ADDS: bool>(cpu: &mut Cpu, _: &mut Memory, _: &Op) -> Flow {
-    let (old, is_8086) = (cpu.low(AX), cpu.processor == Processor::I8086);
+    let old = cpu.low(AX);
+    let is_8086 = cpu.processor == Processor::I8086;
     let fixes_low = old & 15 > 9 || cpu.flags.adjust();
     let highest = if is_8086 && cpu.flags.adjust() { 0x9F } else { 0x99 };
     let fixes_high = old > highest || cpu.flags.carry;
@@ -268,7 +272,8 @@ pub(super) fn adjust_unpacked<const ADDS: bool>(cpu: &mut Cpu, _: &mut Memory, _
 
 /// AAM.
 pub(super) fn split_digits(cpu: &mut Cpu, memory: &mut Memory, op: &Op) -> Flow {
-    let (value, base) = (cpu.low(AX), op.immediate as u8);
+    let value = cpu.low(AX);
+    let base = op.immediate as u8;
     if base == 0 {
         cpu.flags.set_logic::<8>(0);
         cpu.interrupt(memory, DIVIDE_ERROR);
@@ -281,7 +286,8 @@ pub(super) fn split_digits(cpu: &mut Cpu, memory: &mut Memory, op: &Op) -> Flow 
 
 /// AAD.
 pub(super) fn join_digits(cpu: &mut Cpu, _: &mut Memory, op: &Op) -> Flow {
-    let (units, tens) = (cpu.low(AX), cpu.high(AX).wrapping_mul(op.immediate as u8));
+    let units = cpu.low(AX);
+    let tens = cpu.high(AX).wrapping_mul(op.immediate as u8);
     cpu[AX] = compute::<ADD, 8>(&mut cpu.flags, units.into(), tens.into()) as u16 & 0xFF;
     Flow::Next
 }

@@ -21,7 +21,8 @@ pub(super) struct Block(u64);
 
 impl Block {
     fn new(first_op: usize, ops: usize, ip: u16, is_breakpoint: bool) -> Self {
-        let (first_op, ops) = (first_op as u64, ops as u64);
+        let first_op = first_op as u64;
+        let ops = ops as u64;
         Self(first_op << 32 | u64::from(is_breakpoint) << 24 | ops << 16 | u64::from(ip))
     }
 

@@ -146,7 +146,9 @@ impl Decoder<'_> {
         ];
         let byte = self.byte();
         let mode = byte >> 6;
-        (self.op.reg, self.op.rm, self.op.is_memory) = (byte >> 3 & 7, byte & 7, mode != 3);
+        self.op.reg = byte >> 3 & 7;
+        self.op.rm = byte & 7;
+        self.op.is_memory = mode != 3;
         if mode == 0 && self.op.rm == 6 {
             self.op.displacement = self.word();
         } else if self.op.is_memory {
@@ -205,7 +207,8 @@ impl Decoder<'_> {
 
     /// For the opcodes whose low three bits name a register.
     fn register_in_opcode(&mut self, bits: u32) {
-        (self.op.rm, self.bits) = (self.op.opcode & 7, bits);
+        self.op.rm = self.op.opcode & 7;
+        self.bits = bits;
     }
 
     fn push_operand(&self) -> Handler {
@@ -289,7 +292,8 @@ impl Decoder<'_> {
             }
             0x88..=0x8B => self.with_operands(MOV),
             0x8C => {
-                (self.op.reg, self.bits) = (segment_code(self.operands_below(4)?), 16);
+                self.op.reg = segment_code(self.operands_below(4)?);
+                self.bits = 16;
                 self.binary(MOV, Form::RmReg)
             }
             0x8D => self.memory_operands().and(Some(transfer::load_address))?,
@@ -307,7 +311,8 @@ impl Decoder<'_> {
             0x98 => transfer::byte_to_word,
             0x99 => transfer::word_to_double,
             0x9A => {
-                (self.op.immediate, self.op.displacement) = (self.word(), self.word());
+                self.op.immediate = self.word();
+                self.op.displacement = self.word();
                 self.last(go_far::<true, false>)
             }
             0x9C => transfer::push_flags,
@@ -315,7 +320,8 @@ impl Decoder<'_> {
             0x9E => transfer::store_flags,
             0x9F => transfer::load_flags,
             0xA0..=0xA3 => {
-                (self.op.displacement, self.op.is_memory) = (self.word(), true);
+                self.op.displacement = self.word();
+                self.op.is_memory = true;
                 self.binary(MOV, if opcode & 2 == 0 { Form::RegRm } else { Form::RmReg })
             }
             0xA8 | 0xA9 => self.with_immediate(TEST),
@@ -342,7 +348,8 @@ impl Decoder<'_> {
             0xC5 => self.memory_operands().and(Some(transfer::load_pointer::<{ DS as u8 }>))?,
             0xC6 | 0xC7 => self.operands_below(1).map(|_| self.with_immediate(MOV))?,
             0xC8 => {
-                (self.op.immediate, self.op.displacement) = (self.word(), self.byte().into());
+                self.op.immediate = self.word();
+                self.op.displacement = self.byte().into();
                 transfer::enter
             }
             0xC9 => transfer::leave,
@@ -403,7 +410,8 @@ impl Decoder<'_> {
                 nothing
             }
             0xEA => {
-                (self.op.immediate, self.op.displacement) = (self.word(), self.word());
+                self.op.immediate = self.word();
+                self.op.displacement = self.word();
                 self.last(go_far::<false, false>)
             }
             0xF4 => self.last(|_, _, _| Flow::Halt),

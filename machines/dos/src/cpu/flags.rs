@@ -50,7 +50,8 @@ impl Flags {
     #[inline(always)]
     pub(super) fn set_logic<const BITS: u32>(&mut self, result: u32) {
         self.set_result::<BITS>(result);
-        (self.carries, self.carry) = (0, false);
+        self.carries = 0;
+        self.carry = false;
     }
 
     #[inline(always)]

@@ -142,7 +142,8 @@ impl Cpu {
     }
 
     pub(crate) fn set_pair(&mut self, high: Register, low: Register, value: u32) {
-        (self[high], self[low]) = ((value >> 16) as u16, value as u16);
+        self[high] = (value >> 16) as u16;
+        self[low] = value as u16;
     }
 
     #[inline(always)]
@@ -151,7 +152,8 @@ impl Cpu {
     }
 
     pub(crate) fn set_far(&mut self, segment: Register, offset: Register, pointer: Far) {
-        (self[segment], self[offset]) = (pointer.segment, pointer.offset);
+        self[segment] = pointer.segment;
+        self[offset] = pointer.offset;
     }
 
     /// The next instruction.
@@ -162,7 +164,8 @@ impl Cpu {
 
     #[inline(always)]
     pub(crate) fn jump(&mut self, to: Far) {
-        (self[CS], self.ip) = (to.segment, to.offset);
+        self[CS] = to.segment;
+        self.ip = to.offset;
     }
 
     #[inline(always)]

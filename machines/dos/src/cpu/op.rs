@@ -138,7 +138,8 @@ impl Cpu {
     #[inline(always)]
     pub(super) fn put<const BITS: u32>(&mut self, code: u8, value: u32) {
         if BITS == 8 {
-            let (word, shift) = (&mut self.registers[usize::from(code & 3)], code << 1 & 8);
+            let word = &mut self.registers[usize::from(code & 3)];
+            let shift = code << 1 & 8;
             *word = *word & !(0xFF << shift) | u16::from(value as u8) << shift;
         } else {
             self.registers[usize::from(code & 15)] = value as u16;

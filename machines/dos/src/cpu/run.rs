@@ -49,9 +49,11 @@ impl Cpu {
             let segment = self[CS];
             let ops = cache.ops(block, until - self.steps);
             let mut rest = ops.iter();
-            let (mut op, mut flow) = (&ops[0], Flow::Next);
+            let mut op = &ops[0];
+            let mut flow = Flow::Next;
             for next in rest.by_ref() {
-                (op, self.ip) = (next, next.next_ip);
+                op = next;
+                self.ip = next.next_ip;
                 flow = (op.run)(self, memory, op);
                 if flow != Flow::Next {
                     break;
@@ -91,10 +93,12 @@ impl Cpu {
         cache.drop_stale(memory);
         let mut block = cache.find(memory, self.place(), self.processor);
         loop {
-            let (segment, mut last) = (self[CS], Far::default());
+            let segment = self[CS];
+            let mut last = Far::default();
             for op in cache.ops(block, until - self.steps) {
-                (last, self.ip, memory.needs_attention) =
-                    (Far::new(segment, op.ip), op.next_ip, false);
+                last = Far::new(segment, op.ip);
+                self.ip = op.next_ip;
+                memory.needs_attention = false;
                 let flow = (op.run)(self, memory, op);
                 self.steps += 1;
                 if !matches!(flow, Flow::Next | Flow::Jump) {
@@ -159,7 +163,8 @@ impl Cpu {
 
     /// IN, OUT, INS and OUTS. A word is two bytes, at neighbouring ports.
     fn use_port(&mut self, memory: &mut Memory, ports: &mut impl Ports, op: &Op) -> Option<Exit> {
-        let (is_string, is_output) = (op.opcode < 0xE0, op.opcode & 2 != 0);
+        let is_string = op.opcode < 0xE0;
+        let is_output = op.opcode & 2 != 0;
         let width = 1 + u16::from(op.opcode & 1);
         let first_port = if op.opcode & 8 == 0 { op.immediate } else { self[DX] };
         let mut count = 1;
@@ -169,12 +174,16 @@ impl Cpu {
             self.repeats_left = self.repeats_left.saturating_sub(64 * i64::from(count));
         }
         for _ in 0..count {
-            let element = is_string.then(|| match is_output {
-                true => self.advance(op.segment, SI, width),
-                false => self.advance(ES, DI, width),
+            let element = is_string.then(|| {
+                if is_output {
+                    self.advance(op.segment, SI, width)
+                } else {
+                    self.advance(ES, DI, width)
+                }
             });
             for half in 0..width {
-                let (port, register) = (first_port.wrapping_add(half), AX as u8 + 4 * half as u8);
+                let port = first_port.wrapping_add(half);
+                let register = AX as u8 + 4 * half as u8;
                 if is_output {
                     let byte = element
                         .map_or(self.get::<8>(register) as u8, |at| memory.read8(at.plus(half)));

@@ -98,6 +98,7 @@ fn in_bulk<const KIND: u8, const BITS: u32>(
     } else {
         memory.bulk_mut(to).as_chunks_mut().0.fill(cpu[AX].to_le_bytes());
     }
-    (cpu[DI], cpu[CX]) = (cpu[DI].wrapping_add(bytes as u16), 0);
+    cpu[DI] = cpu[DI].wrapping_add(bytes as u16);
+    cpu[CX] = 0;
     Some(())
 }

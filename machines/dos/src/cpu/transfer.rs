@@ -9,7 +9,8 @@ pub(super) fn nothing(_: &mut Cpu, _: &mut Memory, _: &Op) -> Flow {
 }
 
 pub(super) fn exchange<const BITS: u32>(cpu: &mut Cpu, memory: &mut Memory, op: &Op) -> Flow {
-    let (own, other) = (cpu.get::<BITS>(op.reg), op.read::<BITS, EITHER>(cpu, memory));
+    let own = cpu.get::<BITS>(op.reg);
+    let other = op.read::<BITS, EITHER>(cpu, memory);
     let flow = op.write::<BITS, EITHER>(cpu, memory, own);
     cpu.put::<BITS>(op.reg, other);
     flow
@@ -130,7 +131,8 @@ pub(super) fn load_flags(cpu: &mut Cpu, _: &mut Memory, _: &Op) -> Flow {
 
 pub(super) fn enter(cpu: &mut Cpu, memory: &mut Memory, op: &Op) -> Flow {
     cpu.push(memory, cpu[BP]);
-    let (frame, level) = (cpu[SP], op.displacement & 31);
+    let frame = cpu[SP];
+    let level = op.displacement & 31;
     for outer in 1..level {
         let link = memory.read16(Far::new(cpu[SS], cpu[BP].wrapping_sub(2 * outer)));
         cpu.push(memory, link);
@@ -138,7 +140,8 @@ pub(super) fn enter(cpu: &mut Cpu, memory: &mut Memory, op: &Op) -> Flow {
     if level > 0 {
         cpu.push(memory, frame);
     }
-    (cpu[BP], cpu[SP]) = (frame, cpu[SP].wrapping_sub(op.immediate));
+    cpu[BP] = frame;
+    cpu[SP] = cpu[SP].wrapping_sub(op.immediate);
     after_write(memory)
 }
 

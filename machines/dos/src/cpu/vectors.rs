@@ -63,11 +63,13 @@ fn run(
     for (name, register) in REGISTERS {
         cpu[register] = case.initial.regs[&name.to_lowercase()];
     }
-    (cpu.ip, cpu.flags) = (case.initial.regs["ip"], case.initial.regs["flags"].into());
+    cpu.ip = case.initial.regs["ip"];
+    cpu.flags = case.initial.regs["flags"].into();
     for &(address, byte) in &case.initial.ram {
         memory.store(address % ADDRESS_SPACE, &[byte]);
     }
-    let (first_sp, first_cs) = (cpu[SP], cpu.place().segment);
+    let first_sp = cpu[SP];
+    let first_cs = cpu.place().segment;
     cpu.run(memory, cache, &mut NoDevices, 1);
     // The 80286's cases end with a HLT, and it clears the top four flags.
     cpu.ip = cpu.ip.wrapping_add((is_286 && !cpu.is_halted).into());
@@ -113,9 +115,13 @@ fn check(
 ) -> (usize, Vec<(&'static str, usize)>) {
     let shared = std::env::var_os("TRACEDB_SHARED").expect("TRACEDB_SHARED");
     let file = File::open(Path::new(&shared).join("dos/cpu").join(file)).unwrap();
-    let (mut memory, mut cache) = (Memory::new(), CodeCache::new(|_, _| false));
-    (memory.rom_start, memory.wraps_words) = (ADDRESS_SPACE, processor == Processor::I8086);
-    let (mut passed, mut left_out, mut failures) = (0, BTreeMap::new(), BTreeMap::new());
+    let mut memory = Memory::new();
+    let mut cache = CodeCache::new(|_, _| false);
+    memory.rom_start = ADDRESS_SPACE;
+    memory.wraps_words = processor == Processor::I8086;
+    let mut passed = 0;
+    let mut left_out = BTreeMap::new();
+    let mut failures = BTreeMap::new();
     for line in BufReader::new(flate2::read::GzDecoder::new(file)).lines() {
         let case: Case = serde_json::from_str(&line.unwrap()).unwrap();
         if let Some(kind) = leave_out(&case) {

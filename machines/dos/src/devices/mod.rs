@@ -130,7 +130,8 @@ impl Devices {
             keyboard.free_at = now + self.clock.milliseconds(1);
             if let Some(code) = keyboard.waiting.pop_front_if(|_| !self.pic.is_busy(KEYBOARD_LINE))
             {
-                (keyboard.code, keyboard.is_unread) = (code, true);
+                keyboard.code = code;
+                keyboard.is_unread = true;
                 self.pic.raise(KEYBOARD_LINE);
             }
         }

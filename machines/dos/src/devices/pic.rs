@@ -34,7 +34,8 @@ impl Chip {
         match byte >> 3 {
             _ if byte & 0x10 != 0 => {
                 self.setup_words = 1 | !byte & 2 | (byte & 1) << 2;
-                (self.masked, self.in_service) = (0, 0);
+                self.masked = 0;
+                self.in_service = 0;
             }
             _ if byte & 0x0A == 0x0A => self.shows_in_service = byte & 1 != 0,
             0x04 | 0x14 => self.in_service &= self.in_service.wrapping_sub(1),
@@ -82,7 +83,10 @@ impl Pic {
         }
         let cascaded = second.most_urgent(second.requested);
         let line = first.most_urgent(first.requested | u8::from(cascaded.is_some()) << CASCADE)?;
-        Some(cascaded.filter(|_| line == CASCADE).map_or(line, |line| line + 8))
+        match cascaded {
+            Some(second_line) if line == CASCADE => Some(second_line + 8),
+            _ => Some(line),
+        }
     }
 
     /// The vector of the interrupt that is due, which is then being served.

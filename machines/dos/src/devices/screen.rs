@@ -41,8 +41,8 @@ pub(crate) struct Screen<'a> {
 
 impl<'a> Screen<'a> {
     pub(crate) fn new(vga: &'a Vga, memory: &'a Memory) -> Self {
-        let (mode, map) =
-            (memory.planar.registers[GRAPHICS_MODE], memory.planar.registers[GRAPHICS_MAP]);
+        let mode = memory.planar.registers[GRAPHICS_MODE];
+        let map = memory.planar.registers[GRAPHICS_MAP];
         let layout = match () {
             () if vga.attributes[ATTRIBUTE_MODE] & 1 == 0 => Layout::Text,
             () if vga.attributes[ATTRIBUTE_MODE] & 0x40 != 0 && vga.is_chained => Layout::Chained,
@@ -142,8 +142,8 @@ impl<'a> Screen<'a> {
         let attributes = &self.vga.attributes;
         let mut entry = index;
         if self.colours() <= 16 {
-            let (select, selects_more) =
-                (attributes[COLOUR_SELECT], attributes[ATTRIBUTE_MODE] >> 7);
+            let select = attributes[COLOUR_SELECT];
+            let selects_more = attributes[ATTRIBUTE_MODE] >> 7;
             let own = attributes[usize::from(index & attributes[PLANE_ENABLE] & 15)];
             let own_bits = if selects_more == 0 { 0x3F } else { 0x0F };
             entry = own & own_bits | select << 4 & !own_bits;

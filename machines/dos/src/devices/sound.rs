@@ -94,7 +94,8 @@ impl Blaster {
             [0xE8] => return self.replies = [self.test_byte].into(),
             _ => return,
         };
-        let (bytes, microseconds) = (u64::from(last) + 1, 256 - u64::from(self.time_constant));
+        let bytes = u64::from(last) + 1;
+        let microseconds = 256 - u64::from(self.time_constant);
         let steps = clock.steps(bytes * microseconds, 1_000_000);
         self.playing = Some((now + steps, loops.then_some(steps)));
         journal.event(

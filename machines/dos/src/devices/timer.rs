@@ -51,7 +51,8 @@ impl Channel {
     }
 
     fn count(&self, now: u64) -> u16 {
-        let (elapsed, period) = (now.saturating_sub(self.started_at), self.period());
+        let elapsed = now.saturating_sub(self.started_at);
+        let period = self.period();
         match self.mode {
             RATE_GENERATOR => (period - elapsed % period) as u16,
             SQUARE_WAVE => (period - elapsed.wrapping_mul(2) % period) as u16 & !1,
@@ -60,7 +61,8 @@ impl Channel {
     }
 
     pub(super) fn output(&self, now: u64) -> bool {
-        let (elapsed, period) = (now.saturating_sub(self.started_at), self.period());
+        let elapsed = now.saturating_sub(self.started_at);
+        let period = self.period();
         match self.mode {
             0 | 1 => self.is_counting && elapsed >= period,
             SQUARE_WAVE => elapsed % period < period.div_ceil(2),
@@ -116,7 +118,8 @@ impl Timer {
         let Some(due) = self.fires_at.filter(|&due| due <= now) else { return false };
         let channel = &mut self.channels[0];
         if let Some(reload) = channel.next_reload.take() {
-            (channel.reload, channel.started_at) = (reload, due);
+            channel.reload = reload;
+            channel.started_at = due;
         }
         let period = channel.period();
         self.fires_at = channel.is_periodic().then(|| now + period - (now - due) % period);
@@ -135,14 +138,18 @@ impl Timer {
             channel.next_reload = Some(reload);
             return;
         }
-        (channel.reload, channel.started_at, channel.is_counting) = (reload, now, true);
+        channel.reload = reload;
+        channel.started_at = now;
+        channel.is_counting = true;
         if index == 0 {
             self.fires_at = Some(now + channel.period());
         }
     }
 
     fn control(&mut self, byte: u8, now: u64) {
-        let (index, access, mode) = (usize::from(byte >> 6), byte >> 4 & 3, byte >> 1 & 7);
+        let index = usize::from(byte >> 6);
+        let access = byte >> 4 & 3;
+        let mode = byte >> 1 & 7;
         let Some(channel) = self.channels.get_mut(index) else { return self.read_back(byte, now) };
         if access == 0 {
             channel.latched = channel.latched.or(Some(channel.count(now)));

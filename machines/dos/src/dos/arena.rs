@@ -17,8 +17,10 @@ pub(super) struct Block {
 
 impl Kernel<'_> {
     fn block(&self, segment: u16) -> Option<Block> {
-        let (memory, header) = (&self.pc.memory, Far::new(segment.checked_sub(1)?, 0));
-        let (kind, paragraphs) = (memory.byte(header), memory.word(header.plus(3)));
+        let memory = &self.pc.memory;
+        let header = Far::new(segment.checked_sub(1)?, 0);
+        let kind = memory.byte(header);
+        let paragraphs = memory.word(header.plus(3));
         let is_sound =
             matches!(kind, b'M' | b'Z') && paragraphs <= MEMORY_END.checked_sub(segment)?;
         is_sound.then(|| Block {
@@ -42,18 +44,20 @@ impl Kernel<'_> {
             && let Some(next) =
                 self.block(segment + block.paragraphs + 1).filter(|next| next.owner == FREE)
         {
-            (block.paragraphs, block.is_last) =
-                (block.paragraphs + 1 + next.paragraphs, next.is_last);
+            block.paragraphs += 1 + next.paragraphs;
+            block.is_last = next.is_last;
         }
         Some(block)
     }
 
     /// All blocks, with free neighbours as one.
     fn blocks(&self) -> DosResult<Vec<Block>> {
-        let (mut blocks, mut segment) = (Vec::new(), FIRST_BLOCK);
+        let mut blocks = Vec::new();
+        let mut segment = FIRST_BLOCK;
         loop {
             let block = self.block(segment).ok_or(DosError::ArenaDestroyed)?;
-            let block = self.widest(segment).filter(|_| block.owner == FREE).unwrap_or(block);
+            let block =
+                if block.owner == FREE { self.widest(segment).unwrap_or(block) } else { block };
             blocks.push(block);
             if block.is_last {
                 return Ok(blocks);
@@ -72,7 +76,8 @@ impl Kernel<'_> {
         if paragraphs == block.paragraphs {
             return self.put_block(block);
         }
-        let (segment, rest) = (block.segment + paragraphs + 1, block.paragraphs - paragraphs - 1);
+        let segment = block.segment + paragraphs + 1;
+        let rest = block.paragraphs - paragraphs - 1;
         self.put_block(Block { segment, paragraphs: rest, owner: FREE, ..block });
         self.put_block(Block { paragraphs, is_last: false, ..block });
     }
@@ -91,7 +96,8 @@ impl Kernel<'_> {
         if strategy >= 2 && block.paragraphs > paragraphs {
             let spare = block.paragraphs - paragraphs;
             self.cut(block, spare - 1);
-            (block.segment, block.paragraphs) = (block.segment + spare, paragraphs);
+            block.segment += spare;
+            block.paragraphs = paragraphs;
         }
         self.cut(Block { owner: self.dos.process, ..block }, paragraphs);
         Ok(block.segment)

@@ -138,7 +138,8 @@ impl Kernel<'_> {
 
     /// AH=01h to AH=0Ch.
     pub(super) fn serve_characters(&mut self, function: u8) -> DosResult {
-        let (dl, buffer) = (self.pc.cpu.low(DX), self.pc.cpu.far(DS, DX));
+        let dl = self.pc.cpu.low(DX);
+        let buffer = self.pc.cpu.far(DS, DX);
         let result = match function {
             0x01 => self.take_input().inspect(|&byte| self.put(&[byte]))?,
             0x06 if dl == 0xFF => {

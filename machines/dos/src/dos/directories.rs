@@ -171,9 +171,11 @@ impl Kernel<'_> {
 
     /// AH=43h.
     pub(super) fn file_attributes(&mut self, path: &str) -> DosResult {
-        let (facts, wanted) = (self.require(path)?, self.pc.cpu.low(CX) & (7 | ARCHIVE));
+        let facts = self.require(path)?;
+        let wanted = self.pc.cpu.low(CX) & (7 | ARCHIVE);
         if self.pc.cpu.low(AX) == 0 {
-            (self.pc.cpu[AX], self.pc.cpu[CX]) = (facts.attributes.into(), facts.attributes.into());
+            self.pc.cpu[AX] = facts.attributes.into();
+            self.pc.cpu[CX] = facts.attributes.into();
         } else if !facts.is_directory() && wanted != facts.attributes {
             self.own_file(path, 0)?.attributes = wanted;
         }

@@ -186,7 +186,8 @@ impl Kernel<'_> {
         if is_protected {
             return Err(DosError::AccessDenied);
         }
-        let (attributes, stamp) = (attributes & 7 | ARCHIVE, self.stamp_now());
+        let attributes = attributes & 7 | ARCHIVE;
+        let stamp = self.stamp_now();
         self.change(
             path,
             Change::File(WrittenFile { bytes: PagedBytes::default(), attributes, stamp }),

@@ -66,10 +66,8 @@ impl Ems {
         let changed = (self.mapping.into_iter().enumerate()).filter_map(|(window, mapped)| {
             let (handle, start) =
                 mapped.map(|(handle, page)| (handle, usize::from(page) * EMS_PAGE_BYTES))?;
-            let (old, new) = (
-                self.blocks.get(&handle)?.read(start, EMS_PAGE_BYTES),
-                memory.read_all(window_start(window), EMS_PAGE_BYTES),
-            );
+            let old = self.blocks.get(&handle)?.read(start, EMS_PAGE_BYTES);
+            let new = memory.read_all(window_start(window), EMS_PAGE_BYTES);
             (old.len() == new.len() && old != new).then_some((handle, start, new))
         });
         for (handle, start, bytes) in changed.collect::<Vec<_>>() {
@@ -123,13 +121,17 @@ impl Ems {
 
     fn call(&mut self, pc: &mut Pc) -> Result<(), u8> {
         let Pc { cpu, memory, .. } = pc;
-        let (al, bx, handle) = (cpu.low(AX), cpu[BX], cpu[DX]);
-        let (source, target) = (cpu.far(DS, SI), cpu.far(ES, DI));
+        let al = cpu.low(AX);
+        let bx = cpu[BX];
+        let handle = cpu[DX];
+        let source = cpu.far(DS, SI);
+        let target = cpu.far(ES, DI);
         match (cpu.high(AX), al) {
             (0x40, _) => {}
             (0x41, _) => cpu[BX] = FRAME,
             (0x42, _) | (0x59, 1) => {
-                (cpu[BX], cpu[DX]) = (self.free_pages() as u16, TOTAL_PAGES as u16)
+                cpu[BX] = self.free_pages() as u16;
+                cpu[DX] = TOTAL_PAGES as u16;
             }
             (0x43, _) if bx == 0 => return Err(NO_PAGES),
             (0x43, _) | (0x5A, 0 | 1) => {
@@ -216,7 +218,8 @@ impl Ems {
     fn copy(&mut self, memory: &mut Memory, request: Far, exchanges: bool) -> Result<(), u8> {
         let length = memory.dword(request) as usize;
         let end = |at: Far| {
-            let (handle, place) = (memory.word(at.plus(1)), memory.far(at.plus(3)));
+            let handle = memory.word(at.plus(1));
+            let place = memory.far(at.plus(3));
             let start = usize::from(place.segment) * EMS_PAGE_BYTES + usize::from(place.offset);
             let handle = (memory.byte(at) != 0).then_some(handle);
             let end = handle.map_or(Ok(start + ADDRESS_SPACE as usize), |handle| {

@@ -37,7 +37,10 @@ pub(crate) fn is_mz(file: &[u8]) -> bool {
 /// The format of a 32-bit program that follows a DOS stub.
 pub(crate) fn protected_mode_format(file: &[u8]) -> Option<&'static str> {
     let at = usize::from(word(file, 0x3E)) << 16 | usize::from(word(file, 0x3C));
-    let rest = file.get(at..).filter(|_| is_mz(file) && at >= 0x40)?;
+    if !is_mz(file) || at < 0x40 {
+        return None;
+    }
+    let rest = file.get(at..)?;
     ["LE\0\0", "LX\0\0", "PE\0\0"]
         .into_iter()
         .find(|mark| rest.starts_with(mark.as_bytes()))
@@ -63,11 +66,17 @@ impl<'a> Executable<'a> {
             });
         }
         let field = |index: usize| word(file, 2 * index);
-        let (start, pages_end) = (16 * usize::from(field(4)), 512 * usize::from(field(2) & 0x7FF));
+        let start = 16 * usize::from(field(4));
+        let pages_end = 512 * usize::from(field(2) & 0x7FF);
         let table = usize::from(field(12))..usize::from(field(12)) + 4 * usize::from(field(3));
         let relocations = if table.is_empty() { Some(&[][..]) } else { file.get(table) };
-        let Some(relocations) = relocations.filter(|_| length >= start.max(HEADER_BYTES)) else {
-            return Err(format!("the file is cut short within its header, after {length} bytes"));
+        let relocations = match relocations {
+            Some(relocations) if length >= start.max(HEADER_BYTES) => relocations,
+            _ => {
+                return Err(format!(
+                    "the file is cut short within its header, after {length} bytes"
+                ));
+            }
         };
         if pages_end <= start {
             return Err("its header leaves no room for any code".to_owned());

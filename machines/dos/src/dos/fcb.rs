@@ -33,7 +33,8 @@ pub(super) fn parse_name(text: &[u8], options: u8, fcb: &mut [u8; 12]) -> usize 
     }
     match rest {
         [drive, b':', after @ ..] if drive.is_ascii_alphabetic() => {
-            (fcb[0], rest) = (drive & 31, after)
+            fcb[0] = drive & 31;
+            rest = after;
         }
         _ if options & 2 == 0 => fcb[0] = 0,
         _ => {}
@@ -55,7 +56,8 @@ pub(super) fn parse_name(text: &[u8], options: u8, fcb: &mut [u8; 12]) -> usize 
 impl Kernel<'_> {
     /// AH=29h.
     pub(super) fn parse_fcb_name(&mut self) {
-        let (text, at) = (self.pc.cpu.far(DS, SI), self.pc.cpu.far(ES, DI));
+        let text = self.pc.cpu.far(DS, SI);
+        let at = self.pc.cpu.far(ES, DI);
         let memory = &mut self.pc.memory;
         let mut fcb = std::array::from_fn(|index| memory.byte(at.plus(index as u16)));
         let used = parse_name(&memory.text(text, b'\r', 256), self.pc.cpu.low(AX), &mut fcb);
@@ -166,10 +168,12 @@ impl Kernel<'_> {
     }
 
     fn delete_or_rename(&mut self, fcb: Far, renames: bool) -> DosResult<u8> {
-        let (directory, template) = (self.dos.directory.clone(), self.name_at(fcb.plus(0x10)));
+        let directory = self.dos.directory.clone();
+        let template = self.name_at(fcb.plus(0x10));
         let mut status = FAILED;
         for name in self.names(&directory, &self.name_at(fcb)) {
-            let (path, old) = (join(&directory, &name), pad(&to_bytes(&name)).unwrap_or_default());
+            let path = join(&directory, &name);
+            let old = pad(&to_bytes(&name)).unwrap_or_default();
             if self.facts(&path).is_none_or(|facts| facts.is_directory()) {
                 continue;
             }
@@ -210,8 +214,10 @@ impl Kernel<'_> {
 
     /// Reads or writes: in sequence (14h, 15h), at random (21h, 22h), or many at random (27h, 28h).
     fn transfer(&mut self, fcb: Far, function: u8) -> DosResult<u8> {
-        let (is_sequential, is_many) = (function < 0x20, function > 0x24);
-        let (record_bytes, area) = (self.record_bytes(fcb) as usize, self.dos.transfer_area);
+        let is_sequential = function < 0x20;
+        let is_many = function > 0x24;
+        let record_bytes = self.record_bytes(fcb) as usize;
+        let area = self.dos.transfer_area;
         let random = self.pc.memory.dword(fcb.plus(RANDOM_RECORD))
             & u32::MAX >> (32 - 8 * self.random_record_bytes(fcb));
         let first = if is_sequential { self.record(fcb) } else { random };
@@ -220,10 +226,12 @@ impl Kernel<'_> {
         if fitting == 0 && wanted > 0 {
             return Ok(WRAPS);
         }
-        let (path, start) = (self.fcb_path(fcb)?, first.wrapping_mul(record_bytes as u32));
-        let bytes = match matches!(function, 0x14 | 0x21 | 0x27) {
-            true => self.read_records(&path, start, fitting * record_bytes, record_bytes)?,
-            false => self.write_records(fcb, &path, start, fitting * record_bytes)?,
+        let path = self.fcb_path(fcb)?;
+        let start = first.wrapping_mul(record_bytes as u32);
+        let bytes = if matches!(function, 0x14 | 0x21 | 0x27) {
+            self.read_records(&path, start, fitting * record_bytes, record_bytes)?
+        } else {
+            self.write_records(fcb, &path, start, fitting * record_bytes)?
         };
         let records = bytes.div_ceil(record_bytes);
         let next = first.wrapping_add(if is_sequential || is_many { records as u32 } else { 0 });
@@ -249,7 +257,8 @@ impl Kernel<'_> {
         record_bytes: usize,
     ) -> DosResult<usize> {
         let mut bytes = self.read_file(path, start as usize, count)?;
-        let (count, area) = (bytes.len(), self.dos.transfer_area);
+        let count = bytes.len();
+        let area = self.dos.transfer_area;
         self.log_transfer("read", path, start, count, area);
         bytes.resize(count.next_multiple_of(record_bytes), 0);
         self.pc.memory.write_all(area, &bytes);

@@ -108,11 +108,17 @@ impl Root {
             let path = directory.join(&name).canonicalize().ok()?;
             let metadata = fs::metadata(&path).ok()?;
             let is_visible = path.starts_with(&self.path) && !self.is_hidden(&path);
-            let found = match metadata.is_dir() {
-                true => Found::Directory,
-                false => metadata.is_file().then_some(Found::File { size: metadata.len() })?,
+            if !is_visible {
+                return None;
+            }
+            let found = if metadata.is_dir() {
+                Found::Directory
+            } else if metadata.is_file() {
+                Found::File { size: metadata.len() }
+            } else {
+                return None;
             };
-            Some((dos_name(&name).filter(|_| is_visible)?, HostEntry { path, found }))
+            Some((dos_name(&name)?, HostEntry { path, found }))
         };
         names.into_iter().filter_map(entry).collect()
     }
@@ -172,8 +178,10 @@ impl Folder {
 
     /// None if there is no root to ask, or the guest has been told that there is no such thing.
     fn ask_host(&mut self, path: &str) -> Option<Option<HostEntry>> {
-        let is_absent = self.is_absent(path);
-        self.root.as_mut().filter(|_| !is_absent).map(|root| root.entry(path))
+        if self.is_absent(path) {
+            return None;
+        }
+        self.root.as_mut().map(|root| root.entry(path))
     }
 
     /// For what was not found: whether the root may have had it, as when a fork asks for something new.

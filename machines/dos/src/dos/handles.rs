@@ -192,7 +192,8 @@ impl Kernel<'_> {
     }
 
     pub(super) fn close(&mut self, handle: u16) -> DosResult {
-        let (number, slot) = (self.number(handle)?, self.slot(self.dos.process, handle)?);
+        let number = self.number(handle)?;
+        let slot = self.slot(self.dos.process, handle)?;
         let file = self.file(handle)?;
         file.users = file.users.saturating_sub(1);
         if file.users == 0
@@ -247,8 +248,9 @@ impl Kernel<'_> {
 
     /// AH=3Fh.
     pub(super) fn read(&mut self) -> DosResult {
-        let (handle, count, to) =
-            (self.pc.cpu[BX], self.pc.cpu[CX].into(), self.pc.cpu.far(DS, DX));
+        let handle = self.pc.cpu[BX];
+        let count = self.pc.cpu[CX].into();
+        let to = self.pc.cpu.far(DS, DX);
         let OpenFile { target, position, is_raw, .. } = self.file(handle)?.clone();
         let bytes = match self.peek(handle, count)? {
             Some(bytes) => bytes,
@@ -317,7 +319,8 @@ impl Kernel<'_> {
     /// AH=44h.
     pub(super) fn control_device(&mut self) -> DosResult {
         const RAW: u16 = 0x20;
-        let (handle, dx) = (self.pc.cpu[BX], self.pc.cpu[DX]);
+        let handle = self.pc.cpu[BX];
+        let dx = self.pc.cpu[DX];
         match self.pc.cpu.low(AX) {
             0x00 => {
                 let file = self.file(handle)?;
@@ -328,7 +331,8 @@ impl Kernel<'_> {
                     Target::Null => 0x80C4,
                     Target::Stdin | Target::File(_) => 0x0002,
                 };
-                (self.pc.cpu[AX], self.pc.cpu[DX]) = (information, information);
+                self.pc.cpu[AX] = information;
+                self.pc.cpu[DX] = information;
             }
             0x01 => self.file(handle)?.is_raw = dx & RAW != 0,
             0x06 => {
@@ -354,7 +358,8 @@ impl Kernel<'_> {
 
     /// AH=67h.
     pub(super) fn set_handle_count(&mut self) -> DosResult {
-        let (process, count) = (self.dos.process, self.pc.cpu[BX]);
+        let process = self.dos.process;
+        let count = self.pc.cpu[BX];
         let old_count = self.pc.memory.word(Far::new(process, psp::HANDLE_COUNT));
         if count > old_count {
             let table = Far::new(self.allocate(count.div_ceil(16))?, 0);

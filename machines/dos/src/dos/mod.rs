@@ -151,7 +151,8 @@ impl Kernel<'_> {
     }
 
     fn serve_function(&mut self) -> Reply {
-        let (function, al) = (self.pc.cpu.high(AX), self.pc.cpu.low(AX));
+        let function = self.pc.cpu.high(AX);
+        let al = self.pc.cpu.low(AX);
         let result = match function {
             0x00 | 0x31 | 0x4C => {
                 let kept = (function == 0x31).then_some(self.pc.cpu[DX]);
@@ -183,7 +184,10 @@ impl Kernel<'_> {
             Ok(()) => {}
             Err(DosError::AwaitsKey) => return Reply::AwaitsKey,
             Err(DosError::NoSubfunction) => return Reply::NoSubfunction,
-            Err(error) => (self.pc.cpu[AX], self.dos.last_error) = (error as u16, error as u16),
+            Err(error) => {
+                self.pc.cpu[AX] = error as u16;
+                self.dos.last_error = error as u16;
+            }
         }
         self.pc.return_flag(CF, result.is_err());
         Reply::Done
@@ -199,7 +203,8 @@ impl Kernel<'_> {
     }
 
     fn serve_by_name(&mut self, function: u8) -> DosResult {
-        let (at, attributes) = (self.pc.cpu.far(DS, DX), Some(self.pc.cpu.low(CX)));
+        let at = self.pc.cpu.far(DS, DX);
+        let attributes = Some(self.pc.cpu.low(CX));
         let path = &self.path_at(at).inspect_err(|&error| {
             let text = names::latin1(&self.pc.memory.text(at, 0, 128));
             let fields =
@@ -220,7 +225,8 @@ impl Kernel<'_> {
     }
 
     fn serve_by_handle(&mut self, function: u8) -> DosResult {
-        let (handle, cx) = (self.pc.cpu[BX], self.pc.cpu[CX]);
+        let handle = self.pc.cpu[BX];
+        let cx = self.pc.cpu[CX];
         match function {
             0x3E => self.close(handle),
             0x3F => self.read(),
@@ -243,7 +249,10 @@ impl Kernel<'_> {
 
     fn serve_other(&mut self, function: u8) -> DosResult {
         let cpu = &self.pc.cpu;
-        let (al, bx, es, source) = (cpu.low(AX), cpu[BX], cpu[ES], cpu.far(DS, SI));
+        let al = cpu.low(AX);
+        let bx = cpu[BX];
+        let es = cpu[ES];
+        let source = cpu.far(DS, SI);
         match (function, al) {
             (0x38, _) if cpu[DX] == 0xFFFF => {}
             (0x38, _) => {
@@ -251,7 +260,8 @@ impl Kernel<'_> {
                 let at = cpu.far(DS, DX);
                 self.pc.memory.write_all(at, b"\0\0$\0\0\0\0,\0.\0-\0:\0\0\x02\0\0\0\0\0,\0");
                 self.pc.memory.write_far(at.plus(0x12), FAR_RETURN);
-                (self.pc.cpu[AX], self.pc.cpu[BX]) = (1, 1);
+                self.pc.cpu[AX] = 1;
+                self.pc.cpu[BX] = 1;
             }
             (0x47, _) => {
                 self.require_drive(cpu.low(DX))?;
@@ -267,7 +277,8 @@ impl Kernel<'_> {
             }
             (0x49, _) => self.free(es)?,
             (0x4A, _) => {
-                (self.pc.cpu[BX], self.pc.cpu[AX]) = (self.resize(es, bx)?, es);
+                self.pc.cpu[BX] = self.resize(es, bx)?;
+                self.pc.cpu[AX] = es;
                 if self.pc.cpu[BX] < bx {
                     return Err(DosError::NoMemory);
                 }
@@ -297,8 +308,8 @@ impl Kernel<'_> {
                 self.pc.cpu.set_low(AX, 0);
             }
             (0x66, 1) => {
-                (self.pc.cpu[BX], self.pc.cpu[DX]) =
-                    (if self.bios.is_dosv { 932 } else { 437 }, 437)
+                self.pc.cpu[BX] = if self.bios.is_dosv { 932 } else { 437 };
+                self.pc.cpu[DX] = 437;
             }
             _ => return Err(DosError::NoSubfunction),
         }
@@ -309,8 +320,12 @@ impl Kernel<'_> {
     fn serve_plainly(&mut self, function: u8) -> Reply {
         let time = Bios::time(self.pc);
         let has_drive = function == 0x1B || self.require_drive(self.pc.cpu.low(DX)).is_ok();
-        let (Pc { cpu, memory, .. }, dos) = (&mut *self.pc, &mut *self.dos);
-        let (al, dl, dx, si) = (cpu.low(AX), cpu.low(DX), cpu[DX], cpu[SI]);
+        let Pc { cpu, memory, .. } = &mut *self.pc;
+        let dos = &mut *self.dos;
+        let al = cpu.low(AX);
+        let dl = cpu.low(DX);
+        let dx = cpu[DX];
+        let si = cpu[SI];
         match (function, al) {
             (0x0D, _) => {}
             (0x0E, _) => cpu.set_low(AX, 5),
@@ -319,7 +334,10 @@ impl Kernel<'_> {
             (0x1B | 0x1C | 0x36, _) if !has_drive => cpu[AX] = 0xFFFF,
             // A disk of 256 MiB, of which 64 are free.
             (0x1B | 0x1C | 0x36, _) => {
-                (cpu[AX], cpu[BX], cpu[CX], cpu[DX]) = (16, 0x2000, 512, 0x8000);
+                cpu[AX] = 16;
+                cpu[BX] = 0x2000;
+                cpu[CX] = 512;
+                cpu[DX] = 0x8000;
                 if function != 0x36 {
                     memory.write8(MEDIA_BYTE, 0xF8);
                     cpu.set_far(DS, BX, MEDIA_BYTE);
@@ -333,7 +351,8 @@ impl Kernel<'_> {
             (0x29, _) => self.parse_fcb_name(),
             (0x2A, _) => {
                 let date = self.bios.date;
-                (cpu[CX], cpu[DX]) = (date.year, u16::from_be_bytes([date.month, date.day]));
+                cpu[CX] = date.year;
+                cpu[DX] = u16::from_be_bytes([date.month, date.day]);
                 cpu.set_low(AX, date.weekday());
             }
             (0x2B, _) => {
@@ -353,11 +372,18 @@ impl Kernel<'_> {
             }
             (0x2E, _) => dos.verifies = al & 1,
             (0x2F, _) => cpu.set_far(ES, BX, dos.transfer_area),
-            (0x30, _) => (cpu[AX], cpu[BX], cpu[CX]) = (u16::from_le_bytes(dos.version), 0xFF00, 0),
+            (0x30, _) => {
+                cpu[AX] = u16::from_le_bytes(dos.version);
+                cpu[BX] = 0xFF00;
+                cpu[CX] = 0;
+            }
             (0x33, 0) => cpu.set_low(DX, dos.checks_break),
             (0x33, 1) => dos.checks_break = dl & 1,
             (0x33, 5) => cpu.set_low(DX, DRIVE_NUMBER),
-            (0x33, 6) => (cpu[BX], cpu[DX]) = (u16::from_le_bytes(dos.version), 0),
+            (0x33, 6) => {
+                cpu[BX] = u16::from_le_bytes(dos.version);
+                cpu[DX] = 0;
+            }
             (0x34, _) => cpu.set_far(ES, BX, BUSY_FLAG),
             (0x35, _) => cpu.set_far(ES, BX, memory.far(vector(al))),
             (0x37, 0) => cpu.set_low(DX, b'/'),
@@ -373,7 +399,9 @@ impl Kernel<'_> {
             }
             (0x59, _) => {
                 let class = if matches!(dos.last_error, 2 | 3 | 18) { 0x0803 } else { 0x0D04 };
-                (cpu[AX], cpu[BX], cpu[CX]) = (dos.last_error, class, 0x0100);
+                cpu[AX] = dos.last_error;
+                cpu[BX] = class;
+                cpu[CX] = 0x0100;
             }
             (0x33 | 0x37 | 0x5D..=0x5F | 0x65 | 0x71, _) => return Reply::NoSubfunction,
             _ => return Reply::NoFunction,

@@ -37,7 +37,8 @@ pub(super) fn pad(name: &[u8]) -> Option<Padded> {
         return Some(padded);
     }
     let mut parts = name.splitn(2, |&byte| byte == b'.').map(<[u8]>::trim_ascii_end);
-    let (base, extension) = (parts.next()?, parts.next().unwrap_or_default());
+    let base = parts.next()?;
+    let extension = parts.next().unwrap_or_default();
     fill(&mut padded[..8], base);
     fill(&mut padded[8..], extension);
     (!base.is_empty() && base.iter().chain(extension).all(|&byte| is_name_byte(byte)))

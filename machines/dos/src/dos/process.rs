@@ -48,7 +48,8 @@ impl Kernel<'_> {
     /// A child of the present process, with its handles.
     pub(super) fn make_psp(&mut self, segment: u16, memory_end: u16) {
         let handles: Vec<u8> = (0..HANDLES).map(|handle| self.inherit(handle)).collect();
-        let (memory, at) = (&mut self.pc.memory, |offset| Far::new(segment, offset));
+        let memory = &mut self.pc.memory;
+        let at = |offset| Far::new(segment, offset);
         let vectors = memory.read_all(vector(EXIT_VECTOR), 12);
         let environment = memory.word(Far::new(self.dos.process, psp::ENVIRONMENT));
         memory.write_all(at(0), &[0; 256]);
@@ -81,7 +82,8 @@ impl Kernel<'_> {
         let environment = self.allocate(block.len().div_ceil(16) as u16)?;
         let (least, most) =
             program.header.map_or((PSP_PARAGRAPHS, u16::MAX), |header| header.extra);
-        let (own, largest) = (program.paragraphs + u32::from(PSP_PARAGRAPHS), self.largest_free()?);
+        let own = program.paragraphs + u32::from(PSP_PARAGRAPHS);
+        let largest = self.largest_free()?;
         if own + u32::from(least) > largest.into() {
             return self.free(environment).and(Err(DosError::NoMemory));
         }
@@ -93,7 +95,8 @@ impl Kernel<'_> {
         self.pc.memory.write_far(vector(EXIT_VECTOR), exit_to);
         self.make_psp(segment, segment + paragraphs);
         self.hand_over(launch, segment, environment);
-        (self.dos.process, self.dos.transfer_area) = (segment, Far::new(segment, psp::TAIL));
+        self.dos.process = segment;
+        self.dos.transfer_area = Far::new(segment, psp::TAIL);
 
         let loads_high = program.header.is_some_and(|header| header.extra == (0, 0));
         let image = segment
@@ -112,7 +115,8 @@ impl Kernel<'_> {
     }
 
     fn hand_over(&mut self, launch: &Launch, segment: u16, environment: u16) {
-        let (memory, at) = (&mut self.pc.memory, |offset| Far::new(segment, offset));
+        let memory = &mut self.pc.memory;
+        let at = |offset| Far::new(segment, offset);
         let mut name = to_bytes(split(&launch.path).1.split('.').next().unwrap_or_default());
         name.resize(8, 0);
         memory.write_all(Far::new(segment - 1, 8), &name);
@@ -136,7 +140,8 @@ impl Kernel<'_> {
 
     /// The registers are those that MS-DOS happens to leave, as some programs count on.
     pub(super) fn enter(&mut self, Start { entry, stack }: &Start) {
-        let (cpu, process) = (&mut self.pc.cpu, self.dos.process);
+        let cpu = &mut self.pc.cpu;
+        let process = self.dos.process;
         for (register, value) in SAVED.into_iter().zip([
             0,
             0,
@@ -157,7 +162,8 @@ impl Kernel<'_> {
 
     /// AH=4Bh. Returns whether the caller goes on.
     pub(super) fn execute(&mut self) -> DosResult<bool> {
-        let (path, block) = (self.path_at(self.pc.cpu.far(DS, DX))?, self.pc.cpu.far(ES, BX));
+        let path = self.path_at(self.pc.cpu.far(DS, DX))?;
+        let block = self.pc.cpu.far(ES, BX);
         let function = self.pc.cpu.low(AX);
         if function == 0x03 {
             let file = self.read_program(&path, "overlay")?;
@@ -168,7 +174,8 @@ impl Kernel<'_> {
         } else if function > 0x01 {
             return Err(DosError::NoSubfunction);
         }
-        let (launch, parent) = (self.launch_from(path, block)?, self.dos.process);
+        let launch = self.launch_from(path, block)?;
+        let parent = self.dos.process;
         let start = self.load(&launch, self.pc.caller())?;
         let Pc { cpu, memory, .. } = &mut *self.pc;
         let frame = cpu[SP];
@@ -243,7 +250,8 @@ impl Kernel<'_> {
                 .pc
                 .end(Outcome::failure("crash", "a program destroyed the chain of memory blocks"));
         }
-        (self.dos.process, self.dos.transfer_area) = (parent, Far::new(parent, psp::TAIL));
+        self.dos.process = parent;
+        self.dos.transfer_area = Far::new(parent, psp::TAIL);
         if parent == SHELL {
             if let Err(error) = self.start_next() {
                 self.pc.end(Outcome::failure("not-loaded", error.to_string()));

@@ -78,7 +78,8 @@ impl Kernel<'_> {
             u16::try_from(launch.environment_block().len().div_ceil(16) + 1).unwrap_or(u16::MAX);
         let segment = settings.psp.saturating_sub(below);
         self.reserve_below(segment).map_err(|lowest| {
-            let (psp, lowest) = (settings.psp, lowest.saturating_add(below));
+let psp = settings.psp;
+let lowest = lowest.saturating_add(below);
             Error::limit(format!("the program's PSP cannot be at {psp:04X}: there is room from {lowest:04X} to {MEMORY_END:04X}"))
         })?;
         self.pc.memory.write16(Far::new(SHELL, psp::ENVIRONMENT), segment);

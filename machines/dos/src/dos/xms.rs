@@ -47,11 +47,14 @@ impl Xms {
     }
 
     fn call(&mut self, pc: &mut Pc) -> Result<Option<u16>, u8> {
-        let (cpu, free_kb) = (&mut pc.cpu, self.free_kb());
-        let (bx, dx) = (cpu[BX], cpu[DX]);
+        let cpu = &mut pc.cpu;
+        let free_kb = self.free_kb();
+        let bx = cpu[BX];
+        let dx = cpu[DX];
         match cpu.high(AX) {
             0x00 => {
-                (cpu[BX], cpu[DX]) = (0x0200, 0);
+                cpu[BX] = 0x0200;
+                cpu[DX] = 0;
                 return Ok(Some(0x0200));
             }
             0x01 | 0x02 => return Err(NO_HIGH_MEMORY),
@@ -97,10 +100,12 @@ impl Xms {
 
     /// DS:SI has a length, then a handle and an offset for each end. Handle 0 has a far pointer.
     fn copy(&mut self, pc: &mut Pc) -> Result<(), u8> {
-        let (request, memory) = (pc.cpu.far(DS, SI), &mut pc.memory);
+        let request = pc.cpu.far(DS, SI);
+        let memory = &mut pc.memory;
         let length = memory.dword(request) as usize;
         let end = |at: Far, error: u8| {
-            let (handle, offset) = (memory.word(at), memory.dword(at.plus(2)) as usize);
+            let handle = memory.word(at);
+            let offset = memory.dword(at.plus(2)) as usize;
             let room = match self.blocks.get(&handle) {
                 Some(block) => block.len().checked_sub(offset).ok_or(error + 1)?,
                 None if handle == 0 => ADDRESS_SPACE as usize,
@@ -112,8 +117,8 @@ impl Xms {
                 Ok((handle, offset, memory.far(at.plus(2))))
             }
         };
-        let (from, to) =
-            (end(request.plus(4), INVALID_SOURCE)?, end(request.plus(10), INVALID_TARGET)?);
+        let from = end(request.plus(4), INVALID_SOURCE)?;
+        let to = end(request.plus(10), INVALID_TARGET)?;
         let bytes = match self.blocks.get(&from.0) {
             Some(block) => block.read(from.1, length),
             None => memory.read_all(from.2, length),

@@ -22,7 +22,8 @@ impl World {
         let mut body = man.body;
         let from = body.node;
         let node = &self.paths.nodes[from as usize];
-        let (pipe, spot) = (node.argument as u32, node.spot);
+        let pipe = node.argument as u32;
+        let spot = node.spot;
         let mut exit = node.exit();
         match node.op {
             Op::Receive => {
@@ -36,13 +37,15 @@ impl World {
                 Some(private) => exit = private,
                 None => {
                     let Some(rare) = self.act_rarely::<TRACED>(index) else { return false };
-                    (body, exit) = (self.men[index].body, rare);
+                    body = self.men[index].body;
+                    exit = rare;
                 }
             },
         }
 
         body.node = exit.next;
-        let (man, nodes) = (&mut self.men[index], &self.paths.nodes);
+        let man = &mut self.men[index];
+        let nodes = &self.paths.nodes;
         man.from = from;
         let mut due = tick + 1;
         let mut next = &nodes[exit.next as usize];
@@ -54,14 +57,17 @@ impl World {
                 self.paths.occupants[spot as usize] = NOBODY;
             }
         } else if may_lead && (exit.far_ticks > 1 || next.op.is_private()) {
-            (man.lead.body, man.lead.start) = (body, tick);
-            (body.node, due) = (exit.far, tick + exit.far_ticks);
+            man.lead.body = body;
+            man.lead.start = tick;
+            body.node = exit.far;
+            due = tick + exit.far_ticks;
             next = &nodes[exit.far as usize];
             while due - tick <= LEAD_TICKS_MAX
                 && next.op.is_private()
                 && let Some(exit) = body.compute(next)
             {
-                (body.node, due) = (exit.far, due + exit.far_ticks);
+                body.node = exit.far;
+                due += exit.far_ticks;
                 next = &nodes[exit.far as usize];
             }
             man.lead.due = due;
@@ -71,7 +77,8 @@ impl World {
             self.wall_due = self.wall_due.min(due);
             self.chores_due = self.chores_due.min(due);
         }
-        (man.body, man.due) = (body, due);
+        man.body = body;
+        man.due = due;
         if TRACED {
             self.touched.push(index as u32);
         }
@@ -81,7 +88,8 @@ impl World {
     /// Runs any instruction, without moving. `None` means that the man stays where he is.
     #[inline(never)]
     fn act_rarely<const TRACED: bool>(&mut self, index: usize) -> Option<Exit> {
-        let (at, room) = (self.men[index].body.node, self.men[index].room);
+        let at = self.men[index].body.node;
+        let room = self.men[index].room;
         if self.paths.nodes[at as usize].op == Op::Unbuilt {
             self.paths.build(&self.program, room, at, !TRACED);
         }
@@ -97,7 +105,9 @@ impl World {
                 return None;
             }
             Op::SendAll => self.send_all::<TRACED>(index, room)?,
-            Op::ReceiveAny => _ = self.receive_any::<TRACED>(index, room)?,
+            Op::ReceiveAny => {
+                self.receive_any::<TRACED>(index, room)?;
+            }
             Op::ReceiveAndTurn => {
                 let pipe = self.receive_any::<TRACED>(index, room)?;
                 let heading = self.program.last_headings[pipe as usize];
@@ -169,7 +179,8 @@ impl World {
     #[inline(always)]
     fn send<const TRACED: bool>(&mut self, index: usize, pipe: u32) {
         let man = &self.men[index];
-        let (value, number) = (man.body.a, man.number);
+        let value = man.body.a;
+        let number = man.number;
         self.post(pipe, value, Some((number, man.body.node)));
         if TRACED {
             self.log.push(Happening::Send { man: number, pipe, value });

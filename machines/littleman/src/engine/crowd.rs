@@ -19,7 +19,9 @@ impl World {
     /// Runs `Y`. `None` means that it was fatal.
     pub(super) fn split(&mut self, index: usize, is_traced: bool) -> Option<()> {
         let parent = &mut self.men[index];
-        let (body, room, parent_number) = (parent.body, parent.room, parent.number);
+        let body = parent.body;
+        let room = parent.room;
+        let parent_number = parent.number;
         parent.is_in_crowd = true;
         *self.paths.occupant_of(body.node) = index as u32;
 
@@ -73,7 +75,8 @@ impl World {
         if *occupant == index as u32 {
             *occupant = NOBODY;
         }
-        (man.life, man.due) = (Life::Halted, NEVER);
+        man.life = Life::Halted;
+        man.due = NEVER;
         self.live_men -= 1;
         self.rooms[man.room as usize].live_men -= 1;
         self.just_halted.push(index as u32);

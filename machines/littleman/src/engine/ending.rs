@@ -45,7 +45,8 @@ impl World {
     /// Gives a man who is ahead the state that he has at the end of `tick`, by running him again.
     fn bring_back(&mut self, index: usize, tick: u64) {
         let man = &mut self.men[index];
-        let (Lead { mut body, start, due }, mut from) = (man.lead, man.from);
+        let Lead { mut body, start, due } = man.lead;
+        let mut from = man.from;
         if due != man.due || due <= tick {
             return;
         }
@@ -58,7 +59,10 @@ impl World {
             let exit = body.compute(&self.paths.nodes[from as usize]);
             body.node = exit.expect("a man runs ahead only over private instructions").next;
         }
-        (man.body, man.from, man.due, man.lead.due) = (body, from, tick + 1, 0);
+        man.body = body;
+        man.from = from;
+        man.due = tick + 1;
+        man.lead.due = 0;
     }
 
     /// With every man halted, the run is done once the output and the displays have had their

@@ -117,13 +117,18 @@ impl Body {
     #[inline(always)]
     pub fn compute(&mut self, node: &Node) -> Option<Exit> {
         let Self { a, b, backpack, .. } = *self;
-        let (straight, right, left) = (node.next, node.argument as u32, node.far);
+        let straight = node.next;
+        let right = node.argument as u32;
+        let left = node.far;
         let to = |next| Some(Exit::to(next));
         match node.op {
             Op::Walk => {}
             Op::Load => self.a = node.argument,
             Op::Copy => self.b = a,
-            Op::Swap => (self.a, self.b) = (b, a),
+            Op::Swap => {
+                self.a = b;
+                self.b = a;
+            }
             Op::Negate => self.a = a.wrapping_neg(),
             Op::Add => self.a = a.wrapping_add(b),
             Op::Subtract => self.a = a.wrapping_sub(b),
@@ -151,7 +156,8 @@ impl Body {
 /// The quotient rounded down, and the remainder, which has the divisor's sign.
 #[inline]
 fn floor_divide(a: i64, b: i64) -> (i64, i64) {
-    let (quotient, remainder) = (a.wrapping_div(b), a.wrapping_rem(b));
+    let quotient = a.wrapping_div(b);
+    let remainder = a.wrapping_rem(b);
     if remainder != 0 && (remainder < 0) != (b < 0) {
         (quotient - 1, remainder + b)
     } else {
@@ -191,7 +197,8 @@ impl Paths {
             *index = self.nodes.len() as u32;
             let is_inside = program.layout.rooms[room as usize].rect.has_inside(cell);
             let op = if is_inside { Op::Unbuilt } else { Op::Wall };
-            let (next, far) = (NO_NODE, NO_NODE);
+            let next = NO_NODE;
+            let far = NO_NODE;
             self.nodes.push(Node { argument: 0, next, far, cell, spot, far_ticks: 1, op, heading });
         }
         *index
@@ -216,10 +223,12 @@ impl Paths {
             node.far = self.neighbour(program, room, index, heading.left());
         } else if wants_leap {
             let rect = program.layout.rooms[room as usize].rect;
-            let (mut cell, mut heading) = (cell.towards(heading), heading);
+            let mut cell = cell.towards(heading);
+            let mut heading = heading;
             while node.far_ticks < LEAP_TICKS_MAX && rect.has_inside(cell) {
                 let (Op::Walk, _, onward) = decode(program, room, cell, heading) else { break };
-                (cell, heading) = (cell.towards(onward), onward);
+                cell = cell.towards(onward);
+                heading = onward;
                 node.far_ticks += 1;
             }
             if node.far_ticks > 1 {

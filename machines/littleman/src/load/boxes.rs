@@ -100,7 +100,8 @@ fn find_boxes(grid: &Grid, corners: &[Point], walls: Walls) -> Vec<Rect> {
     for &corner in corners {
         let Some(rect) = box_at(grid, corner, walls) else { continue };
         if !used_corners.contains(&corner) {
-            let (min, max) = (rect.min, rect.max);
+            let min = rect.min;
+            let max = rect.max;
             used_corners.extend([Point { x: max.x, ..min }, Point { y: max.y, ..min }, max]);
             boxes.push(rect);
         }

@@ -82,7 +82,8 @@ impl Program {
                 PipeEnd::Room(room) => doors[room as usize].incoming.push(index),
                 // The official engine looks the display's number up among the rooms, and panics.
                 PipeEnd::Display(display) if display as usize >= doors.len() => {
-                    let (failed, rooms) = ("load failed: runtime error", doors.len());
+                    let failed = "load failed: runtime error";
+                    let rooms = doors.len();
                     let panic = format!("index out of range [{display}] with length {rooms}");
                     return refuse(format!("{failed}: {panic}"), None);
                 }

@@ -22,7 +22,9 @@ pub(super) fn find(grid: &Grid, boxes: &Boxes) -> Result<(Vec<PipePath>, Ports),
     };
     let mut walker = Walker { grid, boxes, cells_walked: 0 };
     let mut covered = FxHashSet::default();
-    let (mut pipes, mut fed_ports, mut false_starts) = (Vec::new(), Vec::new(), Vec::new());
+    let mut pipes = Vec::new();
+    let mut fed_ports = Vec::new();
+    let mut false_starts = Vec::new();
     for &start in arrows.iter().filter(|&&arrow| boxes.owner(grid, arrow).is_none()) {
         let Some(PipeEnd::Room(from)) = boxes.owner(grid, behind(start)) else { continue };
         if covered.contains(&start) {
@@ -94,7 +96,8 @@ struct Walker<'a> {
 impl Walker<'_> {
     /// The pipe that starts at `start`, and the border cell at which it points.
     fn walk(&mut self, start: Point, from: u32) -> Result<(PipePath, Point), Refusal> {
-        let (grid, boxes) = (self.grid, self.boxes);
+        let grid = self.grid;
+        let boxes = self.boxes;
         let mut heading = Heading::from_arrow(grid.at(start)).expect("a start is an arrow");
         let mut cells = vec![start];
         // A walk that circles comes back to an arrowhead.
@@ -128,7 +131,8 @@ impl Walker<'_> {
             } else if glyph == b' ' {
                 return refuse("pipe ends without reaching another room", last);
             } else if glyph != body {
-                let (body, glyph) = (quote_glyph(body), quote_glyph(glyph));
+                let body = quote_glyph(body);
+                let glyph = quote_glyph(glyph);
                 let wanted = format!("expected {body} or an arrowhead to continue it");
                 return refuse(format!("pipe interrupted: {wanted}, but found {glyph}"), cell);
             }

@@ -170,8 +170,9 @@ impl Expression {
             | ["display[]", buffer @ ("back" | "back[]" | "back[][]")] => {
                 let display = display()?;
                 let (width, height) = layout.displays[display].interior_size();
-                let y = (numbers.len() > 1).then(|| below(1, height, "its rows")).transpose()?;
-                let x = (numbers.len() > 2).then(|| below(2, width, "its columns")).transpose()?;
+                let y = if numbers.len() > 1 { Some(below(1, height, "its rows")?) } else { None };
+                let x =
+                    if numbers.len() > 2 { Some(below(2, width, "its columns")?) } else { None };
                 Self::Pixels { display, is_front: buffer.starts_with("front"), y, x }
             }
             _ => return Err(unknown()),
@@ -233,7 +234,7 @@ pub(super) fn pipe_text(values: &[(u32, i64)]) -> String {
     for (slot, value) in values {
         let comma = if text.len() > 1 { "," } else { "" };
         // Writing to a `String` cannot fail.
-        _ = write!(text, "{comma}\"{slot}\":{value}");
+        let _ = write!(text, "{comma}\"{slot}\":{value}");
     }
     text + "}"
 }

@@ -31,7 +31,8 @@ impl Rect {
 
     /// The inner cells that hold `glyph`, in reading order.
     pub(crate) fn find_inside(self, grid: &Grid, glyph: u8) -> impl Iterator<Item = Point> {
-        let (left, width) = (self.min.x + 1, self.interior_size().0);
+        let left = self.min.x + 1;
+        let width = self.interior_size().0;
         (self.min.y + 1..self.max.y).flat_map(move |y| {
             let row = grid.row_from(Point { x: left, y });
             let found = memchr::memchr_iter(glyph, &row[..width.min(row.len())]);

@@ -55,11 +55,13 @@ impl Track {
         if at.is_full && (!self.is_present || self.is_halted != man.halted) {
             trace.set(at.tick, SignalId(first + STORED.len() as u32), man.halted.into());
         }
-        (self.is_present, self.is_halted) = (true, man.halted);
+        self.is_present = true;
+        self.is_halted = man.halted;
     }
 
     fn vacate(&mut self, at: Moment, trace: &mut Trace) {
-        if let (true, Some(first)) = (std::mem::take(&mut self.is_present), self.first_signal) {
+        let was_present = std::mem::take(&mut self.is_present);
+        if was_present && let Some(first) = self.first_signal {
             for signal in first..first + STORED.len() as u32 + u32::from(at.is_full) {
                 trace.set(at.tick, SignalId(signal), Value::Unknown);
             }
@@ -173,7 +175,8 @@ impl Signals {
     }
 
     fn declare_full(&mut self, view: &dyn View, trace: &mut Trace) {
-        let (layout, tick) = (view.layout(), view.tick());
+        let layout = view.layout();
+        let tick = view.tick();
         for (index, pipe) in layout.pipes.iter().enumerate().take(PIPES_MAX) {
             let note = format!("from {} to {}", pipe.cells[0], pipe.last());
             let signal = Signal::new(format!("pipe[{index}]"), SignalType::Text).note(note);

@@ -87,7 +87,8 @@ impl Tape {
             snapshot.pages.split_at_checked(text_page_count).ok_or_else(damaged)?;
         let text = String::from_utf8(text_pages.concat()).map_err(|_| damaged())?;
         state.extend(state_pages.concat());
-        let (text_pages, state_pages) = (text_pages.to_vec(), state_pages.to_vec());
+        let text_pages = text_pages.to_vec();
+        let state_pages = state_pages.to_vec();
         Ok((Self { text, is_closed, text_pages, state_pages }, state_bytes::decode(&state)?))
     }
 }

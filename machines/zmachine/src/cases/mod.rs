@@ -128,7 +128,8 @@ impl CaseGenerator {
     /// Chooses and plays one command.
     fn play_turn(&mut self, mentioned: &[String]) -> Option<Turn> {
         let Self { machine, vocabulary, rng, .. } = self;
-        let (before, marks_before) = (machine.cpu.moment(), machine.cpu.marks.count());
+        let before = machine.cpu.moment();
+        let marks_before = machine.cpu.marks.count();
         let was_at_key = machine.waits_for_key();
         let mut near = vocabulary.nouns_at_hand(&machine.cpu);
         near.extend(mentioned.iter().map(String::as_str));
@@ -137,10 +138,13 @@ impl CaseGenerator {
             let line = vocabulary.command(&phrase, &near, rng);
             machine.cpu.is_unportable = false;
             machine.cpu.state.given = Some(typed(&line));
-            let reply = run_turn(machine, machine.cpu.step + TURN_STEPS_MAX)
-                .filter(|_| !machine.cpu.is_unportable && (was_at_key || !machine.waits_for_key()));
+            let reply = run_turn(machine, machine.cpu.step + TURN_STEPS_MAX);
+            let is_usable = !machine.cpu.is_unportable && (was_at_key || !machine.waits_for_key());
             let is_new = machine.cpu.marks.count() > marks_before;
-            if let Some(reply) = reply.filter(|_| is_new || tries >= TRIES_PER_TURN) {
+            if let Some(reply) = reply
+                && is_usable
+                && (is_new || tries >= TRIES_PER_TURN)
+            {
                 if is_new {
                     vocabulary.remember(phrase);
                 }

@@ -55,7 +55,8 @@ fn dictionary(cpu: &Cpu) -> Option<Dictionary<'_>> {
 
 /// The parts of speech of a word that the story knows.
 fn look_up(cpu: &Cpu, word: &str) -> Option<u8> {
-    let (charset, key_bytes) = (&cpu.story.charset, cpu.story.charset.key_bytes);
+    let charset = &cpu.story.charset;
+    let key_bytes = cpu.story.charset.key_bytes;
     let entry = dictionary(cpu)?.find(&charset.encode(word.as_bytes())[..key_bytes])?;
     cpu.story.bytes.get(entry + key_bytes).copied()
 }
@@ -74,7 +75,8 @@ pub fn nouns_in(cpu: &Cpu, text: &str) -> Vec<String> {
 
 /// The words of the object's short name, or else the dictionary words in its properties.
 fn words_of_object(cpu: &Cpu, object: u16, entries: &BTreeSet<usize>) -> Vec<String> {
-    let (story, table) = (&cpu.story, &cpu.objects);
+    let story = &cpu.story;
+    let table = &cpu.objects;
     let in_name = nouns_in(cpu, &table.name(story, object).unwrap_or_default());
     if !in_name.is_empty() {
         return in_name;
@@ -97,7 +99,8 @@ fn pick<'a, T>(rng: &mut Rng, items: &'a [T]) -> Option<&'a T> {
 impl Vocabulary {
     /// Nothing, if the story has no word that can be typed.
     pub fn of_story(cpu: &Cpu) -> Option<Self> {
-        let (story, key_bytes) = (&cpu.story, cpu.story.charset.key_bytes);
+        let story = &cpu.story;
+        let key_bytes = cpu.story.charset.key_bytes;
         let read = |entry: usize| {
             let word = story.charset.string_at(story.bytes.get(..entry + key_bytes)?, entry);
             Some((entry, word, *story.bytes.get(entry + key_bytes)?))
@@ -153,7 +156,8 @@ impl Vocabulary {
         }
         let shape = rng.u8(..100);
         let mut word = |words: &[String]| Part::Word(pick(rng, words).cloned().unwrap_or_default());
-        let (verbs, prepositions) = (&self.verbs, &self.prepositions);
+        let verbs = &self.verbs;
+        let prepositions = &self.prepositions;
         Phrase(match shape {
             0..25 => vec![word(&self.directions)],
             25..32 => vec![word(verbs)],

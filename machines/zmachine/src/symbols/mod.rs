@@ -86,7 +86,8 @@ struct Names<'a> {
 
 impl<'a> Names<'a> {
     fn new(cpu: &'a Cpu) -> Self {
-        let (objects, properties) = (Vec::new(), Vec::new());
+        let objects = Vec::new();
+        let properties = Vec::new();
         Self { cpu, symbols: Symbols::default(), taken: BTreeSet::new(), objects, properties }
     }
 
@@ -120,7 +121,10 @@ impl<'a> Names<'a> {
         let size = shape.iter().try_fold(element_bytes, |size, &count| size.checked_mul(count));
         let fits = |size| (1..=self.cpu.memory.len().saturating_sub(address)).contains(&size);
         let ty = MemoryType::parse(if element_bytes == 1 { "u8" } else { "u16" }, ByteOrder::Big);
-        let Some(ty) = ty.filter(|_| size.is_some_and(fits)) else { return };
+        let Some(ty) = ty else { return };
+        if !size.is_some_and(fits) {
+            return;
+        }
         let dimension = |(at, &count): (usize, &usize)| Dimension {
             first: 0,
             count: count as u64,
@@ -137,7 +141,8 @@ impl<'a> Names<'a> {
 
     /// Also names each property that an object has, as in `troll.strength`.
     fn into_symbols(mut self) -> Symbols {
-        let (table, story) = (&self.cpu.objects, &self.cpu.story.bytes);
+        let table = &self.cpu.objects;
+        let story = &self.cpu.story.bytes;
         self.properties.retain(|(number, _)| (1..=table.property_max).contains(number));
         self.properties.sort();
         self.properties.dedup_by_key(|(number, _)| *number);

@@ -79,7 +79,8 @@ fn array_shape(ty: &str, contents: &[u8]) -> Option<(usize, Vec<usize>)> {
         return Some((2, vec![usize::from(word_at(contents, 0)?) + 1]));
     }
     let parts = fields(list);
-    let (mut bytes, mut has_words) = (0_usize, false);
+    let mut bytes = 0_usize;
+    let mut has_words = false;
     for part in &parts {
         let (count, element) = match part.split_once('*') {
             Some(("n", element)) => ((*contents.first()?).into(), element),
