@@ -2,8 +2,8 @@
 
 use std::sync::mpsc::channel;
 
-use tracedb_dos::{Far, Reach, Session};
-use tracedb_model::{Machine, Playback, Step};
+use tracedb_dos::{Far, Reach, Session, Setup};
+use tracedb_model::{Error, Machine, Playback, Step};
 
 use crate::support::coins;
 
@@ -111,6 +111,39 @@ fn a_wait_in_vain_says_what_it_waited_for_and_the_session_goes_on() {
     assert!(session.run_until(50, |_| false).is_err());
     session.press("left").unwrap();
     session.run_until(1 << 20, |session| session.value("player[0]").unwrap() == 19.into()).unwrap();
+    assert_replays(&session);
+}
+
+#[test]
+fn a_handler_that_fails_before_the_first_step_leaves_the_session_ready() {
+    // NOP; JMP back to it
+    let setup = Setup::from_bytes("LOOP.COM", [0x90, 0xEB, 0xFD]).unwrap();
+    let mut session = Session::start(&setup).unwrap();
+    session.on_call("psp:0100", |_| Err(Error::invalid("refused"))).unwrap();
+    assert_eq!(session.run(1000).unwrap_err().to_string(), "refused");
+    assert_eq!(session.step(), 0);
+
+    session.unhook("psp:0100").unwrap();
+    session.run(10).unwrap();
+    assert_eq!(session.step(), 10);
+    assert_replays(&session);
+}
+
+#[test]
+fn a_program_that_has_ended_takes_no_poke_until_a_save_is_restored() {
+    // INT 20h
+    let mut session = Session::start(&Setup::from_bytes("END.COM", [0xCD, 0x20]).unwrap()).unwrap();
+    let start = session.save();
+    // One step at a time, so that the program ends in the last step of a line.
+    while session.outcome().is_none() {
+        session.run(1).unwrap();
+    }
+    let refusal = session.poke("AX", 1).unwrap_err().to_string();
+    assert!(refusal.starts_with("the program has ended"), "{refusal}");
+    assert_replays(&session);
+
+    session.restore(&start).unwrap();
+    session.poke("AX", 1).unwrap();
     assert_replays(&session);
 }
 
