@@ -1,28 +1,21 @@
 //! The files that a verdict rests on: the suite, its cases, and what it names or freezes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Result, near_names};
-use tracedb_store::Store;
 
 use crate::files::{hash_file, read_file, sha256};
-use crate::suite::{Globs, Set, Side, Suite, check_name};
+use crate::finding::{find_cases, find_frozen, is_glob, slashed};
+use crate::suite::{Set, Suite, check_name};
 
 const SUITE_BYTES_MAX: u64 = 16 << 20;
 const CASE_BYTES_MAX: u64 = 32 << 20;
 const ALL_CASES_BYTES_MAX: usize = 200 << 20;
 pub const CASES_MAX: usize = 100_000;
-
-/// As in a shell, `*` passes over hidden files and stays in its folder.
-const AS_A_SHELL: glob::MatchOptions = glob::MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: true,
-};
 
 /// One input file of a set.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -52,7 +45,7 @@ pub struct Basis {
     pub name: String,
     pub suite_sha256: String,
     pub frozen: Hashes,
-    /// The files that the sides' words name.
+    /// The files that the sides name.
     pub named: Hashes,
     /// The excluded ones too.
     pub cases: Vec<Case>,
@@ -78,8 +71,9 @@ impl Sources {
     }
 
     pub fn implemented(&self) -> Result<Option<&Arc<[u8]>>> {
-        let hash = |(path, _): &(String, _)| self.basis.named.get(path).map_or("", String::as_str);
-        self.suite.implemented.as_ref().map(hash).map(|hash| self.text(hash)).transpose()
+        let Some((path, _)) = &self.suite.implemented else { return Ok(None) };
+        let hash = self.basis.named.get(path).map_or("", String::as_str);
+        self.text(hash).map(Some)
     }
 
     /// Refuses an empty set, and a pattern that was meant for a case that is not there.
@@ -109,7 +103,7 @@ impl Sources {
     }
 }
 
-/// A suite as it is on disk now: read, with its cases found and its files hashed.
+/// A suite as it is on disk now: read, with its cases found and its frozen files hashed.
 pub struct Plan {
     pub(crate) sources: Sources,
     /// As the user gave it.
@@ -136,6 +130,20 @@ impl Plan {
         error.at(self.shown_path.display())
     }
 
+    /// Hashes a file that a side names, by its path from the suite's folder.
+    pub(crate) fn add_named(&mut self, path: &str) -> Result<()> {
+        let basis = &mut self.sources.basis;
+        if basis.named.contains_key(path) {
+            return Ok(());
+        }
+        let hash = match basis.frozen.get(path) {
+            Some(hash) => hash.clone(),
+            None => hash_of(&self.folder, path)?,
+        };
+        basis.named.insert(path.to_owned(), hash);
+        Ok(())
+    }
+
     /// Hashes everything again, and names what is not as it was.
     pub(crate) fn changes(&self) -> Vec<String> {
         let Sources { suite, basis, .. } = &self.sources;
@@ -151,42 +159,17 @@ impl Plan {
         };
         let changed = known.iter().filter(|(path, hash)| !is_same(path, hash));
         let mut changed: BTreeSet<String> = changed.map(|(path, _)| (*path).clone()).collect();
-        let frozen = suite.freeze.iter().map(|globs| find(&self.folder, globs, true));
-        let cases = suite.sets.iter().map(|set| find(&self.folder, &set.cases, false));
+        let frozen = suite.frozen_patterns().map(|globs| find_frozen(&self.folder, globs));
+        let cases = suite.sets.iter().map(|set| find_cases(&self.folder, &set.cases));
         let found = frozen.chain(cases).flatten().flatten();
         changed.extend(found.filter(|path| !known.contains_key(path)));
         changed.into_iter().collect()
     }
-
-    /// A side's words for a program that works in another folder.
-    pub(crate) fn absolute_words(&self, side: &Side) -> Vec<String> {
-        let program = side.words.iter().position(|word| word == "--").map(|at| at + 1);
-        let absolute = |(at, word): (usize, &String)| {
-            let (flag, path) = split_path(word);
-            let found = self.folder.join(path);
-            // A folder called `node` does not stand in for the program of that name.
-            let is_path = if Some(at) == program { found.is_file() } else { found.exists() };
-            match at > 0 && !path.is_empty() && is_path {
-                true => format!("{flag}{}", found.display()),
-                false => word.clone(),
-            }
-        };
-        side.words.iter().enumerate().map(absolute).collect()
-    }
 }
 
-/// What comes before the part of a word that may be a path, and that part.
-fn split_path(word: &str) -> (&str, &str) {
-    let has_path = |&(name, value): &(&str, &str)| {
-        name.starts_with('-') || value.starts_with("./") || value.starts_with("../")
-    };
-    let at = word.split_once('=').filter(has_path).map_or(0, |(name, _)| name.len() + 1);
-    word.split_at(at)
-}
-
-/// The parts of a side's words that may name files.
-pub fn paths_in(side: &Side) -> impl Iterator<Item = &str> {
-    side.words.iter().skip(1).map(|word| split_path(word).1)
+fn hash_of(folder: &Path, path: &str) -> Result<String> {
+    let (hash, _) = hash_file(&folder.join(path)).map_err(|cause| Error::io(path, cause))?;
+    Ok(hash)
 }
 
 fn read_sources(path: &Path, folder: &Path) -> Result<Sources> {
@@ -194,17 +177,17 @@ fn read_sources(path: &Path, folder: &Path) -> Result<Sources> {
     let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let name = suite.name.clone().unwrap_or_else(stem);
     check_name(&name).map_err(|error| error.at("the suite needs a `name`"))?;
-    let hash = |path: &str| match hash_file(&folder.join(path)) {
-        Ok((hash, _)) => Ok((path.to_owned(), hash)),
-        Err(cause) => Err(Error::io(path, cause)),
-    };
-    let frozen = suite.freeze.as_ref().map(|globs| find(folder, globs, true)).transpose()?;
-    let frozen = frozen.iter().flatten().map(|path| hash(path)).collect::<Result<_>>()?;
-    let named: BTreeSet<&str> = suite.sides().flat_map(paths_in).collect();
-    let named = named.into_iter().filter(|path| folder.join(path).is_file());
-    let mut named: Hashes = named.map(hash).collect::<Result<_>>()?;
+    let mut frozen = Hashes::new();
+    for globs in suite.frozen_patterns() {
+        for path in find_frozen(folder, globs)? {
+            let hash = hash_of(folder, &path)?;
+            frozen.insert(path, hash);
+        }
+    }
 
-    let (mut texts, mut total_bytes) = (BTreeMap::new(), 0);
+    let mut named = Hashes::new();
+    let mut texts = BTreeMap::new();
+    let mut total_bytes = 0;
     let mut keep = |file: &str| {
         let text = read_file(&folder.join(file), CASE_BYTES_MAX).map_err(|error| error.at(file))?;
         total_bytes += text.len();
@@ -221,7 +204,7 @@ fn read_sources(path: &Path, folder: &Path) -> Result<Sources> {
     }
     let mut cases = Vec::new();
     for set in &suite.sets {
-        let files = find(folder, &set.cases, false)?;
+        let files = find_cases(folder, &set.cases)?;
         if cases.len() + files.len() > CASES_MAX {
             return Err(set.cases.place.error(format_args!("a suite may have {CASES_MAX} cases")));
         }
@@ -232,7 +215,8 @@ fn read_sources(path: &Path, folder: &Path) -> Result<Sources> {
     }
     let basis = Basis { name, suite_sha256: sha256(&suite.bytes), frozen, named, cases };
     let sources = Sources { suite, basis, texts };
-    sources.check().map(|()| sources)
+    sources.check()?;
+    Ok(sources)
 }
 
 fn case_names(files: &BTreeSet<String>) -> Vec<String> {
@@ -240,62 +224,4 @@ fn case_names(files: &BTreeSet<String>) -> Vec<String> {
     let stems: Vec<String> = files.iter().map(|file| stem(file).into_owned()).collect();
     let are_distinct = stems.iter().collect::<BTreeSet<_>>().len() == stems.len();
     if are_distinct { stems } else { files.iter().cloned().collect() }
-}
-
-fn is_glob(pattern: &str) -> bool {
-    pattern.contains(['*', '?', '['])
-}
-
-/// The files that the patterns name. A pattern that names none is an error.
-fn find(folder: &Path, globs: &Globs, opens_folders: bool) -> Result<BTreeSet<String>> {
-    let mut files = BTreeSet::new();
-    for pattern in &globs.patterns {
-        let wrong =
-            |cause: &dyn std::fmt::Display| globs.place.error(format!("{pattern}: {cause}"));
-        let plain = folder.join(pattern);
-        let base = PathBuf::from(glob::Pattern::escape(&folder.to_string_lossy()));
-        let full = match plain.is_dir() {
-            true if opens_folders => base.join(glob::Pattern::escape(pattern)).join("**/*"),
-            true => return Err(wrong(&"it is a folder; add /* to name its files")),
-            false if plain.is_file() => base.join(glob::Pattern::escape(pattern)),
-            false => base.join(pattern),
-        };
-        let paths = glob::glob_with(&full.to_string_lossy(), AS_A_SHELL);
-        let mut has_matched = false;
-        for path in paths.map_err(|cause| wrong(&cause.msg))? {
-            let path = path.map_err(|cause| wrong(&cause))?;
-            if path.is_file() && (plain.is_file() || !opens_folders || !is_by_product(&path)) {
-                let file = slashed(path.strip_prefix(folder).unwrap_or(&path));
-                if file.contains(char::is_control) {
-                    return Err(wrong(&format_args!("{file:?} has a control character")));
-                }
-                // A file that the suite names by its absolute path keeps that name.
-                let is_absolute = Path::new(pattern).is_absolute();
-                files.insert(if is_absolute { slashed(&path) } else { file });
-                has_matched = true;
-            }
-        }
-        if !has_matched {
-            let what = if opens_folders { "" } else { ", and an empty set proves nothing" };
-            return Err(wrong(&format_args!("no such file{what}")));
-        }
-    }
-    Ok(files)
-}
-
-/// Whether running a suite may write this file among the frozen ones.
-fn is_by_product(path: &Path) -> bool {
-    let name = path.to_string_lossy();
-    let is_beside_store = name.ends_with("-wal") || name.ends_with("-shm");
-    // A store with a log is open, and closing another handle on it would drop our locks.
-    let is_store = || Path::new(&format!("{name}-wal")).exists() || Store::is_at(path);
-    path.parent().is_some_and(|folder| folder.ends_with("__pycache__"))
-        || is_beside_store
-        || is_store()
-}
-
-/// A path with `/` between its parts and no `./`, as on any host.
-fn slashed(path: &Path) -> String {
-    let plain: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-    plain.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

@@ -7,7 +7,8 @@ use tracedb_query::diff::{self, Agreement, Category, Compared, Difference, diff}
 use tracedb_store::Run;
 
 use crate::basis::{Case, Sources};
-use crate::suite::{Side, Suite};
+use crate::side::Side;
+use crate::suite::Suite;
 use crate::verdict::{CaseRun, CaseVerdict, OneSided, Status};
 
 pub const ORIGINAL: &str = "original";

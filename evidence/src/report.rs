@@ -31,6 +31,19 @@ pub fn markdown_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String
     header.into_iter().chain(rows).collect()
 }
 
+impl Tally {
+    /// How much its cases compared.
+    pub(crate) fn compared(&self) -> String {
+        let Self { turns, outputs, draws, states, frames, assertions, .. } = *self;
+        let optional = [(frames, "frame"), (assertions, "assertion")];
+        let counts = [(turns, "turn"), (outputs, "output"), (draws, "draw"), (states, "state")]
+            .into_iter()
+            .chain(optional.into_iter().filter(|&(count, _)| count > 0));
+        let counts: Vec<String> = counts.map(|(count, noun)| counted(count, noun)).collect();
+        counts.join(", ")
+    }
+}
+
 impl Verdict {
     /// One line that says how the suite came out.
     pub fn headline(&self) -> String {
@@ -40,6 +53,7 @@ impl Verdict {
             Conclusion::Excepted => "PASSED WITH EXCEPTIONS",
             Conclusion::Failed => "FAILED",
             Conclusion::Trouble => "TROUBLE",
+            Conclusion::Empty => "NOTHING VERIFIED",
             Conclusion::Void => {
                 return format!("VOID: changed while the suite ran: {}", some_of(&self.changed));
             }
@@ -95,13 +109,7 @@ impl Verdict {
     }
 
     fn compared(&self) -> String {
-        let Tally { turns, outputs, draws, states, frames, assertions, .. } = self.totals;
-        let optional = [(frames, "frame"), (assertions, "assertion")];
-        let counts = [(turns, "turn"), (outputs, "output"), (draws, "draw"), (states, "state")]
-            .into_iter()
-            .chain(optional.into_iter().filter(|&(count, _)| count > 0));
-        let counts: Vec<String> = counts.map(|(count, noun)| counted(count, noun)).collect();
-        format!("Compared: {}.", counts.join(", "))
+        format!("Compared: {}.", self.totals.compared())
     }
 
     /// Cases with one status and one reason share a line.

@@ -1,39 +1,35 @@
 //! The suite's file: its sides, its sets and its rules. Nothing here looks at other files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::{self, Display};
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 use tracedb_model::{Error, Result, Value, text_of};
 use tracedb_query::diff::{Options, Rules};
 use wildmatch::WildMatch;
 
 use crate::expect::Expectation;
+use crate::side::{Role, Side, Written};
 
 const NAME_BYTES_MAX: usize = 100;
 
 /// A key of the suite's file, for messages.
 #[derive(Clone, Debug)]
 pub struct Place {
-    line: usize,
-    key: String,
+    pub line: usize,
+    pub key: String,
 }
 
 impl Place {
     pub fn error(&self, cause: impl Display) -> Error {
         Error::invalid(format!("line {}, `{}`: {cause}", self.line, self.key))
     }
-}
-
-/// The words that follow `tracedb record`.
-#[derive(Debug)]
-pub struct Side {
-    pub words: Vec<String>,
-    pub place: Place,
 }
 
 /// Patterns for files.
@@ -71,7 +67,7 @@ pub fn names_case(pattern: &WildMatch, set: &str, case: &str) -> bool {
     [set, case, &format!("{set}/{case}")].iter().any(|name| pattern.matches(name))
 }
 
-/// Other words for a side, to try on a case that fails.
+/// Another way to record a side, to try on a case that fails.
 pub struct Lenient {
     pub cases: Selection,
     pub reason: String,
@@ -120,7 +116,8 @@ struct File {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with the key `record`")]
 struct SideTable {
-    record: Spanned<Vec<String>>,
+    record: Spanned<Written>,
+    files: Option<Spanned<Texts>>,
 }
 
 #[derive(Deserialize)]
@@ -224,21 +221,66 @@ impl<'de> Deserialize<'de> for SetEntry {
 }
 
 /// Turns the file's values into the suite's, and knows their lines.
-struct Reader<'a>(&'a str);
+struct Reader<'a> {
+    line_ends: Vec<usize>,
+    document: DeTable<'a>,
+}
 
-impl Reader<'_> {
-    fn place<T>(&self, value: &Spanned<T>, key: &str) -> Place {
-        let before = self.0.bytes().take(value.span().start);
-        Place { line: before.filter(|&byte| byte == b'\n').count() + 1, key: key.to_owned() }
+impl<'a> Reader<'a> {
+    fn new(text: &'a str) -> Result<Self> {
+        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
+        let document = DeTable::parse(text).map_err(Error::invalid)?.into_inner();
+        Ok(Self { line_ends, document })
     }
 
-    fn side(&self, table: Option<SideTable>, key: &str) -> Result<Option<Arc<Side>>> {
-        let Some(SideTable { record }) = table else { return Ok(None) };
+    fn line<T>(&self, value: &Spanned<T>) -> usize {
+        self.line_ends.partition_point(|&end| end < value.span().start) + 1
+    }
+
+    fn place<T>(&self, value: &Spanned<T>, key: &str) -> Place {
+        Place { line: self.line(value), key: key.to_owned() }
+    }
+
+    fn side(
+        &self,
+        table: Option<SideTable>,
+        prefix: &str,
+        role: Role,
+    ) -> Result<Option<Arc<Side>>> {
+        let Some(SideTable { record, files }) = table else { return Ok(None) };
+        let key = match role {
+            Role::Original => format!("{prefix}original"),
+            Role::Remake => format!("{prefix}remake"),
+        };
         let place = self.place(&record, &format!("{key}.record"));
-        if record.get_ref().is_empty() {
-            return Err(place.error("give the words that follow `tracedb record`"));
+        let mut key_lines = BTreeMap::new();
+        match record.get_ref() {
+            Written::Words(words) if words.is_empty() => {
+                return Err(place.error("give the words that follow `tracedb record`"));
+            }
+            Written::Words(_) => {}
+            Written::Table(_) => {
+                if let Some(table) = record_table(&self.document, &record.span()) {
+                    self.add_key_lines(table, "", &mut key_lines);
+                }
+            }
         }
-        Ok(Some(Arc::new(Side { words: record.into_inner(), place })))
+        let files = files.map(|files| self.globs(files, &format!("{key}.files")));
+        Ok(Some(Arc::new(Side { written: record.into_inner(), role, files, place, key_lines })))
+    }
+
+    fn add_key_lines(&self, table: &DeTable, prefix: &str, lines: &mut BTreeMap<String, usize>) {
+        for (key, value) in table {
+            let path = format!("{prefix}{}", key.get_ref());
+            if let DeValue::Table(inner) = value.get_ref() {
+                self.add_key_lines(inner, &format!("{path}."), lines);
+            }
+            lines.insert(path, self.line(key));
+        }
+    }
+
+    fn globs(&self, patterns: Spanned<Texts>, key: &str) -> Globs {
+        Globs { place: self.place(&patterns, key), patterns: patterns.into_inner().0 }
     }
 
     fn selection(&self, cases: Spanned<Texts>, key: &str) -> Selection {
@@ -247,10 +289,10 @@ impl Reader<'_> {
     }
 
     fn reason(&self, reason: Spanned<String>, key: &str) -> Result<String> {
-        match reason.get_ref().trim().is_empty() {
-            true => Err(self.place(&reason, key).error("the reason is empty")),
-            false => Ok(reason.into_inner()),
+        if reason.get_ref().trim().is_empty() {
+            return Err(self.place(&reason, key).error("the reason is empty"));
         }
+        Ok(reason.into_inner())
     }
 
     fn name(&self, name: &Spanned<String>, key: &str) -> Result<String> {
@@ -268,22 +310,35 @@ impl Reader<'_> {
         Ok(Lenient {
             cases,
             reason: self.reason(table.reason, "lenient.reason")?,
-            original: self.side(table.original, "lenient.original")?,
-            remake: self.side(table.remake, "lenient.remake")?,
+            original: self.side(table.original, "lenient.", Role::Original)?,
+            remake: self.side(table.remake, "lenient.", Role::Remake)?,
         })
     }
 
     fn expectation(&self, table: Spanned<ExpectTable>) -> Result<(Selection, Expectation)> {
         let place = self.place(&table, "expect");
         let ExpectTable { cases, at, values, reply } = table.into_inner();
-        let position = |at: Spanned<Value>| {
-            let place = self.place(&at, "expect.at");
-            at.get_ref().to_string().parse().map_err(|cause| place.error(cause))
-        };
-        let expectation = Expectation::new(at.map(position).transpose()?, values, reply.0);
+        let mut position = None;
+        if let Some(at) = at {
+            let parsed = at.get_ref().to_string().parse();
+            position = Some(parsed.map_err(|cause| self.place(&at, "expect.at").error(cause))?);
+        }
+        let expectation = Expectation::new(position, values, reply.0);
         let expectation = expectation.map_err(|cause| place.error(cause))?;
         Ok((self.selection(cases, "expect.cases"), expectation))
     }
+}
+
+/// The table of the key `record` that lies at `span`, with the places of its own keys.
+fn record_table<'t, 'a>(table: &'t DeTable<'a>, span: &Range<usize>) -> Option<&'t DeTable<'a>> {
+    table.iter().find_map(|(key, value)| match value.get_ref() {
+        DeValue::Table(inner) if key.get_ref() == "record" && value.span() == *span => Some(inner),
+        DeValue::Table(inner) => record_table(inner, span),
+        DeValue::Array(items) => {
+            items.iter().find_map(|item| record_table(item.get_ref().as_table()?, span))
+        }
+        _ => None,
+    })
 }
 
 /// The name of a suite or a set becomes a part of its runs' names.
@@ -300,11 +355,11 @@ pub fn check_name(name: &str) -> Result<()> {
 impl Suite {
     pub fn parse(bytes: Arc<[u8]>) -> Result<Self> {
         let text = text_of(&bytes)?;
-        let reader = Reader(&text);
         let file: File =
             toml::from_str(&text).map_err(|cause| Error::invalid(cause.to_string().trim_end()))?;
-        let original = reader.side(file.original, "original")?;
-        let remake = reader.side(file.remake, "remake")?;
+        let reader = Reader::new(&text)?;
+        let original = reader.side(file.original, "", Role::Original)?;
+        let remake = reader.side(file.remake, "", Role::Remake)?;
 
         let mut entries: Vec<_> = file.sets.into_iter().collect();
         entries.sort_by_key(|(name, _)| name.span().start);
@@ -312,12 +367,12 @@ impl Suite {
         for (name, SetEntry(table)) in entries {
             let key = format!("sets.{}", name.get_ref());
             let place = reader.place(&name, &key);
-            let remake = reader.side(table.remake, &format!("{key}.remake"))?.or(remake.clone());
+            let own_original = reader.side(table.original, &format!("{key}."), Role::Original)?;
+            let own_remake = reader.side(table.remake, &format!("{key}."), Role::Remake)?;
+            let remake = own_remake.or(remake.clone());
             sets.push(Set {
                 name: reader.name(&name, &key)?,
-                original: reader
-                    .side(table.original, &format!("{key}.original"))?
-                    .or(original.clone()),
+                original: own_original.or(original.clone()),
                 remake: remake.ok_or_else(|| place.error("the suite has no [remake] for it"))?,
                 cases: Globs { patterns: table.cases.0, place },
             });
@@ -335,13 +390,14 @@ impl Suite {
         file.rules.check().map_err(|error| error.at("`rules`"))?;
         let (strict, for_repeats) = derived_rules(&text)?;
         let options = |rules| Options { rules, each_category: true, ..Options::default() };
+        let mut name = None;
+        if let Some(written) = &file.name {
+            name = Some(reader.name(written, "name")?);
+        }
         Ok(Self {
-            name: file.name.map(|name| reader.name(&name, "name")).transpose()?,
+            name,
             sets,
-            freeze: file.freeze.map(|FreezeTable { files }| Globs {
-                place: reader.place(&files, "freeze.files"),
-                patterns: files.into_inner().0,
-            }),
+            freeze: file.freeze.map(|table| reader.globs(table.files, "freeze.files")),
             lenient: collect(file.lenient, |table| reader.lenient(table))?,
             excluded: collect(file.exclude, exclusion)?,
             expectations: collect(file.expect, |table| reader.expectation(table))?,
@@ -360,11 +416,18 @@ impl Suite {
         set.ok_or_else(|| Error::damaged(format!("the suite has no set `{name}`")))
     }
 
-    /// Every side, some of them more than once.
-    pub fn sides(&self) -> impl Iterator<Item = &Side> {
+    /// Every side, once.
+    pub fn sides(&self) -> Vec<&Arc<Side>> {
         let of_sets = self.sets.iter().flat_map(|set| set.original.iter().chain([&set.remake]));
         let lenient = self.lenient.iter().flat_map(|it| it.original.iter().chain(&it.remake));
-        of_sets.chain(lenient).map(Arc::as_ref)
+        let mut seen = HashSet::new();
+        of_sets.chain(lenient).filter(|side| seen.insert(Arc::as_ptr(side))).collect()
+    }
+
+    /// The patterns of `[freeze]`, and those of the sides' own `files`.
+    pub fn frozen_patterns(&self) -> impl Iterator<Item = &Globs> {
+        let of_sides = self.sides().into_iter().filter_map(|side| side.files.as_ref());
+        self.freeze.iter().chain(of_sides)
     }
 
     /// Why a case is left out, if it is.
@@ -381,16 +444,18 @@ fn collect<T, U>(tables: Vec<T>, read: impl FnMut(T) -> Result<U>) -> Result<Vec
 /// The rules without `accept`, and those of them that treat both sides alike.
 fn derived_rules(text: &str) -> Result<(Rules, Rules)> {
     #[derive(Deserialize)]
-    struct Written {
+    struct RawRules {
         #[serde(default)]
         rules: toml::Table,
     }
 
-    let Written { mut rules } = toml::from_str(text).map_err(Error::invalid)?;
+    let RawRules { mut rules } = toml::from_str(text).map_err(Error::invalid)?;
     rules.remove("accept");
     let strict = rules.clone().try_into().map_err(Error::invalid)?;
     rules.retain(|kind, _| !["rename", "map", "drop"].contains(&kind));
     let strips = rules.get_mut("strip").and_then(toml::Value::as_array_mut).into_iter().flatten();
-    strips.filter_map(toml::Value::as_table_mut).for_each(|strip| drop(strip.remove("side")));
+    for strip in strips.filter_map(toml::Value::as_table_mut) {
+        strip.remove("side");
+    }
     Ok((strict, rules.try_into().map_err(Error::invalid)?))
 }

@@ -157,7 +157,7 @@ impl Tally {
     }
 }
 
-/// One set: its sides as the suite words them, and its counts.
+/// One set: its counts, and its sides as words, or as `KEY=VALUE` for each key of a table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SetVerdict {
@@ -199,6 +199,8 @@ pub enum Conclusion {
     Trouble,
     /// A file changed while the suite ran.
     Void,
+    /// A shard that no case was dealt to. It shows nothing, and nothing is wrong with it.
+    Empty,
 }
 
 /// The verdict on a suite. `Display` gives the table and the findings for a terminal.
@@ -228,7 +230,7 @@ pub struct Verdict {
     pub suite_sha256: String,
     /// The SHA-256 of each frozen file.
     pub frozen: BTreeMap<String, String>,
-    /// The SHA-256 of each file that the sides' words name.
+    /// The SHA-256 of each file that the sides name.
     pub named: BTreeMap<String, String>,
     /// The files that changed while the suite ran.
     pub changed: Vec<String>,
@@ -244,6 +246,7 @@ impl Verdict {
         let totals = Tally::of(cases.iter());
         let result = match totals {
             _ if !findings.changed.is_empty() => Conclusion::Void,
+            Tally { cases: 0, .. } => Conclusion::Empty,
             Tally { trouble: 1.., .. } => Conclusion::Trouble,
             Tally { failed: 1.., .. } => Conclusion::Failed,
             Tally { excepted: 1.., .. } => Conclusion::Excepted,
@@ -251,15 +254,18 @@ impl Verdict {
         };
         let sets = suite.sets.iter().map(|set| SetVerdict {
             name: set.name.clone(),
-            original: set.original.as_ref().map(|side| side.words.clone()),
-            remake: set.remake.words.clone(),
+            original: set.original.as_ref().map(|side| side.shown()),
+            remake: set.remake.shown(),
             tally: Tally::of(cases.iter().filter(|case| case.case.set == set.name)),
         });
         let excluded = basis.cases.iter().filter_map(|case| {
             let reason = suite.exclusion(&case.set, &case.name)?.to_owned();
             Some(Exclusion { case: case.clone(), reason })
         });
-        let implemented = sources.implemented()?.map(|list| Implemented::read(list)).transpose()?;
+        let mut implemented = None;
+        if let Some(list) = sources.implemented()? {
+            implemented = Some(Implemented::read(list)?);
+        }
         let [only_original, only_remake] = findings.usage.one_sided.clone();
         Ok(Self {
             suite: basis.name.clone(),

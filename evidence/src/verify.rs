@@ -2,59 +2,48 @@
 
 use std::num::NonZero;
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use tracedb_model::{Error, Result};
 use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
 use wildmatch::WildMatch;
 
-use crate::TOOL_VERSION;
-use crate::basis::{Case, Plan, paths_in};
+use crate::basis::{Case, Plan};
 use crate::coverage::Reach;
-use crate::files::sha256;
 use crate::judge::{ORIGINAL, UsageCounter, Wanted, judge};
 use crate::ledger::{self, Findings, REPEAT_MAX, SUITE_TAG, Shard};
 use crate::parallel::{self, locked, unlocked};
+use crate::reuse::{KEY_TAG, Needs, SideKey, side_keys};
+use crate::side::Side;
 use crate::suite::names_case;
 use crate::verdict::{CaseVerdict, Status, Verdict};
-
-/// The tag that says what a run was recorded from.
-const KEY_TAG: &str = "key";
-
-/// What a side's words start, which says what its run depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SourceKind {
-    /// A machine that reads only the files that the words name.
-    Machine,
-    /// A machine whose program may read other files of its folder.
-    MachineWithFolder,
-    /// An outside program.
-    Program,
-}
 
 /// One side of one case, to be recorded in place of any run of its name.
 #[non_exhaustive]
 pub struct Job<'a> {
-    /// What follows `tracedb record`. A relative path in them starts at [`Plan::folder`].
-    pub words: &'a [String],
     pub name: &'a str,
     pub tags: &'a [(&'a str, &'a str)],
+    /// From the suite's folder. Its name may say how it is to be read.
     pub case_file: &'a Path,
     pub case_text: &'a [u8],
-    /// An empty folder for an outside program to work in.
-    pub scratch: Option<&'a Path>,
 }
 
-/// Records the sides of a suite into a store.
+/// Knows what the sides of a suite mean. A relative path in one starts at [`Plan::folder`].
 pub trait Recorder: Sync {
-    /// What these words start. Wrong words are an error.
-    fn kind(&self, words: &[String]) -> Result<SourceKind>;
+    /// A wrong word, key or value is an error. This stores nothing, and starts no outside program.
+    fn read(&self, side: &Side) -> Result<Box<dyn Source + '_>>;
+}
 
+/// A side that has been read, and can be recorded on any case.
+pub trait Source: Sync {
+    fn needs(&self) -> &Needs;
+
+    /// Its errors hold no path of the host, since a verdict keeps them.
     fn record(&self, job: &Job) -> Result<()>;
 
-    /// Whether today's version of the run's machine is the one that recorded it.
+    /// Whether a run that was recorded from the same files is as it would be recorded today.
     fn is_current(&self, run: &Run) -> bool;
 }
 
@@ -85,20 +74,31 @@ pub struct Verified {
     pub reused: usize,
 }
 
-impl Verifier<'_> {
-    /// Refuses a suite whose words are wrong, before any store is made for it.
-    pub fn check(&self, plan: &Plan) -> Result<()> {
+impl<'a> Verifier<'a> {
+    /// Reads the sides and hashes their files. It refuses a wrong suite before any store is made.
+    pub fn prepare(&'a self, mut plan: Plan) -> Result<Verification<'a>> {
         if !(1..=REPEAT_MAX).contains(&self.repeat) {
             return Err(Error::invalid(format!("--repeat takes 1 to {REPEAT_MAX}")));
         }
-        plan.sources.suite.sides().try_for_each(|side| match self.recorder.kind(&side.words) {
-            Ok(_) => Ok(()),
-            Err(error) => Err(plan.in_file(side.place.error(error))),
-        })?;
-        self.cases(plan).map(drop)
+        let sides: Vec<Arc<Side>> = plan.sources.suite.sides().into_iter().cloned().collect();
+        let mut sources = Vec::new();
+        for side in &sides {
+            let source = self.recorder.read(side).map_err(|error| plan.in_file(error))?;
+            for path in &source.needs().files {
+                plan.add_named(path).map_err(|error| plan.in_file(side.error(error)))?;
+            }
+            sources.push(source);
+        }
+        let needs: Vec<(&Side, &Needs)> =
+            sides.iter().zip(&sources).map(|(side, source)| (&**side, source.needs())).collect();
+        let keys = side_keys(&plan, &needs).map_err(|error| plan.in_file(error))?;
+        let prepared = sides.into_iter().zip(sources).zip(keys);
+        let sides = prepared.map(|((side, source), key)| Prepared { side, source, key }).collect();
+        let cases = self.cases(&plan)?;
+        Ok(Verification { verifier: self, plan, sides, cases })
     }
 
-    fn cases<'p>(&self, plan: &'p Plan) -> Result<Vec<&'p Case>> {
+    fn cases(&self, plan: &Plan) -> Result<Vec<Case>> {
         let mut cases: Vec<&Case> = plan.sources.cases().collect();
         let only: Vec<WildMatch> = self.only.iter().map(|glob| WildMatch::new(glob)).collect();
         let names = |glob: &WildMatch, case: &Case| names_case(glob, &case.set, &case.name);
@@ -106,21 +106,45 @@ impl Verifier<'_> {
             return Err(plan.in_file(Error::not_found(format!("no case is {idle}"))));
         }
         cases.retain(|case| only.is_empty() || only.iter().any(|glob| names(glob, case)));
-        let mut index = 0..;
-        cases.retain(|_| self.shard.zip(index.next()).is_none_or(|(shard, at)| shard.has(at)));
-        Ok(cases)
+        let is_dealt_here = |index| self.shard.is_none_or(|shard| shard.has(index));
+        let dealt = cases.into_iter().enumerate().filter(|&(index, _)| is_dealt_here(index));
+        Ok(dealt.map(|(_, case)| case.clone()).collect())
     }
+}
 
+/// A side, ready for any case.
+struct Prepared<'a> {
+    side: Arc<Side>,
+    source: Box<dyn Source + 'a>,
+    key: SideKey,
+}
+
+/// A suite that is ready to be verified.
+pub struct Verification<'a> {
+    verifier: &'a Verifier<'a>,
+    plan: Plan,
+    sides: Vec<Prepared<'a>>,
+    cases: Vec<Case>,
+}
+
+impl Verification<'_> {
     /// Records what has changed, judges every case, and stores the verdict.
-    pub fn verify(&self, plan: &Plan, store: &Store) -> Result<Verified> {
-        self.check(plan)?;
-        let cases = self.cases(plan)?;
-        let verification = Verification::new(self, plan, store)?;
-        let verify =
-            |case: &&Case| verification.verify(case).inspect(|_| (self.on_case)(cases.len()));
-        let judged = parallel::map(&cases, self.jobs, verify);
+    pub fn run(&self, store: &Store) -> Result<Verified> {
+        let Self { verifier, plan, sides, cases } = self;
+        let work = Work {
+            verifier,
+            plan,
+            sides,
+            store,
+            recorded: Mutex::default(),
+            reused: AtomicUsize::new(0),
+            counter: Mutex::default(),
+            reach: Mutex::default(),
+        };
+        let verify = |case: &Case| work.verify(case).inspect(|_| (verifier.on_case)(cases.len()));
+        let judged = parallel::map(cases, verifier.jobs, verify);
 
-        let Verification { recorded, reused, counter, reach, .. } = verification;
+        let Work { recorded, reused, counter, reach, .. } = work;
         let recorded = unlocked(recorded);
         let changed = plan.changes();
         if !changed.is_empty() {
@@ -128,14 +152,14 @@ impl Verifier<'_> {
             store.remove(&recorded)?;
         }
         let findings = Findings {
-            shard: self.shard,
-            repeat: self.repeat,
+            shard: verifier.shard,
+            repeat: verifier.repeat,
             changed,
             cases: judged?,
             usage: unlocked(counter).usage,
             reach: unlocked(reach),
         };
-        if self.only.is_empty() {
+        if verifier.only.is_empty() {
             ledger::save(store, &plan.sources, &findings)?;
         }
         store.sync()?;
@@ -144,59 +168,31 @@ impl Verifier<'_> {
     }
 }
 
-/// A side, ready for any case.
-struct Prepared<'a> {
-    written: &'a [String],
-    words: Vec<String>,
-    kind: SourceKind,
-    /// A hash of all that its runs depend on but the case.
-    key: String,
-    can_reuse: bool,
-}
-
-struct Verification<'a> {
+/// A verification under way.
+struct Work<'a> {
     verifier: &'a Verifier<'a>,
     plan: &'a Plan,
+    sides: &'a [Prepared<'a>],
     store: &'a Store,
-    sides: Vec<Prepared<'a>>,
     recorded: Mutex<Vec<String>>,
     reused: AtomicUsize,
     counter: Mutex<UsageCounter>,
     reach: Mutex<Reach>,
 }
 
-impl<'a> Verification<'a> {
-    fn new(verifier: &'a Verifier, plan: &'a Plan, store: &'a Store) -> Result<Self> {
-        let basis = &plan.sources.basis;
-        let mut sides = Vec::new();
-        for side in plan.sources.suite.sides() {
-            let kind = verifier.recorder.kind(&side.words)?;
-            let named: Vec<_> = paths_in(side).map(|path| basis.named.get(path)).collect();
-            let frozen = (kind != SourceKind::Machine).then_some(&basis.frozen);
-            sides.push(Prepared {
-                written: &side.words,
-                words: match kind {
-                    SourceKind::Program => plan.absolute_words(side),
-                    _ => side.words.clone(),
-                },
-                kind,
-                key: serde_json::json!([TOOL_VERSION, side.words, named, frozen]).to_string(),
-                can_reuse: !verifier.fresh && frozen.is_none_or(|frozen| !frozen.is_empty()),
-            });
-        }
-        sides.iter_mut().for_each(|side| side.key = sha256(&side.key));
-        let (recorded, reused, counter, reach) = Default::default();
-        Ok(Self { verifier, plan, store, sides, recorded, reused, counter, reach })
-    }
-
+impl Work<'_> {
     fn verify(&self, case: &Case) -> Result<CaseVerdict> {
         let sources = &self.plan.sources;
         let (verdict, comparison) =
             judge(sources, case, self.verifier.repeat, &mut |wanted| self.provide(wanted))?;
         // Ctrl-C reaches outside programs too, and their deaths are no verdict.
         self.check_interrupt()?;
-        comparison.into_iter().for_each(|comparison| locked(&self.counter).add(comparison));
-        if let Some(name) = verdict.run(ORIGINAL).filter(|_| sources.suite.measures_coverage) {
+        if let Some(comparison) = comparison {
+            locked(&self.counter).add(comparison);
+        }
+        if sources.suite.measures_coverage
+            && let Some(name) = verdict.run(ORIGINAL)
+        {
             let run = self.store.run(name)?;
             let is_exact = verdict.status == Status::Exact;
             let reach = Reach::of(&run, &run.recipe()?, self.verifier.replayer, is_exact);
@@ -213,36 +209,29 @@ impl<'a> Verification<'a> {
     fn provide(&self, wanted: &Wanted) -> Result<Run> {
         self.check_interrupt()?;
         let Wanted { case, label, name, .. } = *wanted;
-        let side = self.sides.iter().find(|side| side.written == wanted.side.words);
+        let side = self.sides.iter().find(|prepared| std::ptr::eq(&*prepared.side, wanted.side));
         let side = side.expect("every side is prepared");
-        let key = &sha256(format!("{} {}", side.key, case.sha256))[..32];
+        let key = side.key.for_case(case);
         // A damaged run is recorded again.
         if let Ok(Some(run)) = self.store.find_run(name) {
-            if self.is_reusable(side, &run, key) {
+            if self.is_reusable(side, &run, &key) {
                 self.reused.fetch_add(1, Relaxed);
                 return Ok(run);
             }
             self.remove_unfinished(name)?;
         }
-
-        let scratch = (side.kind == SourceKind::Program).then(tempfile::tempdir).transpose();
-        let scratch = scratch.map_err(|cause| Error::io("a scratch folder", cause))?;
-        let job = Job {
-            words: &side.words,
+        side.source.record(&Job {
             name,
             tags: &[
                 (SUITE_TAG, &self.plan.sources.basis.name),
                 ("set", &case.set),
                 ("case", &case.name),
                 ("side", label),
-                (KEY_TAG, key),
+                (KEY_TAG, &key),
             ],
-            case_file: &self.plan.folder().join(&case.file),
+            case_file: Path::new(&case.file),
             case_text: self.plan.sources.text(&case.sha256)?,
-            scratch: scratch.as_ref().map(tempfile::TempDir::path),
-        };
-        let stored = self.verifier.recorder.record(&job);
-        stored.map_err(|error| without_host_paths(&error, self.plan.folder(), job.scratch))?;
+        })?;
         locked(&self.recorded).push(name.to_owned());
         self.store.run(name)
     }
@@ -259,20 +248,12 @@ impl<'a> Verification<'a> {
 
     fn is_reusable(&self, side: &Prepared, run: &Run, key: &str) -> bool {
         let info = run.info();
-        // An outside program may have hung or died because of the host.
-        let is_settled = (info.outcome.as_ref())
-            .is_some_and(|outcome| !outcome.failed || side.kind != SourceKind::Program);
-        side.can_reuse
-            && is_settled
+        !self.verifier.fresh
+            && side.key.is_complete
             && info.tags.get(KEY_TAG).is_some_and(|known| known == key)
-            && self.verifier.recorder.is_current(run)
+            && run.require_complete().is_ok()
+            // A bundle's copy of a run has lost its program.
+            && !info.withheld
+            && side.source.is_current(run)
     }
-}
-
-fn without_host_paths(error: &Error, folder: &Path, scratch: Option<&Path>) -> Error {
-    let mut message = error.to_string();
-    for folder in scratch.into_iter().chain([folder]).filter(|folder| folder.parent().is_some()) {
-        message = message.replace(&*folder.join("").to_string_lossy(), "");
-    }
-    Error::new(error.kind(), message)
 }

@@ -102,6 +102,7 @@ fn verify_and_report(cx: &Context, args: &VerifyArgs) -> Result<Exit> {
                 first.reason.as_deref().unwrap_or_default()
             )))
         }
+        Conclusion::Empty => Ok(Exit::Fine),
         _ => Ok(Exit::fine_if(verdict.passed)),
     }
 }
@@ -115,12 +116,19 @@ fn suggest_a_diff(cx: &Context, verdict: &SuiteVerdict, suite: &Path) {
     else {
         return;
     };
-    let mut command =
-        format!("{} diff {} {}", cx.own_command(), shell_word(original), shell_word(remake));
+    let runs = format!("{} {}", shell_word(original), shell_word(remake));
+    let mut flags = String::new();
     if *verdict.diff_rules() != Default::default() {
-        command += &format!(" --rules {}", shell_word(&suite.to_string_lossy()));
+        let path = suite.to_string_lossy();
+        let start = if path.starts_with('-') { "./" } else { "" };
+        flags += &format!(" --rules {}", shell_word(&format!("{start}{path}")));
     }
-    note(format_args!("for a closer look: {command}"));
+    let program = cx.own_command();
+    if original.starts_with('-') {
+        note(format_args!("for a closer look: {program} diff{flags} -- {runs}"));
+    } else {
+        note(format_args!("for a closer look: {program} diff {runs}{flags}"));
+    }
 }
 
 fn explain_a_crash(cx: &Context, verdict: &SuiteVerdict) -> Result<()> {
@@ -128,7 +136,7 @@ fn explain_a_crash(cx: &Context, verdict: &SuiteVerdict) -> Result<()> {
     for run in crashed.iter().flat_map(|case| &case.runs) {
         let has_last_words = show_last_words(cx, &run.name)?;
         if has_last_words && cx.call_afterwards(Show::new(&run.name))?.summary.turns == 0 {
-            note("it ran in an empty folder: `--cwd .` among its words runs it in the suite's");
+            note("without `--cwd` a program runs in an empty folder; `--cwd .` is the suite's");
         }
     }
     Ok(())

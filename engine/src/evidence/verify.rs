@@ -82,7 +82,7 @@ impl Operation for Verify {
         let plan = Plan::read(&engine.files.readable(&self.suite)?)?;
         let judged = AtomicU64::new(0);
         let verifier = Verifier {
-            recorder: &SideRecorder::new(engine.in_folder(plan.folder()), control),
+            recorder: &SideRecorder::new(engine, plan.folder(), control),
             replayer: engine.replayer(),
             fresh: self.fresh,
             repeat: self.repeat,
@@ -95,8 +95,8 @@ impl Operation for Verify {
                 control.progress("verifying", Unit::Cases, done, Some(total as u64));
             },
         };
-        verifier.check(&plan)?;
-        let verified = verifier.verify(&plan, engine.store_to_write()?)?;
+        let verification = verifier.prepare(plan)?;
+        let verified = verification.run(engine.store_to_write()?)?;
         Ok(Verified {
             verdict: verified.verdict,
             recorded: verified.recorded,

@@ -2,11 +2,11 @@
 
 mod folders;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tracedb_model::{Error, Host, Result};
 use tracedb_store::Store;
@@ -26,6 +26,8 @@ pub(crate) struct Files {
     confinement: Option<Folders>,
     has_standard_input: bool,
     given: BTreeMap<PathBuf, Arc<[u8]>>,
+    /// Gets the path of each file that is asked for, as it was named.
+    pub asked_for: Option<Arc<Mutex<BTreeSet<PathBuf>>>>,
 }
 
 impl Files {
@@ -77,6 +79,9 @@ impl Files {
 
     /// Where a file that is to be read really is.
     pub fn readable(&self, path: &Path) -> Result<PathBuf> {
+        if let Some(paths) = &self.asked_for {
+            paths.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+        }
         match &self.confinement {
             Some(folders) => folders.file(path),
             None => Ok(self.base.join(path)),

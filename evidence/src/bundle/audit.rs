@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tracedb_model::{Error, ErrorKind, Recipe, Result, counted, printable, some_of};
+use tracedb_model::{Error, ErrorKind, Recipe, Result, counted, printable, shell_word, some_of};
 use tracedb_recorder::Monitor;
 use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
@@ -347,7 +347,7 @@ fn lacking_files(run: &Run, supplied: &Supplied) -> Vec<String> {
     let lacking = run.files().into_iter().filter(|(_, file)| !supplied.contains_key(&file.sha256));
     let flag = |(key, file): (&str, &tracedb_store::FileInfo)| {
         let name = run.info().notes.get(Recipe::FILE_NAME).filter(|_| key == Recipe::PROGRAM);
-        let name = name.cloned().unwrap_or_else(|| format!("<its {key}>"));
+        let name = name.map_or_else(|| format!("<its {key}>"), |name| shell_word(name));
         format!("--program {name} (SHA-256 {:.12})", file.sha256)
     };
     lacking.map(flag).collect()

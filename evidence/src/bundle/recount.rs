@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tracedb_model::{Error, Input, Recipe, Result, text_reader};
 use tracedb_store::{Run, Store};
 
-use crate::basis::{Case, Sources, paths_in};
+use crate::basis::{Case, Sources};
 use crate::judge::{UsageCounter, Wanted, judge};
 use crate::ledger::{Entry, Findings};
 use crate::parallel::{self, locked, unlocked};
@@ -60,9 +60,10 @@ fn fitting_run(store: &Store, sources: &Sources, wanted: &Wanted) -> Result<Run>
     let name = wanted.name;
     let run = store.find_run(name)?;
     let run = run.ok_or_else(|| Error::not_found(format!("run `{name}` is missing")))?;
-    let mut named = paths_in(wanted.side).filter_map(|path| sources.basis.named.get(path));
+    let mut named =
+        sources.basis.named.iter().filter(|(path, _)| wanted.side.may_name_program(path));
     if let Some(program) = run.files().get(Recipe::PROGRAM)
-        && !named.any(|hash| *hash == program.sha256)
+        && !named.any(|(_, hash)| *hash == program.sha256)
     {
         return Err(Error::damaged(format!("`{name}` is not of the program that the suite names")));
     }

@@ -13,6 +13,7 @@ use super::{Listing, SIGNATURE, STORE, SUMS, Signer, archive, bag, payload, scra
 use crate::TOOL_VERSION;
 use crate::files::hash_file;
 use crate::ledger::{self, Entry};
+use crate::reuse::KEY_TAG;
 use crate::verdict::Verdict;
 
 /// What to seal. With neither suites nor runs named: every suite or, if there is none, every run.
@@ -173,11 +174,14 @@ impl Sealer<'_> {
     }
 }
 
-/// The notes hold the host's paths, and the suite says better how the run was made.
+/// The notes hold the host's paths, and the suite says better how the run was made. The key for
+/// reuse depends on the host's programs.
 fn without_host_notes(run: &Run) -> Run {
     let mut notes = run.info().notes.clone();
     notes.retain(|key, _| key == Recipe::FILE_NAME);
-    run.with_notes(notes)
+    let mut tags = run.info().tags.clone();
+    tags.remove(KEY_TAG);
+    run.with_labels(tags, notes)
 }
 
 fn sealable(entry: &Entry) -> Result<Verdict> {

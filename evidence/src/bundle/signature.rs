@@ -12,6 +12,18 @@ use crate::files::read_file;
 /// It keeps a signature that was made for another purpose from passing as a bundle's.
 const NAMESPACE: &str = "tracedb";
 const KEY_BYTES_MAX: u64 = 1 << 20;
+/// The options of OpenSSH's files of keys that take no value. Most may have `no-` before them.
+const BARE_OPTIONS: [&str; 9] = [
+    "agent-forwarding",
+    "cert-authority",
+    "port-forwarding",
+    "pty",
+    "restrict",
+    "touch-required",
+    "user-rc",
+    "verify-required",
+    "x11-forwarding",
+];
 
 /// A key to sign bundles with.
 pub struct Signer {
@@ -94,24 +106,25 @@ impl TrustedKeys {
             self.0.push(text.parse().map_err(wrong)?);
             return Ok(());
         }
-        let (text, before) = (read_text(path)?, self.0.len());
+        let text = read_text(path)?;
+        let count_before = self.0.len();
         for (number, line) in (1..).zip(text.lines().map(str::trim)) {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let after_name = line.split_once([' ', '\t']).map_or("", |(_, rest)| rest.trim());
-            let key =
-                PublicKey::from_openssh(line).or_else(|_| PublicKey::from_openssh(after_name));
-            let key = key.map_err(|_| {
-                let cause = "expected a public key, as in a .pub file, with no options before it";
-                Error::invalid(format!("{}, line {number}: {cause}", path.display()))
-            })?;
+            let Some(key) = plain_key(line) else {
+                return Err(Error::invalid(format!(
+                    "{}, line {number}: expected a public key, as in a .pub file, with no marker \
+                     or options before it",
+                    path.display()
+                )));
+            };
             self.0.push(key.fingerprint(HashAlg::Sha256));
         }
-        match self.0.len() > before {
-            true => Ok(()),
-            false => Err(Error::invalid("it holds no key").at(path.display())),
+        if self.0.len() == count_before {
+            return Err(Error::invalid("it holds no key").at(path.display()));
         }
+        Ok(())
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -121,6 +134,25 @@ impl TrustedKeys {
     pub(super) fn has(&self, key: &Fingerprint) -> bool {
         self.0.contains(key)
     }
+}
+
+/// The key of a line, unless something before it limits or withdraws the trust in it.
+fn plain_key(line: &str) -> Option<PublicKey> {
+    if let Ok(key) = PublicKey::from_openssh(line) {
+        return Some(key);
+    }
+    let (names, rest) = line.split_once([' ', '\t'])?;
+    if !names.split(',').all(is_signers_name) {
+        return None;
+    }
+    PublicKey::from_openssh(rest.trim()).ok()
+}
+
+/// The same place holds a marker in `known_hosts`, and options in `authorized_keys`: see sshd(8).
+fn is_signers_name(word: &str) -> bool {
+    let word = word.trim_matches('"').to_ascii_lowercase();
+    let option = word.strip_prefix("no-").unwrap_or(&word);
+    !word.starts_with(['@', '!']) && !word.contains('=') && !BARE_OPTIONS.contains(&option)
 }
 
 fn read_text(path: &Path) -> Result<String> {

@@ -42,6 +42,8 @@ pub fn kind() -> MachineKind {
         failed_wait: DosMachine::SCRIPT_FAILED,
     };
     kind.has_folder = true;
+    kind.folder_agrees =
+        Some(|recipe, folder| Root::of(folder).is_ok_and(|mut root| root.agrees_with(recipe)));
     kind.written_files = Some(WrittenFiles {
         flag: "files-out",
         noun: "file",

@@ -76,6 +76,9 @@ pub struct MachineKind {
     pub input: InputStyle,
     /// Its programs see a folder: see [`Machine::attach_folder`].
     pub has_folder: bool,
+    /// Whether a folder still holds what a run found in it. Without this, a suite records a program
+    /// that sees a folder again each time.
+    pub folder_agrees: Option<fn(&Recipe, &GuestFolder) -> bool>,
     /// Its programs write files or saves, which a user may want on the host.
     pub written_files: Option<WrittenFiles>,
     /// It records the calls of hooked routines. This describes the options that a hook may have.
@@ -102,6 +105,7 @@ impl MachineKind {
             examples: &[],
             input: InputStyle::default(),
             has_folder: false,
+            folder_agrees: None,
             written_files: None,
             hook_options: None,
             notes_lacks: false,

@@ -72,12 +72,16 @@ impl Run {
         &self.0.store
     }
 
-    /// The same run with other notes, to be copied. Notes are no part of the digest.
+    /// The same run with other tags and notes, to be copied. Neither is a part of the digest.
     #[must_use]
-    pub fn with_notes(&self, notes: BTreeMap<String, String>) -> Self {
+    pub fn with_labels(
+        &self,
+        tags: BTreeMap<String, String>,
+        notes: BTreeMap<String, String>,
+    ) -> Self {
         let (store, id, manifest) = (self.store().clone(), self.id(), self.manifest().clone());
         let (info, (catalog, symbols)) =
-            (RunInfo { notes, ..self.info().clone() }, Default::default());
+            (RunInfo { tags, notes, ..self.info().clone() }, Default::default());
         Self(Arc::new(Opened { store, id, info, manifest: manifest.into(), catalog, symbols }))
     }
 

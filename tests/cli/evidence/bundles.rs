@@ -150,6 +150,33 @@ fn an_audit_runs_no_command_of_the_bundle() {
 }
 
 #[test]
+fn a_key_with_a_marker_or_an_option_is_refused() {
+    const KEY: &str =
+        "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAILM+rvN+ot98qgEN796jTiQfZfG1KaT0PtFDJ/XFSqti";
+    let sandbox = sealed_demo();
+    for name in ["", "author", "a@example.com,b@example.com", "*"] {
+        sandbox.write("signers", format!("{name} {KEY}"));
+        let ran = sandbox.exits(1, &words("audit e.zip --key signers"));
+        assert_has(ran.stdout, "no key that you named signed it");
+    }
+    for marker in [
+        "@revoked",
+        "@revoked *",
+        "@cert-authority",
+        "Cert-Authority",
+        "no-pty,cert-authority",
+        "restrict",
+        "expiry-time=\"20000101\"",
+        "author cert-authority",
+        "author valid-before=\"20000101\"",
+        "!author",
+    ] {
+        sandbox.write("signers", format!("{marker} {KEY}"));
+        sandbox.refuses(&words("audit e.zip --key signers"), "line 1: expected a public key");
+    }
+}
+
+#[test]
 #[ignore = "needs sha256sum, bagit.py"]
 fn sha256sum_and_bagit_accept_a_bundle() {
     let sandbox = sealed_demo();

@@ -6,6 +6,7 @@ mod coverage;
 mod forgeries;
 mod real_programs;
 mod reuse;
+mod sides;
 mod verdicts;
 
 use std::collections::BTreeMap;

@@ -45,6 +45,159 @@ fn an_outside_program_is_unchanged_only_by_its_frozen_files() {
     (0..2).for_each(|_| assert_work(&sandbox, &[], "recorded 4 runs; 0 unchanged"));
 }
 
+/// Two programs that greet, with the files that they bring in. `$HERE` is the script's folder.
+fn greeters(sides: &str, files: &[(&str, &str)]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("suite.toml", format!("sets.all = 'cases/*'\n{sides}"));
+    sandbox.write("cases/a.txt", "hello\n");
+    for (name, text) in files {
+        let script = format!("{}\n", text.replace("$HERE", "$(dirname \"$0\")"));
+        sandbox.write(name, script);
+    }
+    assert_work(&sandbox, &[], "recorded 2 runs");
+    assert_work(&sandbox, &[], "recorded 0 runs");
+    sandbox
+}
+
+/// The sides that are recorded again after a change to a file.
+fn woken_by(sandbox: &Sandbox, file: &str) -> Vec<&'static str> {
+    let key = |side: &str| {
+        let run = format!("suite/all/a/{side}");
+        sandbox.exits(0, &["show", &run, "--json"]).json()["tags"]["key"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let sides = ["original", "remake"];
+    let before = sides.map(key);
+    append(sandbox, file, "\n");
+    sandbox.run(&words("verify suite.toml"));
+    let woken = sides.into_iter().zip(before).filter(|(side, before)| key(side) != *before);
+    woken.map(|(side, _)| side).collect()
+}
+
+#[test]
+fn a_program_is_recorded_again_for_its_own_files_and_not_for_the_others() {
+    let sandbox = greeters(
+        "original.record.command = ['sh', 'first.sh']\nremake.record.command = ['sh', 'second.sh']\n\
+         freeze.files = ['first.sh', 'second.sh', 'rooms.sh', 'table.dat']",
+        &[
+            ("first.sh", "cat"),
+            ("second.sh", ". $HERE/rooms.sh; . $HERE/lib/loose.sh; cat"),
+            ("rooms.sh", ""),
+            ("lib/loose.sh", ""),
+            ("table.dat", ""),
+            ("notes.md", ""),
+        ],
+    );
+    assert_eq!(woken_by(&sandbox, "first.sh"), ["original"]);
+    for file in ["second.sh", "rooms.sh", "lib/loose.sh"] {
+        assert_eq!(woken_by(&sandbox, file), ["remake"], "{file}");
+    }
+    // Nothing says whose this is.
+    assert_eq!(woken_by(&sandbox, "table.dat"), ["original", "remake"]);
+    assert!(woken_by(&sandbox, "notes.md").is_empty());
+}
+
+#[test]
+fn a_program_that_brings_in_the_other_depends_on_it() {
+    let sandbox = greeters(
+        "original.record.command = ['sh', 'first.sh']\nremake.record.command = ['sh', 'second.sh']\n\
+         freeze.files = '*.sh'",
+        &[("first.sh", "cat"), ("second.sh", ". $HERE/via.sh"), ("via.sh", ". $HERE/first.sh")],
+    );
+    assert_eq!(woken_by(&sandbox, "first.sh"), ["original", "remake"]);
+}
+
+#[test]
+fn a_program_depends_on_the_folder_that_it_works_in() {
+    let sandbox = greeters(
+        "original.record = { command = ['sh', 'game.sh'], cwd = 'old' }\n\
+         remake.record.command = ['sh', 'game.sh']\nfreeze.files = 'game.sh'",
+        &[("game.sh", "cat"), ("old/game.sh", "cat"), ("old/maps/one.dat", "")],
+    );
+    assert_eq!(woken_by(&sandbox, "game.sh"), ["remake"]);
+    assert_eq!(woken_by(&sandbox, "old/game.sh"), ["original", "remake"]);
+    assert_eq!(woken_by(&sandbox, "old/maps/one.dat"), ["original"]);
+}
+
+#[test]
+fn a_side_may_list_its_files_and_always_depends_on_its_executable() {
+    let sandbox = greeters(
+        "original = { record.command = ['cat'], files = [] }\n\
+         remake = { record = { command = ['sh', 'bin/run'], env.PATH = '/bin' }, files = 'src' }\n\
+         freeze.files = 'table.dat'",
+        &[("bin/run", "cat"), ("src/main.c", ""), ("table.dat", "")],
+    );
+    assert_eq!(woken_by(&sandbox, "src/main.c"), ["remake"]);
+    assert!(woken_by(&sandbox, "table.dat").is_empty());
+    assert!(verify(&sandbox, 0, &[])["frozen"]["src/main.c"].is_string());
+
+    sandbox.write("bin/run", "#!/bin/sh\nexec /bin/cat\n");
+    assert!(bundles::shell(&sandbox, "chmod +x bin/run"));
+    let on_path = format!("['run'], env.PATH = '{}'", sandbox.path("bin").display());
+    let suite =
+        text(&sandbox, "suite.toml").replace("['sh', 'bin/run'], env.PATH = '/bin'", &on_path);
+    sandbox.write("suite.toml", suite);
+    verify(&sandbox, 0, &[]);
+    assert_eq!(woken_by(&sandbox, "bin/run"), ["remake"]);
+}
+
+/// Prints the first byte of DATA.TXT, or `A` if there is no such file.
+#[rustfmt::skip]
+const PRINTS_DATA: &[u8] = &[
+    0xBA, 0x23, 0x01, 0xB8, 0x00, 0x3D, 0xCD, 0x21, // open it
+    0x72, 0x0B,                                     // or else go and print
+    0x93, 0xB4, 0x3F, 0xB9, 0x01, 0x00, 0xBA, 0x21, 0x01, 0xCD, 0x21, // read a byte
+    0xBA, 0x21, 0x01, 0xB4, 0x09, 0xCD, 0x21,       // print
+    0xB8, 0x00, 0x4C, 0xCD, 0x21,                   // exit
+    b'A', b'$', b'D', b'A', b'T', b'A', b'.', b'T', b'X', b'T', 0,
+];
+
+#[test]
+fn a_dos_program_is_recorded_again_for_just_what_it_read() {
+    let sandbox = Sandbox::new();
+    for folder in ["a", "b"] {
+        sandbox.write(&format!("{folder}/SHOW.COM"), PRINTS_DATA);
+        sandbox.write(&format!("{folder}/unread.txt"), "");
+    }
+    sandbox.write("run.script", "");
+    let sides = "original.record = ['dos', 'a/SHOW.COM']\nremake.record = ['dos', 'b/SHOW.COM']";
+    sandbox
+        .write("suite.toml", format!("{sides}\nsets.all = '*.script'\nfreeze.files = '*/*.COM'"));
+    verify(&sandbox, 0, &[]);
+    sandbox.write("a/unread.txt", "changed");
+    assert_work(&sandbox, &[], "recorded 0 runs; 2 unchanged");
+    for (file, contents, code) in
+        [("a/data.txt", "X", 1), ("b/data.txt", "X", 0), ("b/data.txt", "Y", 1)]
+    {
+        sandbox.write(file, contents);
+        let ran = sandbox.exits(code, &words("verify suite.toml"));
+        assert_has(ran.stderr, "recorded 1 run; 1 unchanged");
+    }
+}
+
+#[test]
+fn a_case_whose_file_is_renamed_is_recorded_again() {
+    let sandbox = shell_suite("", &["look"]);
+    sandbox.write("suite.toml", text(&sandbox, "suite.toml").replace("*.txt", "*"));
+    verify(&sandbox, 0, &[]);
+    fs::rename(sandbox.path("cases/look.txt"), sandbox.path("cases/look.route")).unwrap();
+    assert_work(&sandbox, &[], "recorded 2 runs; 0 unchanged");
+}
+
+#[test]
+fn a_shard_with_no_case_passes_nothing_and_still_joins() {
+    let sandbox = shell_suite("", &["look"]);
+    let said = sandbox.ok(&words("verify suite.toml --shard 2/2 --markdown v.md"));
+    assert_has(&said, "NOTHING VERIFIED (shard 2/2): 0 cases");
+    assert!(!said.contains("PASSED") && !text(&sandbox, "v.md").contains("PASSED"));
+    let verdict = verify(&sandbox, 0, &["--shard", "2/2"]);
+    assert!(verdict["result"] == "empty" && verdict["passed"] == false);
+    verify(&sandbox, 0, &["--shard", "1/2"]);
+    assert_has(sandbox.ok(&words("seal -o e.zip")), "PASSED: 1 case, 1 exact");
+}
+
 #[test]
 fn an_interrupted_suite_resumes() {
     for signal in ["-INT", "-KILL"] {

@@ -35,6 +35,40 @@ fn cases_are_counted_by_set_in_every_format() {
 }
 
 #[test]
+fn junit_has_only_what_the_schema_of_jenkins_allows() {
+    // From junit-10.xsd: an element's attributes, and its children.
+    let allowed = |element: &str| match element {
+        "testsuites" => ("name time tests failures errors", "testsuite"),
+        "testsuite" => ("name tests failures errors skipped", "properties testcase"),
+        "testcase" => ("name classname", "skipped error failure system-out"),
+        "properties" => ("", "property"),
+        "property" => ("name value", ""),
+        "skipped" | "error" | "failure" => ("type message", ""),
+        _ => ("", ""),
+    };
+    let sandbox = shell_suite("jump", &["jump", "look", "skip"]);
+    append(&sandbox, "suite.toml", "exclude = [{ cases = 'skip', reason = \"<\\uFFFF>\" }]");
+    verify(&sandbox, 1, &["--junit", "v.xml"]);
+    let junit = text(&sandbox, "v.xml");
+    let junit = roxmltree::Document::parse(&junit).unwrap();
+    let mut marks = Vec::new();
+    for element in junit.descendants().filter(roxmltree::Node::is_element) {
+        let (attributes, children) = allowed(element.tag_name().name());
+        assert!(
+            element.attributes().all(|it| words(attributes).contains(&it.name())),
+            "{element:?}"
+        );
+        for child in element.children().filter(roxmltree::Node::is_element) {
+            assert!(words(children).contains(&child.tag_name().name()), "{child:?}");
+            if element.has_tag_name("testcase") {
+                marks.push(child.tag_name().name());
+            }
+        }
+    }
+    assert_eq!(marks, ["failure", "system-out", "skipped"]);
+}
+
+#[test]
 fn an_accepted_difference_is_never_exact_and_an_idle_rule_is_reported() {
     let sandbox = shell_suite("jump", &["jump", "look"]);
     append(

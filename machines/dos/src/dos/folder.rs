@@ -76,6 +76,29 @@ impl Root {
         Some(names.collect::<Option<Vec<_>>>()?.join("\\"))
     }
 
+    /// Whether each fact that a run learned of its root is true of this one.
+    pub(crate) fn agrees_with(&mut self, recipe: &Recipe) -> bool {
+        recipe.files.iter().all(|(key, held)| {
+            let Some((sort, path)) = key.split_once(ROOT_KEY) else { return true };
+            if path.is_empty() {
+                return true;
+            }
+            let Some(entry) = self.entry(path.trim_end_matches('\\')) else {
+                return sort == "none:";
+            };
+            match (sort, entry.found) {
+                ("", Found::Directory) => path.ends_with('\\'),
+                ("", Found::File { size }) => {
+                    !path.ends_with('\\')
+                        && size == held.len() as u64
+                        && fs::read(&entry.path).is_ok_and(|bytes| bytes == **held)
+                }
+                ("size:", Found::File { size }) => size.to_string().as_bytes() == &**held,
+                _ => false,
+            }
+        })
+    }
+
     fn is_hidden(&self, path: &Path) -> bool {
         self.hidden.iter().any(|hidden| {
             let rest = path
