@@ -29,10 +29,8 @@ pub struct Demo {}
 pub struct Demonstrated {
     pub runs: [String; 2],
     /// It goes on to the end, to find the first difference of each category.
-    #[schemars(with = "serde_json::Value")]
     pub diff: Verdict,
     pub why: Cause,
-    #[schemars(with = "serde_json::Value")]
     pub bisect: Bisection,
     /// The first difference that a player would see.
     #[serde(skip)]

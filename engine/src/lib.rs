@@ -76,8 +76,8 @@ pub mod answer {
     };
     pub use tracedb_model::Lack;
     pub use tracedb_query::diff::{
-        Agreement, Category, Compared, Difference, Extent, FramePair, Group, Parting, Piece,
-        RuleUse, Side, StepRange, Verdict,
+        Account, Agreement, Align, Category, Compared, Difference, Extent, FramePair, Group, Hint,
+        Item, Parting, Piece, Region, RuleUse, Side, SideName, StepRange, Uncompared, Verdict,
     };
     pub use tracedb_query::export::Exported;
     pub use tracedb_query::{Exchange, SignalSummary};

@@ -71,9 +71,7 @@ pub struct CaseVerdict {
     /// The turn of the first difference.
     pub turn: Option<u64>,
     /// Whether each part is equal with no exception. It is `None` for one that was not compared.
-    #[schemars(with = "serde_json::Value")]
     pub agrees: Agreement,
-    #[schemars(with = "serde_json::Value")]
     pub compared: Compared,
     /// How many differences the rules accepted.
     pub accepted: u64,
@@ -219,7 +217,6 @@ pub struct Verdict {
     pub totals: Tally,
     pub sets: Vec<SetVerdict>,
     /// The rules, then the lenient modes and the exclusions, each with its matches in all cases.
-    #[schemars(with = "serde_json::Value")]
     pub rules: Vec<RuleUse>,
     pub excluded: Vec<Exclusion>,
     pub only_original: OneSided,

@@ -1,12 +1,14 @@
 //! The JSON Lines in which a remake reports its state, for `record process` and for `import`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde_json::Map;
 use tracedb_model::{Error, Result, Step, Trace, Value, kinds};
 
-use crate::names::{Names, check_name};
+use crate::losses::Losses;
+use crate::names::check_name;
+use crate::state::{State, Values};
 use crate::{cell, json, limits, picture};
 
 /// The kinds of event that hold a program's dialogue.
@@ -21,7 +23,7 @@ pub struct EmitLine {
 
 #[derive(Debug)]
 enum Content {
-    Values(Vec<(String, Value)>),
+    Values(Values),
     Event { kind: String, fields: Map<String, serde_json::Value> },
 }
 
@@ -39,8 +41,15 @@ impl EmitLine {
         let step = take("step").map(|step| cell::step(&step?)).transpose()?;
         let content = match take("event").transpose()? {
             None | Some(Value::Unknown) => {
-                let mut values = Vec::with_capacity(members.len());
-                flatten("", &members, 0, &mut values)?;
+                let mut values =
+                    Values { flat: Vec::with_capacity(members.len()), ..Values::default() };
+                for member in &members {
+                    let start = values.flat.len();
+                    flatten("", std::slice::from_ref(member), 0, &mut values.flat)?;
+                    if member.1.starts_with('{') {
+                        values.objects.push((member.0.to_string(), start..values.flat.len()));
+                    }
+                }
                 Content::Values(values)
             }
             Some(Value::Text(kind)) => {
@@ -111,9 +120,7 @@ pub struct EmitReader {
     /// Whether something else records the dialogue, so that a line must not add to it.
     has_dialogue: bool,
     has_clock: Option<bool>,
-    names: Names,
-    /// The names with a dot, in order, to find the members of an object.
-    dotted_names: BTreeSet<String>,
+    state: State,
     kinds: HashSet<String>,
 }
 
@@ -149,26 +156,14 @@ impl EmitReader {
         }
         trace.step = step;
         match line.content {
-            Content::Values(values) => {
-                values.into_iter().try_for_each(|(name, value)| self.set(name, value, trace))
-            }
+            Content::Values(values) => self.state.add(values, trace),
             Content::Event { kind, fields } => self.event(kind, fields, step_before, trace),
         }
     }
 
-    fn set(&mut self, name: String, value: Value, trace: &mut Trace) -> Result<()> {
-        let signal_count = trace.signals.len();
-        if !value.is_known() {
-            // A null in place of an object. In ASCII, `/` follows `.`.
-            for member in self.dotted_names.range(format!("{name}.")..format!("{name}/")) {
-                self.names.set(trace, member, Value::Unknown)?;
-            }
-        }
-        self.names.set(trace, &name, value)?;
-        if trace.signals.len() > signal_count && name.contains('.') {
-            self.dotted_names.insert(name);
-        }
-        Ok(())
+    /// What the lines so far have reported, and the run does not hold.
+    pub fn losses(&mut self) -> &mut Losses {
+        &mut self.state.losses
     }
 
     fn event(

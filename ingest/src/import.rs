@@ -19,7 +19,7 @@ use crate::text::{self, doctor, dosbox, fields::FieldLog, nestest, pattern::Patt
 use crate::writer::Writer;
 use crate::{EmitReader, cell, limits};
 
-const MACHINE: &str = "import";
+const MACHINE: &str = tracedb_model::Source::LOG_FAMILY;
 const VERSION: u32 = 1;
 /// The key in a recipe's notes of the SHA-256 of the source as it was given, packed or not.
 pub const SOURCE_SHA256: &str = "source_sha256";
@@ -230,6 +230,9 @@ impl<'a> Import<'a> {
         let mut recipe = self.recipe();
         recipe.notes.insert(SOURCE_SHA256.to_owned(), sha256);
         recipe.notes.extend(writer.notes.into_iter().map(|(key, note)| (key.to_owned(), note)));
+        recipe.notes.extend(writer.losses.to_note());
+        writer.warnings.extend(writer.losses.warning_of_overwritten());
+        writer.warnings.extend(writer.losses.warning_of_vanished());
         if !writer.warnings.is_empty() {
             recipe.notes.insert("warnings".to_owned(), writer.warnings.join("; "));
         }

@@ -14,8 +14,10 @@ mod import;
 mod json;
 mod limits;
 mod lines;
+mod losses;
 mod names;
 mod picture;
+mod state;
 mod table;
 mod text;
 mod writer;
@@ -28,3 +30,4 @@ pub use limits::LINE_BYTES;
 
 /// What `diff` takes off a reply by default: a last `>`, or a last line of nothing but those.
 pub const USUAL_PROMPT: &str = r"(?:^(?:[ \t]*>\s*)+|>\s*)$";
+pub use losses::Losses;

@@ -10,11 +10,17 @@ use crate::limits;
 #[derive(Debug, Default)]
 pub(crate) struct Names {
     ids: HashMap<String, SignalId>,
+    /// By id.
+    names: Vec<String>,
 }
 
 impl Names {
     pub(crate) fn find(&self, name: &str) -> Option<SignalId> {
         self.ids.get(name).copied()
+    }
+
+    pub(crate) fn name(&self, id: SignalId) -> &str {
+        &self.names[id.index()]
     }
 
     /// Declares the signal, unless its name is known.
@@ -28,6 +34,7 @@ impl Names {
         }
         let name = signal.name.clone();
         let id = trace.declare(signal);
+        self.names.push(name.clone());
         self.ids.insert(name, id);
         Ok(id)
     }

@@ -2,12 +2,15 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tracedb_model::{Error, Result, Sink, Step, Trace};
+use tracedb_model::{Error, Loss, LossCause, Result, SignalId, Sink, Step, Trace, Value};
 
+use crate::losses::{Latest, Losses};
 use crate::names::Names;
 use crate::{cell, limits};
 
 const MOST_WARNINGS: usize = 10;
+/// What is lost where two rows of a table have one step.
+const ROWS: &str = "rows";
 
 pub(crate) struct Writer<'a> {
     pub trace: Trace,
@@ -15,6 +18,8 @@ pub(crate) struct Writer<'a> {
     pub warnings: Vec<String>,
     /// Facts about the source that are no part of the digest.
     pub notes: Vec<(&'static str, String)>,
+    pub losses: Losses,
+    latest: Latest,
     /// How many lines, rows or times have been written.
     pub records: u64,
     /// The last step that was given a line, and that line.
@@ -31,6 +36,8 @@ impl<'a> Writer<'a> {
             names: Names::default(),
             warnings: Vec::new(),
             notes: Vec::new(),
+            losses: Losses::default(),
+            latest: Latest::default(),
             records: 0,
             located: None,
             idle_lines: 0,
@@ -39,13 +46,33 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Goes to the step of a row that holds a whole state.
     #[inline]
     pub(crate) fn move_to(&mut self, step: Step) -> Result<()> {
         if step < self.trace.step {
             return Err(cell::falling_step(self.trace.step, step));
         }
+        if step == self.trace.step && self.records > 0 {
+            self.losses.add(ROWS, LossCause::Overwritten, step);
+        }
         self.trace.step = step;
         Ok(())
+    }
+
+    /// Sets a signal at the trace's step, for a source that may do so twice.
+    #[inline]
+    pub(crate) fn change(&mut self, signal: SignalId, value: Value) {
+        let step = self.trace.step;
+        // A simulator may first say that everything is undefined.
+        if self.latest.update(signal, step, &value).overwrites && step > Step::ZERO {
+            self.losses.add(self.names.name(signal), LossCause::Overwritten, step);
+        }
+        self.trace.set(step, signal, value);
+    }
+
+    /// Notes a line that was not read.
+    pub(crate) fn lose_line(&mut self) {
+        self.losses.add(Loss::LINES, LossCause::Unread, self.trace.step);
     }
 
     /// Counts a record at the trace's step. A step's line is that of its first record.
@@ -99,6 +126,7 @@ impl<'a> Writer<'a> {
     }
 
     pub(crate) fn warn_of_cut_line(&mut self, number: u64) {
+        self.lose_line();
         self.warnings.push(format!("line {number}, the last, is cut short and was left out"));
     }
 }

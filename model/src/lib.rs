@@ -12,6 +12,7 @@ mod frame;
 mod input;
 mod kind;
 pub mod live;
+mod loss;
 mod machine;
 mod memory;
 mod movie;
@@ -37,12 +38,13 @@ pub use kind::{
     ClickLine, GuestFolder, Host, InputStyle, JsonMap, Launch, Launched, MachineKind,
     MachineSettings, Machines, NamedFile, SettingsType, WrittenFiles, forms,
 };
+pub use loss::{Loss, LossCause};
 pub use machine::{Explanation, Lack, Loader, Machine, NumberedLine, Origin, Region, Stop, Watch};
 pub use memory::{ByteOrder, MemoryType, parse_number, split_subscript};
 pub use movie::{Held, Movie, MovieLine};
 pub use playback::{InputSource, Playback};
 pub use position::Position;
-pub use run::{Depth, Outcome, Profile, Recipe};
+pub use run::{Depth, Outcome, Profile, Recipe, Source};
 pub use signal::{Labels, Signal, SignalId, SignalType};
 pub use snapshot::{PAGE_BYTES, Page, Snapshot, paginate, state_bytes};
 pub use symbol_file::read_symbol_toml;

@@ -69,6 +69,12 @@ impl Outcome {
     pub fn failure(status: &str, message: impl Into<String>) -> Self {
         Self { failed: true, ..Self::normal(status, message) }
     }
+
+    /// The code that the program exited with, if the message opens with `code N` or `exit code N`.
+    pub fn exit_code(&self) -> Option<i64> {
+        let message = self.message.strip_prefix("exit ").unwrap_or(&self.message);
+        message.strip_prefix("code ")?.split([' ', ',']).next()?.parse().ok()
+    }
 }
 
 impl fmt::Display for Outcome {
@@ -78,6 +84,23 @@ impl fmt::Display for Outcome {
             message => write!(f, "{} ({message})", self.status),
         }
     }
+}
+
+/// The three sorts of thing that make runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// It records all that it has at its depth, and can be replayed.
+    Machine,
+    /// An outside program. All that it prints is recorded, and it reports what else it likes.
+    Program,
+    /// Another tool's log, which holds what that tool likes.
+    Log,
+}
+
+impl Source {
+    /// The families that stand for the sources which are no machine. No machine may take them.
+    pub const PROGRAM_FAMILY: &str = "process";
+    pub const LOG_FAMILY: &str = "import";
 }
 
 /// What a source says about itself, so that others can compare its runs without knowing it.
@@ -115,6 +138,15 @@ impl Profile {
             aligns_by_tick: false,
         }
     }
+
+    /// Every format stores this as the family.
+    pub fn source(&self) -> Source {
+        match self.family.as_str() {
+            Source::PROGRAM_FAMILY => Source::Program,
+            Source::LOG_FAMILY => Source::Log,
+            _ => Source::Machine,
+        }
+    }
 }
 
 /// All that loads a machine again.
@@ -134,6 +166,8 @@ impl Recipe {
     pub const PROGRAM: &str = "program";
     /// The key in `notes` of the name of the program's or the imported log's file.
     pub const FILE_NAME: &str = "file";
+    /// The key in `notes` of how long a step lasts, such as `10ns`, where steps are times.
+    pub const TIMESCALE: &str = "timescale";
 
     /// A recipe with no files yet. `settings` is a struct or a map.
     pub fn new(machine: &str, settings: &impl Serialize) -> Self {

@@ -28,6 +28,8 @@ pub struct Ending {
     pub outcome: Outcome,
     /// Advice for the user, which is no part of the run.
     pub warnings: Vec<String>,
+    /// Keys and texts for the run's notes, which only the whole recording gives.
+    pub notes: Vec<(String, String)>,
 }
 
 /// Runs a program on `lines` or, with `None`, to its own end with no input at all.
@@ -71,7 +73,8 @@ pub fn record(
     let handed_over = journal.hand_over();
     let outcome = outcome?;
     handed_over?;
-    Ok(Ending { last_step: journal.step(), outcome, warnings: journal.warnings })
+    let notes = journal.note_of_losses().into_iter().collect();
+    Ok(Ending { last_step: journal.step(), outcome, warnings: journal.warnings, notes })
 }
 
 struct Dialogue<'a> {

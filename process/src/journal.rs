@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use tracedb_ingest::{EmitLine, EmitReader};
-use tracedb_model::{Error, Input, Result, Sink, Step, Trace, Value, kinds};
+use tracedb_model::{Error, Input, Loss, LossCause, Result, Sink, Step, Trace, Value, kinds};
 
 use super::Options;
 use super::emit_file::EmitFile;
@@ -159,12 +159,28 @@ impl<'a> Journal<'a> {
                 Err(_) if was_cut_short => {
                     let place = self.emit_file.place();
                     self.warnings.push(format!("{place} is cut short, and was left out"));
+                    self.emit_reader.losses().add(Loss::LINES, LossCause::Unread, self.trace.step);
                     Ok(())
                 }
                 line => self.take(line),
             },
         };
         added.map_err(|error| error.at(self.emit_file.place()))
+    }
+
+    /// Warns of what was emitted and is not stored, and gives the run's note of it.
+    pub(super) fn note_of_losses(&mut self) -> Option<(String, String)> {
+        let losses = self.emit_reader.losses();
+        self.warnings.extend(losses.warning_of_vanished());
+        // In a dialogue it is usual to report a value again within a turn, and so it is within a tick.
+        if self.turn == 0
+            && self.ticks.is_none()
+            && let Some(warning) = losses.warning_of_overwritten()
+        {
+            self.warnings
+                .push(format!("{warning}; give each line a rising `step` to keep them all"));
+        }
+        losses.to_note()
     }
 
     fn take(&mut self, line: Result<EmitLine>) -> Result<()> {

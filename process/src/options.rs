@@ -11,7 +11,7 @@ use tracedb_store::{Run, RunInfo};
 
 use super::Prompt;
 
-const MACHINE: &str = "process";
+const MACHINE: &str = tracedb_model::Source::PROGRAM_FAMILY;
 pub const VERSION: u32 = 1;
 
 /// Whether this is the run of an outside program.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{Depth, MemoryWrite, Outcome, Playback, Result, Step, Trace, Value, kinds};
 use tracedb_store::Run;
@@ -17,7 +18,7 @@ const WINDOW_STEPS_MIN: u64 = 16;
 const WINDOW_STEPS_MAX: u64 = 4096;
 
 /// One thing that differs after a step.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Mismatch {
     pub what: String,
@@ -29,11 +30,14 @@ pub struct Mismatch {
     /// The two values as people read them, if they have names.
     #[serde(skip)]
     pub(crate) described: Option<[String; 2]>,
+    /// Whether an earlier one of its step tells of the same memory.
+    #[serde(skip)]
+    pub(crate) is_repeat: bool,
 }
 
 impl Mismatch {
     pub(crate) fn new(what: &str, left: Value, right: Value) -> Self {
-        Self { what: what.to_owned(), symbol: None, left, right, described: None }
+        Self { what: what.to_owned(), symbol: None, left, right, described: None, is_repeat: false }
     }
 }
 
@@ -88,6 +92,14 @@ struct Comparison<'a> {
 }
 
 impl Replayer {
+    /// A run's machine at a step, whose trace holds every signal of the full depth.
+    pub(crate) fn observed_from(&self, run: &Run, step: Step) -> Result<Playback> {
+        let mut playback = self.seek(run, step)?;
+        playback.trace = Trace::default();
+        playback.machine.observe(Depth::Full, &[], &mut playback.trace)?;
+        Ok(playback)
+    }
+
     /// Compares the state at step `after`, and then each step up to and with `through`.
     pub(crate) fn lockstep(
         &self,
@@ -96,15 +108,9 @@ impl Replayer {
         through: u64,
         ignores: Ignores,
     ) -> Result<Option<Parting>> {
-        let start = |run: &Run| {
-            let mut playback = self.seek(run, Step(after))?;
-            playback.trace = Trace::default();
-            playback.machine.observe(Depth::Full, &[], &mut playback.trace)?;
-            Ok::<_, tracedb_model::Error>(Side {
-                playback,
-                record: Record::default(),
-                ending: None,
-            })
+        let start = |run: &Run| -> Result<Side> {
+            let playback = self.observed_from(run, Step(after))?;
+            Ok(Side { playback, record: Record::default(), ending: None })
         };
         let mut sides = [start(runs[0])?, start(runs[1])?];
         let mut comparison = Comparison {
@@ -115,7 +121,8 @@ impl Replayer {
             ignored_memory: ignored_memory(runs[0], &sides[0].playback, ignores),
             touched: Vec::new(),
         };
-        let (mut step, mut window) = (after, WINDOW_STEPS_MIN);
+        let mut step = after;
+        let mut window = WINDOW_STEPS_MIN;
         let parting = loop {
             step = through.min(step.saturating_add(window));
             window = WINDOW_STEPS_MAX.min(window * 2);
@@ -146,7 +153,7 @@ impl Replayer {
 }
 
 /// The memory behind the ignored signals: its writes are no difference either.
-fn ignored_memory(run: &Run, playback: &Playback, ignores: Ignores) -> Vec<Range<u64>> {
+pub(crate) fn ignored_memory(run: &Run, playback: &Playback, ignores: Ignores) -> Vec<Range<u64>> {
     let is_ignored = |name: &&String| ignores(name);
     let signals = playback.trace.signals.iter().map(|signal| &signal.name).filter(is_ignored);
     let watches =
@@ -163,13 +170,11 @@ impl Comparison<'_> {
         for signal in &trace.signals {
             let index = *self.by_name.entry(signal.name.clone()).or_insert(self.signals.len());
             if index == self.signals.len() {
-                let (is_ignored, is_declared) =
-                    ((self.ignores)(&signal.name), [self.is_one_machine; 2]);
                 self.signals.push(Signal {
                     name: signal.name.clone(),
-                    is_ignored,
-                    is_declared,
-                    values: Default::default(),
+                    is_ignored: (self.ignores)(&signal.name),
+                    is_declared: [self.is_one_machine; 2],
+                    values: [Value::Unknown, Value::Unknown],
                 });
             }
             self.signals[index].is_declared[side] = true;
@@ -186,8 +191,8 @@ impl Comparison<'_> {
             let is_common =
                 self.is_one_machine || [kinds::OUTPUT, kinds::FRAME].contains(&kind.as_str());
             if is_common && kind != kinds::SAMPLE && !(self.ignores)(&kind) {
-                let (fields, payload) =
-                    (trace.fields_of(event).to_vec(), trace.payload_of(event).to_vec());
+                let fields = trace.fields_of(event).to_vec();
+                let payload = trace.payload_of(event).to_vec();
                 record.events.push_back(Happening { step: event.step, kind, fields, payload });
             }
         }
@@ -224,14 +229,17 @@ impl Comparison<'_> {
                 return Some(Parting { step, mismatches });
             }
         }
-        let (first_end, [left, right]) =
-            (first_end?, sides.each_ref().map(|side| side.ending.as_ref()));
+        let first_end = first_end?;
+        let [left, right] = sides.each_ref().map(|side| side.ending.as_ref());
         let describe = |ending: Option<&(u64, Outcome)>| match ending {
             Some((step, outcome)) if *step == first_end => outcome.to_string().into(),
             _ => Value::from("still to come"),
         };
         let ends_alike = left.zip(right).filter(|(left, right)| left.0 == right.0);
-        if ends_alike.is_some_and(|(left, right)| left.1.status == right.1.status) {
+        let is_one_outcome = |left: &Outcome, right: &Outcome| {
+            left.status == right.status && left.exit_code() == right.exit_code()
+        };
+        if ends_alike.is_some_and(|(left, right)| is_one_outcome(&left.1, &right.1)) {
             return None;
         }
         // Where one run ends first, the difference is at the first step that it lacks.

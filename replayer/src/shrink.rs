@@ -218,7 +218,7 @@ impl Trials<'_> {
         let (left, right) = rayon::join(|| record(0), || record(1));
         let first = diff(&left?, &right?, &self.options)?
             .first
-            .filter(|first| first.key == self.best.first.key);
+            .filter(|first| first.group_key() == self.best.first.group_key());
         let Some(first) = first else { return Ok(false) };
         self.best.lines = input.len();
         self.best.input = input;

@@ -43,7 +43,7 @@ fn the_exit_code_says_equal_differs_or_trouble() {
 fn the_report_shows_the_states_that_lead_to_the_difference() {
     let sandbox = tables("x,y\n1,5\n2,5\n3,5\n", "x,y,z\n1,5,0\n2,5,0\n3,6,0\n");
     let expected = "\
-left and right differ, first at step 2 (line 4).
+left and right differ, first at step 2 (line 4). Compared up to there: 2 of the 3 signals that right reports (at 3 steps).
 
   y: 5 in left, 6 in right
 
@@ -159,4 +159,84 @@ fn one_command_too_many_in_zork_is_one_difference() {
         sandbox.exits(1, &[&words("diff frotz longer --all --json")[..], &strip].concat()).json();
     assert_eq!(verdict["groups"].as_array().unwrap().len(), 1, "{verdict}");
     assert_eq!(verdict["compared"]["turns"], 373);
+}
+
+/// A clock and a counter, in a waveform whose times are `pace` apart.
+fn waves(timescale: &str, pace: u64, third: u8) -> String {
+    let header = format!("$timescale {timescale} $end $var wire 4 ! q $end $enddefinitions $end\n");
+    (0..)
+        .zip([0, 3, third, 9])
+        .fold(header, |text, (at, q)| text + &format!("#{}\nb{q:b} !\n", at * pace))
+}
+
+#[test]
+fn waveforms_are_compared_by_time() {
+    let sandbox = Sandbox::new();
+    let files = [
+        ("slow", waves("1ns", 10, 6)),
+        ("same", waves("100 ps", 100, 6)),
+        ("odd", waves("2ns", 5, 6)),
+        ("fast", waves("1ps", 10, 6)),
+        ("bug", waves("1ps", 10_000, 7)),
+    ];
+    for (name, text) in files {
+        sandbox.write("waves.vcd", text);
+        sandbox.ok(&["import", "waves.vcd", "--name", name]);
+    }
+    for pair in ["slow same", "same slow", "odd same --all"] {
+        sandbox.ok(&words(&format!("diff {pair}")));
+    }
+    sandbox.exits(1, &words("diff slow fast"));
+    let verdict = sandbox.exits(1, &words("diff slow bug --all --json")).json();
+    assert_eq!([&verdict["first"]["left_step"], &verdict["first"]["right_step"]], [20, 20_000]);
+    assert_eq!(verdict["apart"]["moments"], 10_000);
+}
+
+#[test]
+fn a_key_that_an_object_loses_is_not_taken_for_kept() {
+    let sandbox = Sandbox::new();
+    let import = |name: &str, second: &str| {
+        sandbox.write(
+            "run.jsonl",
+            format!("{{\"held\": {{\"note\": 1, \"lamp\": 1}}}}\n{{\"held\": {second}}}\n"),
+        );
+        sandbox.exits(0, &["import", "run.jsonl", "--name", name]).stderr
+    };
+    assert!(!import("kept", r#"{"note": 1, "lamp": 1}"#).contains("held"));
+    assert!(import("gone", r#"{"note": 1}"#).contains("came without held.lamp"));
+    assert_eq!(sandbox.digest("kept"), sandbox.digest("gone"));
+    sandbox.refuses(&words("diff kept gone"), "without its `held.lamp`");
+    sandbox.ok(&words("diff gone gone"));
+    sandbox.ok(&words("diff kept gone --ignore held.lamp"));
+    import("null", r#"{"note": 1, "lamp": null}"#);
+    sandbox.exits(1, &words("diff kept null"));
+
+    // One that tells only what has changed is as good as a whole one.
+    import("whole", r#"{"note": 2, "lamp": 1}"#);
+    assert!(!import("change", r#"{"note": 2}"#).contains("held"));
+    sandbox.ok(&words("diff whole change"));
+}
+
+#[test]
+fn a_requirement_is_trouble_where_it_names_nothing_that_is_compared() {
+    let sandbox = tables("x,score\n1,5\n", "x\n1\n");
+    let report = sandbox.ok(&words("diff left right --require x"));
+    assert!(
+        report.starts_with("left and right are equal in 1 of the 2 signals that left reports"),
+        "{report}"
+    );
+    sandbox.refuses(&words("diff left right --require x,score"), "only `left` has it");
+}
+
+#[test]
+fn a_story_s_score_is_listed_once() {
+    let sandbox = Sandbox::new();
+    let story = crate::support::project("examples/demo/original.z3");
+    sandbox.write("route.txt", "look\nlook\n");
+    sandbox.ok(&["record", "zmachine", &story, "--input", "route.txt", "--name", "plain"]);
+    sandbox.ok(&words("fork plain --at turn:1 --set score=7 --name poked"));
+    for command in ["diff plain poked", "diff plain poked --all", "bisect plain poked"] {
+        let report = sandbox.exits(1, &words(command)).stdout;
+        assert!(report.contains("score") && !report.contains("global[1]"), "{report}");
+    }
 }

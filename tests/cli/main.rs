@@ -13,6 +13,7 @@ mod mcp;
 mod narrowing;
 mod process;
 mod queries;
+mod silence;
 mod support;
 mod view;
 mod zmachine;

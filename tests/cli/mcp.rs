@@ -267,7 +267,7 @@ fn any_arguments_get_an_answer_and_never_a_panic() {
         ["", "remake", "fuel", "start", "turn:3", "pc > 9", "event ", "é\0[", "u8[9]", "any"];
     let numbers = [0, 1, 7, u64::from(u32::MAX), u64::MAX];
     let (mut random, mut answered) = (fastrand::Rng::with_seed(8), 0);
-    for round in 0..600 {
+    for round in 0..900 {
         if round % 100 == 0 {
             client.ok("live_open", json!({ "run": "remake", "at": round }));
         }

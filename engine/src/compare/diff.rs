@@ -1,6 +1,7 @@
 //! Where two runs first differ: in what they stored, and in every instruction.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,11 +45,12 @@ impl Diff {
         Self { left: left.into(), right: right.into(), ..Self::default() }
     }
 
-    fn prepare(self, engine: &Engine) -> Result<([Run; 2], Options)> {
+    fn prepare(self, engine: &Engine, control: &Control) -> Result<([Run; 2], Options)> {
         let options = Options {
             all: self.all,
             keeps_alignment: self.no_resync,
             each_category: self.each_category,
+            interrupt: Some(Arc::clone(control.flag())),
             ..self.comparing.options(engine)?
         };
         Ok(([engine.run(&self.left)?, engine.run(&self.right)?], options))
@@ -58,8 +60,8 @@ impl Diff {
 impl Operation for Diff {
     type Answer = Verdict;
 
-    fn run(self, engine: &Engine, _: &Control) -> Result<Verdict> {
-        let ([left, right], options) = self.prepare(engine)?;
+    fn run(self, engine: &Engine, control: &Control) -> Result<Verdict> {
+        let ([left, right], options) = self.prepare(engine, control)?;
         diff::diff(&left, &right, &options)
     }
 }
@@ -82,8 +84,8 @@ impl Operation for DiffPicture {
     /// None if no two frames differ.
     type Answer = Option<FramesDrawn>;
 
-    fn run(self, engine: &Engine, _: &Control) -> Result<Self::Answer> {
-        let ([left, right], options) = self.0.prepare(engine)?;
+    fn run(self, engine: &Engine, control: &Control) -> Result<Self::Answer> {
+        let ([left, right], options) = self.0.prepare(engine, control)?;
         // The frames may differ only after something else does.
         let mut first_pair = None;
         diff::for_each_difference(&left, &right, &options, |difference| {
@@ -132,7 +134,8 @@ impl Operation for Bisect {
         let replayer = engine.replayer_for("unlike `diff`, a bisection")?;
         let left = engine.run(&self.left)?;
         let right = engine.run(&self.right)?;
-        let options = self.comparing.options(engine)?;
+        let interrupt = Some(Arc::clone(control.flag()));
+        let options = Options { interrupt, ..self.comparing.options(engine)? };
         let common_steps = Step(left.info().steps.min(right.info().steps));
         let follower = control.follow("replaying", Some(common_steps));
         replayer.bisect([&left, &right], &options, self.thorough, follower.monitor())

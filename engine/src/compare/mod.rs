@@ -33,6 +33,9 @@ pub struct Comparing {
     /// `outcome` are how the runs end.
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     pub ignore: Vec<String>,
+    /// Make it trouble if this names nothing that is compared.
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    pub require: Vec<String>,
     /// Pass over the left's first N steps, turns or aligning events.
     #[arg(long, value_name = "N", default_value_t)]
     pub skip_left: u64,
@@ -75,6 +78,7 @@ impl Comparing {
             align: self.align,
             only: self.only,
             ignore: self.ignore,
+            require: self.require,
             skip_left: self.skip_left,
             skip_right: self.skip_right,
             find_offset: self.find_offset,

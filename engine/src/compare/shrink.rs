@@ -61,7 +61,6 @@ pub struct Shrunk {
     /// Whether no single line, and no few lines in a row, can go.
     pub minimal: bool,
     /// The first difference on the small input.
-    #[schemars(with = "serde_json::Value")]
     pub first: Difference,
 }
 

@@ -170,7 +170,9 @@ impl RecordProcess {
         let mut run = PendingRun::new(engine, beginning, &on_trace)?;
         let lines = lines.as_mut().map(|lines| lines as process::Lines<'_>);
         let ending = process::record(&options, lines, &mut run, control.flag()).map(|ending| {
-            Ending { recipe: options.recipe(), outcome: ending.outcome, warnings: ending.warnings }
+            let mut recipe = options.recipe();
+            recipe.notes.extend(ending.notes);
+            Ending { recipe, outcome: ending.outcome, warnings: ending.warnings }
         });
         run.end(control, ending).map(Recorded::from)
     }

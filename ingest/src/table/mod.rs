@@ -113,7 +113,7 @@ impl Table {
         let Self::Long(long) = self else { return reading };
         let written = long.sorter.finish(&mut |row: Row| {
             writer.trace.step = Step(row.step);
-            writer.trace.set(Step(row.step), row.signal, row.value);
+            writer.change(row.signal, row.value);
             writer.end_record(row.line)
         });
         reading.and(written)

@@ -13,7 +13,7 @@ use tracedb_model::{Error, ErrorKind, Result, Step};
 
 use crate::lines::{Line, Lines, at_line};
 use crate::writer::Writer;
-use crate::{EmitLine, EmitReader};
+use crate::{EmitLine, EmitReader, Losses};
 
 /// Why a line was not taken.
 pub(crate) enum Refusal {
@@ -33,12 +33,21 @@ pub(crate) trait LineLog {
     /// Writes a trimmed line that is not blank, and leaves the trace at its step. Unless the line
     /// gives one, that is the count of the records before it.
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal>;
+
+    /// The losses that it keeps count of by itself.
+    fn take_losses(&mut self) -> Losses {
+        Losses::default()
+    }
 }
 
 impl LineLog for EmitReader {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<(), Refusal> {
         let line = EmitLine::parse(line.text).map_err(Refusal::Foreign)?;
         Ok(EmitReader::add(self, line, Step(writer.records), &mut writer.trace)?)
+    }
+
+    fn take_losses(&mut self) -> Losses {
+        std::mem::take(self.losses())
     }
 }
 
@@ -67,6 +76,7 @@ pub(crate) fn read(
             Some(Err(Refusal::Foreign(_))) if skips_other_lines => {
                 first_skipped = if skipped == 0 { line.number } else { first_skipped };
                 skipped += 1;
+                writer.lose_line();
                 writer.pass_line()
             }
             Some(Err(Refusal::Foreign(error))) => {
@@ -75,6 +85,7 @@ pub(crate) fn read(
         };
         done.map_err(|error| at_line(error, line.number))?;
     }
+    writer.losses.join(log.take_losses());
     if skipped > 0 {
         writer
             .warn(format!("lines that were passed over: {skipped}, from line {first_skipped} on"));

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use tracedb_model::{Error, ErrorKind, Result, Signal, SignalId, SignalType, Value};
+use tracedb_model::{Error, ErrorKind, Recipe, Result, Signal, SignalId, SignalType, Value};
 
 use crate::lines::{Lines, at_line};
 use crate::writer::Writer;
@@ -131,7 +131,7 @@ impl Reader {
                     words[0]
                 )));
             }
-            ["$timescale", scale @ ..] => writer.notes.push(("timescale", scale.concat())),
+            ["$timescale", scale @ ..] => writer.notes.push((Recipe::TIMESCALE, scale.concat())),
             ["$scope", ..] if self.scopes.len() == limits::NAME_BYTES => {
                 return Err(Error::limit(format!(
                     "scopes nest more than {} deep",
@@ -222,7 +222,7 @@ impl Reader {
             _ => String::from_utf8_lossy(text).into_owned().into(),
         };
         for &signal in &wire.signals {
-            writer.trace.set(writer.trace.step, signal, value.clone());
+            writer.change(signal, value.clone());
             writer.hand_over_if_full()?;
         }
         Ok(())

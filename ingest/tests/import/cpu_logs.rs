@@ -3,8 +3,7 @@
 use tracedb_model::Value;
 
 use crate::{
-    DOCTOR, assert_refused, assert_saving_changes_nothing, content, import, import_with, options,
-    try_import,
+    DOCTOR, assert_refused, assert_saving_changes_nothing, content, import, options, try_import,
 };
 
 pub const NESTEST: &str = "\
@@ -153,7 +152,8 @@ fn a_pattern_names_signals_their_notation_and_the_step() {
         })
     };
     let text = "[10] $0100 nop n=10\n[12] 01FF jp\n[12] 0200 ld n=2.5\n";
-    let log = import_with(text, with("PC"));
+    let (log, imported) = try_import("log", text, with("PC"));
+    assert!(imported.unwrap().warnings[0].contains("overwrote rows 1 time, from step 12"));
     assert_eq!(content(&log), "PC 10=256 12=512\nn 10=10 12=2.5\nop 10=nop 12=ld\nend 12");
     let error = |hex| try_import("log", text, with(hex)).1.unwrap_err().to_string();
     assert!(

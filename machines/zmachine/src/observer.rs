@@ -10,6 +10,7 @@ use crate::instruction::LOCALS_MAX;
 
 /// At depth `full`, the text that one instruction prints.
 const PRINT_EVENT: &str = "print";
+const STATUS_GLOBALS: [&str; 3] = ["global[0]", "global[1]", "global[2]"];
 const OBJECT_MEMBERS: [&str; 4] = ["parent", "sibling", "child", "attributes"];
 
 /// One of the signals that depend on a byte.
@@ -152,6 +153,12 @@ impl Cpu {
             let mut signal = place.signal(name);
             if let Place::Field(Field { owner: Some(object), .. }) = place {
                 signal.note = names.get(&object.into()).cloned();
+            }
+            // The status line shows the first three globals, so each of those has two names.
+            if self.story.version == 3
+                && let Some(index) = STATUS_GLOBALS.iter().position(|name| *name == signal.name)
+            {
+                signal.note = Some(STATUS_NAMES[index].to_owned());
             }
             let signal = trace.declare(signal);
             self.observer.add(place, signal);

@@ -12,6 +12,7 @@ use crate::call::{Call, advise};
 use crate::tool::{Effect::ReadsStore, Tool};
 
 const GROUPS_LISTED: usize = 20;
+const UNCOMPARED_LISTED: usize = 20;
 
 const DIFF: &str = "Compare two runs, and say where they first differ: in input, random draws, \
     signals, text, events, frames or outcome. Runs of one kind of machine are lined up by step, and \
@@ -36,7 +37,8 @@ struct GroupPaging {
 }
 
 fn brief(difference: &Difference) -> Json {
-    let names = ["left_step", "right_step", "turn", "input", "what", "left", "right", "summary"];
+    let names =
+        ["left_step", "right_step", "turn", "tick", "input", "what", "left", "right", "summary"];
     picked(difference, &names)
 }
 
@@ -50,7 +52,10 @@ fn brief_group(group: &Group) -> Json {
 
 fn diff(request: Diff, paging: GroupPaging, call: &Call) -> Result<Answer> {
     let verdict = call.ask(request.clone())?;
-    let mut answer = picked(&verdict, &["equal", "align", "compared", "uncompared"]);
+    let mut answer = picked(&verdict, &["equal", "align", "compared"]);
+    // The rest is what rules and the alignment leave out, and what only a machine has.
+    let unexpected = verdict.uncompared.iter().filter(|entry| entry.unexpected);
+    answer["uncompared"] = json!(unexpected.take(UNCOMPARED_LISTED).collect::<Vec<_>>());
     answer["first"] = json!(verdict.first.as_ref().map(brief));
     if request.all && !verdict.equal {
         answer["total_groups"] = verdict.groups.len().into();

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Frame, Pixels, Result};
+use tracedb_model::{Error, Frame, Pixels, Result, counted};
 
-use super::rules::{Matches, RuleId, RuleKind};
+use super::rules::{RuleId, RuleKind};
+use super::tally::Tally;
 use super::{Both, LEFT, Options, RIGHT};
-use tracedb_model::counted;
 
 /// Differing pixels in tiles that touch are one region.
 const TILE: usize = 8;
@@ -18,7 +19,7 @@ const HIGHLIGHT: [u8; 3] = [255, 0, 255];
 const GUTTER: usize = 4;
 
 /// What of a pixel is compared. Frames that have no indices are always compared by colour.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum FrameMode {
     #[default]
@@ -45,7 +46,7 @@ impl FromStr for FrameMode {
 }
 
 /// A rectangle of pixels. Its corner is the top left one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Region {
     pub x: u32,
     pub y: u32,
@@ -96,7 +97,7 @@ pub fn diff_frames(left: &Frame, right: &Frame, options: &Options) -> FrameDiff 
 pub(super) fn compare_frames(
     frames: Both<&Frame>,
     options: &Options,
-    matches: Option<&Matches>,
+    tally: Option<&Tally>,
 ) -> FrameDiff {
     let [left, right] = frames;
     let mode = options.frames.or(options.rules.frames).unwrap_or_default();
@@ -127,15 +128,17 @@ pub(super) fn compare_frames(
                 match masks.iter().position(|mask| mask.contains(x, y)) {
                     Some(mask) => was_masking[mask] = true,
                     None => {
-                        (*differs, is_palette_alone) =
-                            (true, is_palette_alone && by_index == Some(false))
+                        *differs = true;
+                        is_palette_alone &= by_index == Some(false);
                     }
                 }
             }
         }
     }
-    for (index, &was_masking) in was_masking.iter().enumerate() {
-        matches.inspect(|matches| matches.add(RuleId(RuleKind::Region, index), was_masking.into()));
+    if let Some(tally) = tally {
+        for (index, &was_masking) in was_masking.iter().enumerate() {
+            tally.add(RuleId(RuleKind::Region, index), was_masking.into());
+        }
     }
     let count = differs.iter().filter(|&&differs| differs).count() as u64;
     let regions = if count == 0 { Vec::new() } else { clusters(&differs, width as usize) };

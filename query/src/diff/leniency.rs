@@ -3,6 +3,7 @@
 use tracedb_model::Value;
 
 use super::rules::{Map, Mask, RuleId, RuleKind, Rules, Tolerance};
+use super::{LEFT, RIGHT};
 
 /// How two values compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +19,7 @@ pub struct Leniency<'a> {
     map: Option<(RuleId, &'a Map)>,
     mask: Option<(RuleId, &'a Mask)>,
     tolerance: Option<(RuleId, &'a Tolerance)>,
+    is_mirrored: bool,
 }
 
 impl<'a> Leniency<'a> {
@@ -27,7 +29,24 @@ impl<'a> Leniency<'a> {
             mask: RuleKind::Mask.number(&rules.mask).find(|(_, rule)| rule.what.covers_any(names)),
             tolerance: (RuleKind::Tolerance.number(&rules.tolerance))
                 .find(|(_, rule)| rule.what.covers_any(names)),
+            is_mirrored: rules.is_mirrored,
         }
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = RuleId> {
+        let map = self.map.map(|(id, _)| id);
+        let mask = self.mask.map(|(id, _)| id);
+        let tolerance = self.tolerance.map(|(id, _)| id);
+        [map, mask, tolerance].into_iter().flatten()
+    }
+
+    pub fn has_rules(&self) -> bool {
+        self.rules().next().is_some()
+    }
+
+    /// The side whose values a `map` turns into the other's.
+    pub fn mapped_side(&self) -> usize {
+        if self.is_mirrored { RIGHT } else { LEFT }
     }
 
     /// Whether the same value on both sides is sure to be equal.
@@ -36,6 +55,14 @@ impl<'a> Leniency<'a> {
     }
 
     pub fn compare(&self, left: &Value, right: &Value) -> Likeness {
+        if self.is_mirrored {
+            self.compare_as_written(right, left)
+        } else {
+            self.compare_as_written(left, right)
+        }
+    }
+
+    fn compare_as_written(&self, left: &Value, right: &Value) -> Likeness {
         let mapped = self.map.and_then(|(id, rule)| Some((id, rule.apply(left)?)));
         let left = mapped.as_ref().map_or(left, |(_, value)| value);
         if is_same(left, right) {
@@ -48,8 +75,11 @@ impl<'a> Leniency<'a> {
     }
 
     /// One form for all values that are equal apart from a tolerance, for hashing.
-    pub fn canonical(&self, value: Value, is_left: bool) -> Value {
-        let mapped = self.map.filter(|_| is_left).and_then(|(_, rule)| rule.apply(&value));
+    pub fn canonical(&self, value: Value, side: usize) -> Value {
+        let mapped = match self.map {
+            Some((_, rule)) if side == self.mapped_side() => rule.apply(&value),
+            _ => None,
+        };
         match (mapped.unwrap_or(value), self.mask) {
             (Value::Int(int), Some((_, rule))) => Value::Int(int & i128::from(rule.bits.0)),
             (Value::Float(float), _) => whole(float).map_or(Value::Float(float), Value::Int),
@@ -89,7 +119,10 @@ impl Mask {
 
 impl Tolerance {
     fn excuses(&self, left: &Value, right: &Value) -> bool {
-        let number = |value: &Value| value.as_float().filter(|_| !matches!(value, Value::Bool(_)));
+        let number = |value: &Value| match value {
+            Value::Bool(_) => None,
+            other => other.as_float(),
+        };
         let Some((left_float, right_float)) = number(left).zip(number(right)) else { return false };
         let distance = match left.as_int().zip(right.as_int()) {
             Some((left, right)) => left.abs_diff(right) as f64,

@@ -8,7 +8,9 @@ use tracedb_model::{Meaning, Symbols, Watch};
 use wildmatch::WildMatch;
 
 use super::Options;
+use super::ledger::Why;
 use super::rules::{RuleId, RuleKind};
+use super::tally::Tally;
 
 /// A name with `*` and `?`. It also covers the parts of what it names: `player` covers
 /// `player.room`, and `global` covers `global[3]`.
@@ -29,6 +31,17 @@ impl Glob {
 
     pub fn covers_any(&self, names: &[&str]) -> bool {
         names.iter().any(|name| self.covers(name))
+    }
+
+    /// Whether it starts with a kind of event and a dot.
+    pub fn is_within(&self, kind: &str) -> bool {
+        self.text.strip_prefix(kind).is_some_and(|rest| rest.starts_with('.'))
+    }
+
+    /// Whether some `KIND.FIELD` could match it. `false` is sure.
+    pub fn may_name_field_of(&self, kind: &str) -> bool {
+        let fixed = &self.text[..self.text.find(['*', '?']).unwrap_or(self.text.len())];
+        self.is_within(kind) || self.wild.is_some() && kind.starts_with(fixed)
     }
 
     pub fn as_str(&self) -> &str {
@@ -54,7 +67,8 @@ impl fmt::Display for Glob {
     }
 }
 
-fn is_part_of(name: &str, whole: &str) -> bool {
+/// Whether a name is `whole`, or that of one of its members or elements.
+pub fn is_part_of(name: &str, whole: &str) -> bool {
     name.strip_prefix(whole).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
@@ -63,17 +77,69 @@ fn beginnings(name: &str) -> impl Iterator<Item = &str> {
     [name].into_iter().chain(name.rmatch_indices(['.', '[']).map(|(at, _)| &name[..at]))
 }
 
-/// The globs of `--only`, `--ignore` and the rules.
+/// The globs of `--only`, `--ignore`, `--require` and the rules.
 pub struct Filter<'a> {
     options: &'a Options,
     only: Vec<Glob>,
     ignore: Vec<Glob>,
+    require: Vec<Glob>,
 }
 
 impl<'a> Filter<'a> {
     pub fn new(options: &'a Options) -> Self {
         let globs = |texts: &[String]| texts.iter().cloned().map(Glob::from).collect();
-        Self { options, only: globs(&options.only), ignore: globs(&options.ignore) }
+        Self {
+            options,
+            only: globs(&options.only),
+            ignore: globs(&options.ignore),
+            require: globs(&options.require),
+        }
+    }
+
+    /// Whether any glob may leave something out.
+    pub fn has_globs(&self) -> bool {
+        !self.only.is_empty() || self.ignores().next().is_some()
+    }
+
+    pub fn only(&self) -> impl Iterator<Item = (RuleId, &Glob)> {
+        RuleKind::OnlyFlag.number(&self.only)
+    }
+
+    pub fn requirements(&self) -> impl Iterator<Item = (RuleId, &Glob)> {
+        let rules = self.options.rules.require.iter().map(|rule| &rule.what);
+        RuleKind::Require.number(rules).chain(RuleKind::RequireFlag.number(&self.require))
+    }
+
+    /// Whether a glob asks for something with these names to be compared.
+    pub fn insists_on(&self, names: &[&str]) -> bool {
+        self.only().chain(self.requirements()).any(|(_, glob)| glob.covers_any(names))
+    }
+
+    /// Whether the globs leave something with these names to be compared.
+    pub fn keeps(&self, names: &[&str]) -> bool {
+        self.ignoring(names).next().is_none() && self.admits(names)
+    }
+
+    /// Why the globs leave out something that both runs have, if they do. Counts their matches.
+    pub fn why_not(&self, names: &[&str], tally: &Tally) -> Option<Why> {
+        tally.add_each(self.asking(names));
+        self.why_not_lone(names, tally)
+    }
+
+    /// The same for something that only one run has, which is no match for `--only`.
+    pub fn why_not_lone(&self, names: &[&str], tally: &Tally) -> Option<Why> {
+        if tally.add_each(self.ignoring(names)) {
+            Some(Why::Ignored)
+        } else if self.admits(names) {
+            None
+        } else {
+            Some(Why::NotAskedFor)
+        }
+    }
+
+    /// Whether the globs could leave out some fields of a kind that is compared.
+    pub fn may_leave_out_field_of(&self, [left, right]: &[String; 2]) -> bool {
+        !self.admits(&[left, right]) || self.ignores().any(|(_, glob)| glob.may_name_field_of(left))
     }
 
     fn ignores(&self) -> impl Iterator<Item = (RuleId, &Glob)> {
@@ -92,9 +158,8 @@ impl<'a> Filter<'a> {
     }
 
     /// The globs of `--only` that ask for something with these names.
-    pub fn asking(&self, names: &[&str]) -> impl Iterator<Item = RuleId> {
-        let only = RuleKind::OnlyFlag.number(&self.only);
-        only.filter(|(_, glob)| glob.covers_any(names)).map(|(id, _)| id)
+    fn asking(&self, names: &[&str]) -> impl Iterator<Item = RuleId> {
+        self.only().filter(|(_, glob)| glob.covers_any(names)).map(|(id, _)| id)
     }
 
     pub fn admits(&self, names: &[&str]) -> bool {

@@ -2,16 +2,20 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Result, Symbols, kinds};
 
 use super::names::Filter;
-use super::{Condition, FrameMode, Rules};
+use super::{Condition, FrameMode, Reportable, Rules};
 
 /// Which moment of one run is compared with which of the other.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(with = "String")]
 pub enum Align {
     Step,
     /// The end of each turn.
@@ -21,10 +25,16 @@ pub enum Align {
 }
 
 impl Align {
+    pub(super) fn is_tick(&self) -> bool {
+        matches!(self, Self::Event(kind) if kind == kinds::TICK)
+    }
+
     /// What one of its moments is called where they are counted.
     pub(super) fn noun(&self) -> String {
         match self {
-            Self::Event(kind) if kind != kinds::FRAME => format!("{kind} event"),
+            Self::Event(kind) if kind != kinds::FRAME && kind != kinds::TICK => {
+                format!("{kind} event")
+            }
             other => other.to_string(),
         }
     }
@@ -67,6 +77,18 @@ impl From<Align> for String {
     }
 }
 
+/// The rules by which two runs are judged. A verdict that was sealed under one edition is checked
+/// under that edition, so a released one never changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Edition {
+    /// That of format 1. It pairs signals only by rule, name and symbol; takes few lacks for
+    /// differences; passes over written files and what follows the last aligning event; and lets the
+    /// key of a passage stand for any numbers.
+    First,
+    #[default]
+    Second,
+}
+
 /// How to compare. The default finds the first difference of any kind.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -77,6 +99,8 @@ pub struct Options {
     pub only: Vec<String>,
     /// Globs for signals, kinds of event and their fields.
     pub ignore: Vec<String>,
+    /// Globs. It is trouble if one of them names nothing that is compared.
+    pub require: Vec<String>,
     /// How many of the left's first steps, turns or aligning events to pass over.
     pub skip_left: u64,
     pub skip_right: u64,
@@ -95,9 +119,44 @@ pub struct Options {
     pub all: bool,
     /// With `all`, never line the runs up again.
     pub keeps_alignment: bool,
+    /// What the left and the right have reported in other runs, as in other cases of a suite.
+    pub reportable: [Arc<Reportable>; 2],
+    /// A requirement that is not met is no trouble, and is listed in the verdict's `unmet`.
+    pub defers_requirements: bool,
+    pub edition: Edition,
+    /// Setting this ends the comparison with an error.
+    pub interrupt: Option<Arc<AtomicBool>>,
 }
 
 impl Options {
+    /// The same comparison, for the two runs in the other order.
+    #[must_use]
+    pub fn swapped(&self) -> Self {
+        let [left, right] = self.reportable.clone();
+        Self {
+            rules: self.rules.swapped(),
+            skip_left: self.skip_right,
+            skip_right: self.skip_left,
+            drop_left: self.drop_right.clone(),
+            drop_right: self.drop_left.clone(),
+            reportable: [right, left],
+            ..self.clone()
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_interrupt(&self) -> Result<()> {
+        match &self.interrupt {
+            Some(flag) if flag.load(Ordering::Relaxed) => Err(Error::interrupted()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The unit of alignment, if it is not left to the runs.
+    pub fn chosen_unit(&self) -> Option<&Align> {
+        self.align.as_ref().or(self.rules.align.as_ref())
+    }
+
     /// Whether a signal or a kind of event is left out, under its own name or a symbol's.
     pub fn ignores(&self, name: &str, symbols: &Symbols) -> bool {
         let alias = symbols.name_of(name).or_else(|| symbols.expression(name));

@@ -1,13 +1,14 @@
 //! The answer of a comparison.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Align, Difference, Extent, Group, Parting, RuleUse};
+use super::{Account, Align, Difference, Extent, Group, Hint, Item, Parting, RuleUse, Uncompared};
 
 /// Whether two runs are equal, where they first differ, and what that rests on.
 ///
 /// `Display` gives the report for people, safe for a terminal; `{:#}` adds colour.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Verdict {
     /// Whether there is no difference but those that the rules accept.
@@ -15,6 +16,8 @@ pub struct Verdict {
     pub first: Option<Difference>,
     /// Up to the first difference, unless the comparison went on to the end.
     pub compared: Compared,
+    /// All else that either run holds, and why it was left out.
+    pub uncompared: Vec<Uncompared>,
     /// Other differences at the moment of the first.
     pub also: Vec<Difference>,
     /// The first of each category, if the comparison went on to the end.
@@ -38,6 +41,11 @@ pub struct Verdict {
     pub left: Side,
     pub right: Side,
     pub rules: Vec<RuleUse>,
+    /// The rules that ask for a comparison and name nothing that was compared. That is trouble,
+    /// unless a run broke off or the options defer requirements.
+    pub unmet: Vec<String>,
+    /// Rules that would set the first difference aside, where it looks like noise.
+    pub hints: Vec<Hint>,
     /// What else the reader should know, a sentence each.
     pub notes: Vec<String>,
     /// The moments that lead to the first difference, as rows of a table under a row of names.
@@ -46,11 +54,12 @@ pub struct Verdict {
 }
 
 /// How much was compared.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Compared {
     /// Steps that were lined up, if the runs were aligned by step.
     #[serde(with = "super::json")]
+    #[schemars(with = "tracedb_model::Step")]
     pub steps: u64,
     /// Turns that were lined up, not counting the opening.
     pub turns: u64,
@@ -59,6 +68,7 @@ pub struct Compared {
     pub signals: u64,
     /// The steps, turns or events at which all those signals were compared.
     #[serde(with = "super::json")]
+    #[schemars(with = "tracedb_model::Step")]
     pub states: u64,
     pub draws: u64,
     pub frames: u64,
@@ -69,7 +79,7 @@ pub struct Compared {
 
 /// Whether each part is equal throughout, apart from accepted differences. It is `None` for one
 /// that was not compared, or not to the end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Agreement {
     pub text: Option<bool>,
     pub state: Option<bool>,
@@ -77,15 +87,17 @@ pub struct Agreement {
 }
 
 /// One of the two runs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Side {
     pub run: String,
     #[serde(with = "super::json")]
+    #[schemars(with = "tracedb_model::Step")]
     pub steps: u64,
     pub turns: u64,
     /// The steps, turns or events passed over at its start, as asked or as found.
     #[serde(with = "super::json")]
+    #[schemars(with = "tracedb_model::Step")]
     pub skipped: u64,
     /// Signals that the other run lacks. They are no difference.
     pub only_signals: Vec<String>,
@@ -93,4 +105,15 @@ pub struct Side {
     pub only_events: Vec<String>,
     /// As `KIND.FIELD`: fields that its events have, and the other run's lack.
     pub only_fields: Vec<String>,
+    /// How much it holds of each sort of thing, and how much of that was compared.
+    pub accounts: Vec<Account>,
+    #[serde(skip)]
+    pub(super) is_machine: bool,
+}
+
+impl Side {
+    pub fn account(&self, kind: Item) -> Account {
+        let account = self.accounts.iter().find(|account| account.kind == kind);
+        account.copied().unwrap_or(Account { kind, total: 0, compared: 0 })
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::sources::spell;
+use super::differences::spell;
 use super::{Both, LEFT, RIGHT, SIDES};
 
 /// The search for common words takes up to the square of this. Longer texts go in parts.
@@ -18,7 +19,7 @@ const WORD_BYTES_MAX: usize = 256;
 const CHANCE_WORDS_MAX: usize = 3;
 
 /// A part of a word diff. Each side's text is its own pieces and the common ones, joined.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase", tag = "side", content = "text")]
 pub enum Piece {
     Both(String),

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tracedb_model::{Meaning, Signal, SignalType, Symbol, Value, Watch};
-use tracedb_query::diff::{Category, Options};
+use tracedb_query::diff::{Category, Edition, Options};
 
 use crate::support::{Draft, aligned, all, counts, ignoring, pair};
 
@@ -55,7 +55,7 @@ fn a_signal_may_go_by_a_symbol_and_a_value_by_its_label() {
     let first = runs.first();
     assert_eq!(
         (first.turn, first.summary.as_str()),
-        (1, r#"object[7].parent (lamp.parent): 2 (Attic) in run1, "Hall" in run2"#)
+        (1, r#"lamp.parent (object[7].parent): 2 (Attic) in run1, "Hall" in run2"#)
     );
     assert!(ignoring(&["lamp"]).ignores("object[7].parent", runs.left.symbols().unwrap()));
     assert!(!ignoring(&["lamp"]).ignores("object[8].parent", runs.left.symbols().unwrap()));
@@ -231,4 +231,59 @@ fn a_watched_symbol_and_what_it_stands_for_are_one_thing() {
     let runs = pair(run(1), run(2));
     assert_eq!(runs.verdict().also, []);
     assert!(runs.diff(&ignoring(&["global[3]"])).equal);
+}
+
+#[test]
+fn a_short_excerpt_that_ends_in_a_mismatch_is_found_if_it_occurs_once() {
+    let find = Options { find_offset: true, ..Options::default() };
+    for length in 2..8 {
+        let excerpt = || states((500..500 + length).chain([-1]));
+        let first = pair(states(0..1000), excerpt()).diff(&find).first.unwrap();
+        assert_eq!((first.left_step, first.right_step), (500 + length as u64, length as u64));
+        assert_eq!(pair(excerpt(), states(0..1000)).diff(&find).right.skipped, 500);
+        let twice = pair(states((0..600).chain(400..600)), excerpt()).trouble(&find);
+        assert!(twice.contains("step 500 of `run1` as well as step 700"), "{twice}");
+    }
+}
+
+#[test]
+fn what_follows_the_last_aligning_event_is_compared() {
+    let start = || {
+        Draft::of("import")
+            .set("x", 0)
+            .at(5)
+            .event("vsync", json!({}))
+            .event("save", json!({"slot": 1}))
+    };
+    let by_vsync = aligned("vsync");
+    let equal = pair(start().at(7), start().at(9)).diff(&by_vsync);
+    assert_eq!((equal.equal, equal.compared.states), (true, 1));
+    let tails = [
+        start().at(7).set("x", 1),
+        start().event("save", json!({"slot": 2})),
+        start().input("more"),
+    ];
+    for (tail, what) in tails.into_iter().zip(["x", "save", "input"]) {
+        let runs = pair(start().input("go"), tail.input("go"));
+        assert_eq!(runs.diff(&by_vsync).first.unwrap().what, what);
+    }
+    let runs = pair(start(), start().at(7).set("x", 1));
+    assert!(runs.diff(&Options { ignore: vec!["end".into()], ..by_vsync.clone() }).equal);
+    assert!(runs.diff(&Options { edition: Edition::First, ..by_vsync }).equal);
+}
+
+#[test]
+fn a_value_with_two_names_is_reported_once() {
+    let run = |score: i64| {
+        let mut draft = Draft::of("toy").set("score", score);
+        draft.declare(Signal::new("global[1]", SignalType::Unsigned).note("score"));
+        draft.set("global[1]", score)
+    };
+    let runs = pair(run(1), run(2));
+    for verdict in [runs.verdict(), runs.all()] {
+        let report = verdict.to_string();
+        assert!(report.contains("score: 1 in run1") && !report.contains("global"), "{report}");
+    }
+    assert_eq!(runs.all().groups.len(), 2);
+    assert!(runs.diff(&ignoring(&["score"])).to_string().contains("global[1] (score)"));
 }

@@ -34,7 +34,15 @@ fn outcomes_differ_by_failure_or_within_a_family() {
     let crash = || Some(Outcome::failure("crash", ""));
     let cases = [
         (("toy", normal("end-of-input", "")), ("process", normal("exit", "")), true),
-        (("toy", Some(Outcome::failure("fault", ""))), ("process", crash()), true),
+        (("toy", Some(Outcome::failure("fault", ""))), ("process", crash()), false),
+        (("process", crash()), ("process", crash()), false),
+        (("toy", crash()), ("toy", crash()), true),
+        (("toy", normal("exit", "code 1")), ("process", normal("exit", "exit code 0")), false),
+        (
+            ("toy", normal("exit", "code 0")),
+            ("process", normal("exit", "exit code 0 in turn 1")),
+            true,
+        ),
         (("process", normal("end-of-input", "")), ("process", normal("exit", "at last")), true),
         (("toy", normal("end-of-input", "")), ("process", crash()), false),
         (("toy", normal("end-of-input", "")), ("toy", normal("quit", "")), false),

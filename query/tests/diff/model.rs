@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use serde_json::json;
 use tracedb_model::{Signal, SignalType, Step, Value};
-use tracedb_query::diff::{self, Align, Category, Options, Rules};
+use tracedb_query::diff::{Align, Category, Options, Rules};
 
-use crate::support::{Bench, Draft, differences};
+use crate::support::{Bench, Draft, checked_diff, differences};
 
 const NAMES: [&str; 5] = ["pc", "flags", "wide", "float", "mixed"];
 /// Chunks end at multiples of this.
@@ -168,6 +168,26 @@ impl Case {
         ticks.into_iter().skip(self.skips[side] as usize).filter(is_kept).collect()
     }
 
+    /// The ticks of both runs. After as many marks, what follows them is one more tick.
+    fn lined_up(&self) -> [Vec<std::ops::RangeInclusive<usize>>; 2] {
+        let mut ticks = [0, 1].map(|side| self.ticks(side));
+        let tails = self.runs.each_ref().map(|run| {
+            let last_mark = run.iter().rposition(|step| step.is_marked).unwrap();
+            last_mark + 1..=run.len() - 1
+        });
+        let right_end = self.runs[1].last().unwrap();
+        // A step's `sample` comes after its mark.
+        let has_tail = tails.iter().any(|tail| !tail.is_empty()) || self.is_sampled;
+        if matches!(self.align, Align::Event(_))
+            && ticks[0].len() == ticks[1].len()
+            && has_tail
+            && (!self.is_sampled || right_end.is_sampled)
+        {
+            ticks.iter_mut().zip(tails).for_each(|(ticks, tail)| ticks.push(tail));
+        }
+        ticks
+    }
+
     fn are_equal(&self, index: usize, left: &Value, right: &Value) -> bool {
         match (left, right) {
             (Value::Int(left), Value::Int(right)) if self.masks && index == 1 => {
@@ -184,7 +204,8 @@ impl Case {
     fn compare_slowly(&self) -> (Vec<Row>, u64, u64) {
         let (mut rows, mut differing, mut compared) = (Vec::new(), 0, 0);
         let mut before: [Option<[&Value; 2]>; 5] = Default::default();
-        for (left, right) in self.ticks(0).into_iter().zip(self.ticks(1)) {
+        let [left_ticks, right_ticks] = self.lined_up();
+        for (left, right) in left_ticks.into_iter().zip(right_ticks) {
             let at = [*left.end(), *right.end()];
             if self.is_sampled && !self.runs[1][at[1]].is_sampled {
                 continue;
@@ -216,13 +237,15 @@ impl Case {
             self.runs[0].len().is_multiple_of(2),
         ));
         let (expected, differing, compared) = self.compare_slowly();
-        let ticks = [0, 1].map(|side| self.ticks(side));
+        let ticks = self.lined_up();
+        // The runs' ends count as no state, since they are no mark.
+        let compared = compared - (ticks[0].len() - self.ticks(0).len()) as u64;
         let (options, is_cut) = (self.options(), ticks[0].len() != ticks[1].len());
         let Ok(mut found) = differences(&left, &right, &options) else {
             assert_eq!(compared, 0, "{label}");
             return false;
         };
-        let verdict = diff::diff(&left, &right, &options).unwrap();
+        let verdict = checked_diff(&left, &right, &options).unwrap();
         assert_eq!(
             (verdict.first.as_ref(), verdict.equal),
             (found.first(), found.is_empty()),
@@ -240,7 +263,7 @@ impl Case {
         assert_eq!(rows.len(), expected.len(), "{label}");
         rows.iter().zip(&expected).for_each(|(row, expected)| assert_eq!(row, expected, "{label}"));
 
-        let all = diff::diff(
+        let all = checked_diff(
             &left,
             &right,
             &Options { all: true, keeps_alignment: true, ..options.clone() },
@@ -252,7 +275,7 @@ impl Case {
             "{label}"
         );
         let resynced =
-            diff::diff(&left, &right, &Options { all: true, ..options.clone() }).unwrap();
+            checked_diff(&left, &right, &Options { all: true, ..options.clone() }).unwrap();
         assert_eq!(resynced.first, verdict.first, "{label}");
 
         if !self.is_sampled {
@@ -273,7 +296,8 @@ impl Case {
             let found = differences(&left, &right, &options).unwrap();
             match (odd_tick, found.iter().find(|it| it.category == Category::Draw)) {
                 (Some((tick, _)), Some(first)) => {
-                    assert!(tick.contains(&(first.left_step as usize)), "{label}")
+                    let is_at_end = tick.is_empty() && first.left_step as usize == *tick.end();
+                    assert!(is_at_end || tick.contains(&(first.left_step as usize)), "{label}")
                 }
                 (expected, first) => {
                     assert!(expected.is_none() && first.is_none(), "{label}: {first:?}")

@@ -1,10 +1,11 @@
 //! The rules file, and what each rule does.
 
+use serde_json::json;
 use tracedb_fuzzing::{quick_or_long, seeds};
 use tracedb_model::Value;
-use tracedb_query::diff::{self, Options, Rules};
+use tracedb_query::diff::{self, Edition, Options, Rules};
 
-use crate::support::{Draft, matches, pair, rules};
+use crate::support::{Draft, matches, only, pair, rules};
 
 const EVERY_RULE: &str = r#"align = "step"
 frames = "index"
@@ -38,6 +39,8 @@ what = "text"
 left = "café"
 turn = 3
 reason = "a newer release"
+[[require]]
+what = "x"
 "#;
 
 fn one(name: &str, value: impl Into<Value>) -> Draft {
@@ -47,7 +50,7 @@ fn one(name: &str, value: impl Into<Value>) -> Draft {
 #[test]
 fn a_file_means_the_same_however_it_was_saved() {
     let clean = Rules::from_toml(EVERY_RULE.as_bytes()).unwrap();
-    assert_eq!(clean.list().len(), 9);
+    assert_eq!(clean.list().len(), 10);
     let in_suite = format!("[sets]\na = 'b'\n[rules]\n{}", EVERY_RULE.replace("[[", "[[rules."));
     let utf16: Vec<u8> =
         format!("\u{feff}{EVERY_RULE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -89,7 +92,7 @@ fn a_wrong_file_is_refused_with_its_line_and_cause() {
 
 #[test]
 fn a_mutated_file_is_refused_or_used() {
-    let run = |x: i64| one("room", 180).set("F", x).set("x", x).say("Score: 1\ncafé");
+    let run = |x: i64| one("room", 180).set("F", x).set("x", x).set("EF", x).say("Score: 1\ncafé");
     let (runs, random) = (pair(run(1), run(3)), &mut fastrand::Rng::with_seed(1));
     let mut used = 0;
     let rounds = quick_or_long(1500, 45_000);
@@ -225,4 +228,88 @@ fn a_difference_is_accepted_by_values_position_or_key() {
         let verdict = runs.diff(&rules(&format!("[[accept]]\n{terms}\nreason = 'known'")));
         assert_eq!(verdict.first.map(|first| first.left_step), first, "{terms}");
     }
+}
+
+#[test]
+fn the_key_of_a_passage_accepts_that_change_and_no_other() {
+    let accepting = |key: &str| rules(&format!("[[accept]]\nkey = {key:?}\nreason = 'known'"));
+    let long = "word ".repeat(40);
+    let changes = [
+        (
+            ["Release 88 of it", "Your score is 88 now"],
+            ["Release 119 of it", "Your score is 119 now"],
+        ),
+        (["The ZORK game", "A big Troll here"], ["The Zork game", "A big troll here"]),
+        (["A well-known tale", "You have -5 left"], ["A wellknown tale", "You have 5 left"]),
+        (["Hi", "Hi"], [&format!("Hi {long} a"), &format!("Hi {long} b")]),
+    ];
+    for (left, right) in changes {
+        let runs = pair(Draft::talk(left), Draft::talk(right));
+        let verdict = runs.diff(&accepting(&runs.first().key));
+        assert_eq!(
+            (verdict.accepted, verdict.first.map(|first| first.turn)),
+            (1, Some(1)),
+            "{left:?}"
+        );
+    }
+
+    // A group's key takes in its changes of words, and none of a number.
+    let runs = pair(
+        Draft::talk(["A Troll here", "A Thief here"]),
+        Draft::talk(["A troll here", "A thief here"]),
+    );
+    assert!(runs.diff(&accepting(&runs.all().groups[0].key)).equal);
+    let runs = pair(Draft::talk(["Release 88 of it"]), Draft::talk(["Release 119 of it"]));
+    let by_group = accepting(&runs.all().groups[0].key);
+    assert!(runs.diff(&by_group).notes[0].contains("accepts no changed number"));
+    assert!(runs.diff(&Options { edition: Edition::First, ..by_group }).equal);
+}
+
+#[test]
+fn an_accepted_field_hides_no_other_of_its_event() {
+    let hit = |step, a: i64, b: i64| {
+        Draft::of("import").at(step).event("hit", json!({"a": a, "b": b})).at(9)
+    };
+    let accepting = rules("[[accept]]\nwhat = 'hit.a'\nreason = 'known'");
+    assert!(pair(hit(1, 1, 1), hit(1, 2, 1)).diff(&accepting).equal);
+    assert_eq!(pair(hit(1, 1, 1), hit(1, 2, 2)).diff(&accepting).first.unwrap().what, "hit.b");
+    assert!(!pair(hit(1, 1, 1), hit(2, 2, 1)).diff(&accepting).equal);
+}
+
+#[test]
+fn what_asks_for_a_comparison_must_name_one() {
+    let run =
+        |lone: &str, field: &str| one("x", 1).set(lone, 1).event("hit", json!({"a": 1, field: 2}));
+    let runs = pair(run("score", "b"), run("points", "c"));
+    let requiring = |glob: &str| Options { require: vec![glob.to_owned()], ..Options::default() };
+    for glob in ["x", "*", "hit", "hit.a", "outcome"] {
+        assert!(runs.diff(&requiring(glob)).equal, "{glob}");
+    }
+    for glob in ["score", "hit.b", "hit.z", "text", "memory", "files"] {
+        assert!(
+            runs.trouble(&requiring(glob)).contains("names nothing that is compared"),
+            "{glob}"
+        );
+        assert!(runs.trouble(&only(&[glob])).contains("names nothing"), "{glob}");
+    }
+    assert!(
+        runs.trouble(&Options { ignore: vec!["x".into()], ..requiring("x") })
+            .contains("leaves it out")
+    );
+    assert!(runs.diff(&rules("rename = [{left = 'hit.b', right = 'hit.c'}]")).equal);
+    assert!(
+        runs.trouble(&rules("rename = [{left = 'hit.b', right = 'hit.d'}]"))
+            .contains("rename hit.b")
+    );
+
+    let slips = rules(
+        "rename = [{left = 'score', right = 'piints'}]\nrequire = [{what = 'y'}, {what = 'x'}]",
+    );
+    assert!(runs.trouble(&slips).contains("did you mean `points`"));
+    let verdict = runs.diff(&Options { defers_requirements: true, ..slips.clone() });
+    assert_eq!(verdict.unmet, ["rename score to piints", "require y"]);
+    assert!(runs.diff(&Options { edition: Edition::First, ..slips }).equal);
+
+    let verdict = runs.diff(&rules("mask = [{what = 'z', bits = 1}, {what = 'hit.a', bits = 1}]"));
+    assert_eq!(verdict.notes, ["The rule `mask z with 0x1` names nothing that is compared."]);
 }

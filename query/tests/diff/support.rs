@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use tracedb_model::{
     Depth, Outcome, Profile, Recipe, Signal, SignalId, SignalType, Sink, Step, Trace, Value,
 };
-use tracedb_query::diff::{self, Difference, Options, Rules, Verdict};
+use tracedb_query::diff::{self, Difference, Item, Options, Rules, SideName, Verdict};
 use tracedb_store::{NewRun, Run, Store};
 
 pub struct Bench {
@@ -23,6 +23,7 @@ pub struct Draft {
     pub profile: Profile,
     pub outcome: Option<Outcome>,
     pub trace: Trace,
+    pub files: Option<Vec<(String, Vec<u8>)>>,
     signals: BTreeMap<String, SignalId>,
 }
 
@@ -41,6 +42,9 @@ impl Bench {
         let new = NewRun { name: name.clone(), ..draft.new };
         let mut writer = self.store.begin(new, draft.profile, recipe).unwrap();
         writer.write(&mut draft.trace).unwrap();
+        if let Some(files) = draft.files {
+            writer.set_written_files(files).unwrap();
+        }
         match draft.outcome {
             Some(outcome) => writer.finish(outcome).unwrap(),
             None => writer.abandon().unwrap(),
@@ -56,6 +60,7 @@ impl Draft {
             profile: Profile::new(family, 1),
             outcome: Some(Outcome::normal("done", "")),
             trace: Trace::default(),
+            files: None,
             signals: BTreeMap::new(),
         }
     }
@@ -125,6 +130,11 @@ impl Draft {
         self
     }
 
+    pub fn writing(self, files: &[(&str, &str)]) -> Self {
+        let files = files.iter().map(|&(path, text)| (path.to_owned(), text.into())).collect();
+        self.with(|draft| draft.files = Some(files))
+    }
+
     pub fn draw(self, caller: impl Into<Json>, value: i64) -> Self {
         self.event(
             "random",
@@ -148,7 +158,7 @@ pub fn pair(left: Draft, right: Draft) -> Pair {
 impl Pair {
     #[track_caller]
     pub fn diff(&self, options: &Options) -> Verdict {
-        diff::diff(&self.left, &self.right, options).unwrap()
+        checked_diff(&self.left, &self.right, options).unwrap()
     }
 
     #[track_caller]
@@ -174,6 +184,36 @@ impl Pair {
     pub fn differences(&self, options: &Options) -> Vec<Difference> {
         differences(&self.left, &self.right, options).unwrap()
     }
+}
+
+/// `diff`, with a check that its verdict accounts for just what the runs hold.
+#[track_caller]
+pub fn checked_diff(left: &Run, right: &Run, options: &Options) -> tracedb_model::Result<Verdict> {
+    let verdict = diff::diff(left, right, options)?;
+    for (name, side, run) in
+        [(SideName::Left, &verdict.left, left), (SideName::Right, &verdict.right, right)]
+    {
+        let holdings = [
+            (Item::Signal, run.catalog()?.signals().len() as u64),
+            (Item::Step, run.info().steps + 1),
+            (Item::Event, run.event_counts().values().sum()),
+            (Item::Write, run.write_count()),
+            (Item::File, run.written_files().map_or(0, |files| files.len() as u64)),
+            (Item::Outcome, run.info().outcome.iter().count() as u64),
+        ];
+        for (kind, total) in holdings {
+            let entries = verdict.uncompared.iter().filter(|it| it.side == name && it.kind == kind);
+            let left_out: u64 = entries.map(|entry| entry.count).sum();
+            assert_eq!(side.account(kind).compared + left_out, total, "{kind:?}: {verdict:#?}");
+        }
+    }
+    Ok(verdict)
+}
+
+/// The `what` and count of all that one side has of a sort, and that was left out.
+pub fn left_out(verdict: &Verdict, side: SideName, kind: Item) -> Vec<(&str, u64)> {
+    let entries = verdict.uncompared.iter().filter(|it| it.side == side && it.kind == kind);
+    entries.map(|entry| (entry.what.as_str(), entry.count)).collect()
 }
 
 pub fn differences(

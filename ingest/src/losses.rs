@@ -1,0 +1,102 @@
+//! Notices what a source reports and its run cannot hold.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+use tracedb_model::{Loss, LossCause, SignalId, Step, Tag, Value, counted, some_of};
+
+/// So many losses are kept by name. Any further ones are counted together.
+const NAMED_MAX: usize = 100;
+const FURTHER: &str = "further signals";
+
+/// The losses of one source so far.
+#[derive(Debug, Default)]
+pub struct Losses(BTreeMap<LossCause, BTreeMap<String, (u64, Step)>>);
+
+impl Losses {
+    pub fn add(&mut self, what: &str, cause: LossCause, step: Step) {
+        let named = self.0.entry(cause).or_default();
+        let what = if named.len() < NAMED_MAX || named.contains_key(what) { what } else { FURTHER };
+        match named.get_mut(what) {
+            Some((count, _)) => *count += 1,
+            None => drop(named.insert(what.to_owned(), (1, step))),
+        }
+    }
+
+    /// Takes in losses of other causes.
+    pub(crate) fn join(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// The key and the text of the run's note, if anything was lost.
+    pub fn to_note(&self) -> Option<(String, String)> {
+        let mut losses = Vec::new();
+        for (&cause, named) in &self.0 {
+            for (what, &(count, first)) in named {
+                losses.push(Loss { what: what.clone(), cause, count, first_step: first.0 });
+            }
+        }
+        Loss::to_note(&losses)
+    }
+
+    /// A warning of the values that later ones replaced, if there were any.
+    pub fn warning_of_overwritten(&self) -> Option<String> {
+        let named = self.0.get(&LossCause::Overwritten)?;
+        let count: u64 = named.values().map(|(count, _)| count).sum();
+        let first = named.values().map(|(_, step)| step).min()?;
+        Some(format!(
+            "a step keeps only the last that it is given, and later ones overwrote {} {}, from step \
+             {first} on",
+            some_of(named.keys()),
+            counted(count, "time")
+        ))
+    }
+
+    /// A warning of the keys that objects no longer had, if there were any.
+    pub fn warning_of_vanished(&self) -> Option<String> {
+        let named = self.0.get(&LossCause::Vanished)?;
+        let first = named.values().map(|(_, step)| step).min()?;
+        Some(format!(
+            "from step {first} on, an object came without {}; such a key keeps its last value, so \
+             report one that is gone as null",
+            some_of(named.keys())
+        ))
+    }
+}
+
+/// What a source last gave each signal, and when.
+#[derive(Debug, Default)]
+pub(crate) struct Latest(Vec<Option<Given>>);
+
+#[derive(Clone, Copy, Debug)]
+struct Given {
+    step: Step,
+    /// The packed value, with a hash for a text.
+    value: (Tag, u64),
+}
+
+/// How a value stands to the one that its signal had.
+pub(crate) struct Update {
+    pub was_known: bool,
+    pub is_repeat: bool,
+    pub overwrites: bool,
+}
+
+impl Latest {
+    pub(crate) fn update(&mut self, signal: SignalId, step: Step, value: &Value) -> Update {
+        let value = match value {
+            Value::Text(text) => (Tag::Text, FxBuildHasher.hash_one(text)),
+            other => other.pack(),
+        };
+        if self.0.len() <= signal.index() {
+            self.0.resize(signal.index() + 1, None);
+        }
+        let earlier = self.0[signal.index()].replace(Given { step, value });
+        Update {
+            was_known: earlier.is_some_and(|it| it.value.0 != Tag::Unknown),
+            is_repeat: earlier.is_some_and(|it| it.value == value),
+            overwrites: earlier.is_some_and(|it| it.step == step && it.value != value),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The second stage: which moment of one run meets which of the other.
+//!
+//! A tick is a step, a turn or an event's number, whichever the runs are aligned by. `clock` turns
+//! one run's ticks into steps, and `windows` is the stream of ticks that are lined up. `states`
+//! compares the signals of a window, which tells `resync` where the runs may have slipped; it and
+//! `offset` search with `tokens`. `map` is a whole alignment as a value.
+
+pub mod chunks;
+pub mod clock;
+mod drops;
+pub mod map;
+mod offset;
+pub mod resync;
+pub mod states;
+mod tokens;
+pub mod window;
+pub mod windows;

@@ -1,0 +1,193 @@
+//! Compares how two runs end: their lengths and their outcomes.
+
+use tracedb_model::{Outcome, Result, Value, counted, with_commas};
+use tracedb_store::Run;
+
+use super::describer::Describer;
+use super::{Found, Halt, Source, Totals};
+use crate::diff::alignment::clock::Clocks;
+use crate::diff::alignment::resync::Slip;
+use crate::diff::alignment::window::Window;
+use crate::diff::alignment::windows::Reach;
+use crate::diff::ledger::{Item, Why};
+use crate::diff::pairing::Pairing;
+use crate::diff::tally::Tally;
+use crate::diff::{Align, Category, Difference, LEFT, RIGHT, SIDES, SideName, try_both};
+
+/// These are ignored only by name, since `--only` and `*` are about what runs contain.
+pub const END: &str = "end";
+pub const OUTCOME: &str = "outcome";
+pub const EXTRA: &str = "extra";
+/// The status of a run that the recorder ended.
+pub const STOPPED: &str = "stopped";
+
+/// Whether the options ignore a difference that `what` names.
+pub fn is_waived(pairing: &Pairing, tally: &Tally, what: &str) -> bool {
+    tally.add_each(pairing.filter.naming(what).into_iter())
+}
+
+/// The ticks that one run has after the other's last.
+pub fn missing(describer: &mut Describer, tally: &Tally) -> Result<Option<Difference>> {
+    let Describer { pairing, clocks, reach } = describer;
+    let Some(longer) = SIDES.into_iter().find(|&side| reach.left_over[side] > 0) else {
+        return Ok(None);
+    };
+    if is_waived(pairing, tally, END) {
+        return Ok(None);
+    }
+    let shorter = 1 - longer;
+    let ticks = reach.end.ticks;
+    let lasts = SIDES.map(|side| clocks[side].ticks.end - 1);
+    let steps = try_both(|side| clocks[side].first_step(ticks[side]))?;
+    let unit = pairing.unit.noun();
+    let mut summary = format!(
+        "{} ends after {unit} {}; {} goes on for {}, to {}",
+        pairing.name(shorter),
+        with_commas(lasts[shorter]),
+        pairing.name(longer),
+        counted(reach.left_over[longer], &unit),
+        with_commas(lasts[longer]),
+    );
+    if let Some(outcome) = &pairing.runs[shorter].info().outcome
+        && (outcome.failed || pairing.unit == Align::Turn)
+    {
+        summary += &format!(". The outcome of {} is {outcome}", pairing.name(shorter));
+    }
+    let difference = Difference::new(Category::Missing, END, lasts.map(Value::from));
+    let difference = difference.because(&format!("of {}", SideName::of(shorter))).saying(summary);
+    Ok(Some(difference.at(steps, clocks.turns(ticks)?)))
+}
+
+/// Ticks that one run has, or each has, between two stretches that agree.
+pub fn extra(describer: &mut Describer, slip: Slip) -> Result<Difference> {
+    let Describer { pairing, clocks, .. } = describer;
+    let from = slip.from.ticks;
+    let counts = clocks.distances(from, slip.to)?;
+    let longer = if counts[LEFT] > counts[RIGHT] { LEFT } else { RIGHT };
+    let [more, fewer] =
+        [longer, 1 - longer].map(|side| counted(counts[side], &pairing.unit.noun()));
+    let [name, other] = [longer, 1 - longer].map(|side| pairing.name(side));
+    let summary = match counts[1 - longer] {
+        0 => format!("{name} has {more} that {other} lacks"),
+        _ => format!("{name} has {more} where {other} has {fewer}"),
+    };
+    let steps = try_both(|side| clocks[side].first_step(from[side]))?;
+    let difference = Difference::new(Category::Missing, EXTRA, counts.map(Value::from));
+    let difference = difference.because(&format!("on the {}", SideName::of(longer)));
+    Ok(difference.saying(summary + "; then they agree again").at(steps, clocks.turns(from)?))
+}
+
+/// What has become of the two outcomes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Unread,
+    Waived,
+    Equal,
+    Different,
+}
+
+pub struct Outcomes<'a> {
+    pairing: &'a Pairing<'a>,
+    tally: &'a Tally,
+    fate: Fate,
+}
+
+impl<'a> Outcomes<'a> {
+    pub fn new(pairing: &'a Pairing<'a>, tally: &'a Tally) -> Self {
+        Self { pairing, tally, fate: Fate::Unread }
+    }
+
+    fn are_alike(&self, left: &Outcome, right: &Outcome, reach: Reach) -> bool {
+        let pairing = self.pairing;
+        let [ours, theirs] = pairing.runs.map(Run::info);
+        // A message may name a step or a turn, and each machine has its own words.
+        let is_worded_alike = ours.machine == theirs.machine
+            && !pairing.is_sampled()
+            && reach.left_over == [0; 2]
+            && ours.steps == theirs.steps
+            && ours.turns == theirs.turns;
+        // Whether an outside program was stopped at its last prompt or tick is the recorder's choice.
+        let is_program = pairing.source(LEFT) == tracedb_model::Source::Program;
+        let is_cut_off = |it: &&Outcome| it.status == "end-of-input" || it.status == STOPPED;
+        let was_stopped = is_program && [left, right].iter().any(is_cut_off);
+        let compares_status = pairing.is_one_family() && !was_stopped;
+        let compares_message = is_worded_alike && (left.failed || !is_program);
+        if left.failed != right.failed
+            || compares_status && left.status != right.status
+            || compares_message && left.message != right.message
+        {
+            return false;
+        }
+        if pairing.is_first_edition() {
+            return true;
+        }
+        // A machine's limits and faults are its program's behaviour. Outside programs that fail
+        // have only both broken.
+        let are_machines =
+            SIDES.map(|side| pairing.source(side)) == [tracedb_model::Source::Machine; 2];
+        let fail_alike = are_machines && left.status == right.status;
+        let codes = left.exit_code().zip(right.exit_code());
+        (!left.failed || fail_alike) && codes.is_none_or(|(left, right)| left == right)
+    }
+
+    fn describe(&self) -> Difference {
+        let infos = self.pairing.runs.map(Run::info);
+        let outcomes = infos.map(|info| info.outcome.as_ref());
+        let status = |side: usize| outcomes[side].map_or("incomplete", |outcome| &outcome.status);
+        let [left, right] = SIDES.map(|side| match outcomes[side] {
+            Some(outcome) => format!("{} ends with {outcome}", self.pairing.name(side)),
+            None => format!("{} is incomplete", self.pairing.name(side)),
+        });
+        let values = SIDES.map(|side| match outcomes[side] {
+            Some(outcome) if status(LEFT) == status(RIGHT) => outcome.to_string().into(),
+            _ => status(side).into(),
+        });
+        if outcomes[LEFT].is_some() && outcomes[LEFT] == outcomes[RIGHT] {
+            let note =
+                "Two programs that both fail are not equal; --ignore outcome compares the rest.";
+            self.tally.note(note.to_owned());
+        }
+        let difference = Difference::new(Category::Ending, OUTCOME, values)
+            .because(&format!("{} or {}", status(LEFT), status(RIGHT)))
+            .saying(format!("{left}; {right}"));
+        difference.at(infos.map(|info| info.steps), infos.map(|info| info.turns))
+    }
+}
+
+impl<'a> Source<'a> for Outcomes<'a> {
+    fn next(&mut self, _: &Window, _: &mut Clocks<'a>) -> Result<Option<Found>> {
+        Ok(None)
+    }
+
+    fn next_at_end(&mut self, reach: Reach, _: &mut Clocks<'a>) -> Result<Option<Found>> {
+        if self.fate != Fate::Unread {
+            return Ok(None);
+        }
+        self.fate = match self.pairing.runs.map(|run| &run.info().outcome) {
+            [Some(left), Some(right)] if self.are_alike(left, right, reach) => Fate::Equal,
+            [Some(_), Some(_)] if is_waived(self.pairing, self.tally, OUTCOME) => Fate::Waived,
+            _ => Fate::Different,
+        };
+        Ok((self.fate == Fate::Different).then(|| Found::new(reach.end, false, self.describe())))
+    }
+
+    fn sum_up(&mut self, halt: Halt, _: &mut Clocks<'a>, totals: &mut Totals) -> Result<()> {
+        let outcomes = self.pairing.runs.map(|run| run.info().outcome.as_ref());
+        let ledger = &mut totals.ledger;
+        for side in SIDES {
+            let count = u64::from(outcomes[side].is_some());
+            match self.fate {
+                Fate::Unread => ledger.leave_out(side, Item::Outcome, OUTCOME, count, halt.why()),
+                Fate::Waived => ledger.leave_out(side, Item::Outcome, OUTCOME, count, Why::Ignored),
+                Fate::Equal | Fate::Different => ledger.compare(side, Item::Outcome, count),
+            }
+            if let ([Some(left), Some(right)], Fate::Equal) = (outcomes, self.fate) {
+                let status = u64::from(left.status != right.status);
+                ledger.leave_out(side, Item::Detail, "outcome.status", status, Why::OwnWords);
+                let message = u64::from(left.message != right.message);
+                ledger.leave_out(side, Item::Detail, "outcome.message", message, Why::OwnWords);
+            }
+        }
+        Ok(())
+    }
+}

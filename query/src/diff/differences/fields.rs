@@ -1,0 +1,422 @@
+//! Compares two events of one kind, field by field.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use tracedb_model::{Event, Frame, Result, Value, kinds};
+
+use super::{Halt, Totals};
+use crate::diff::frames::{FrameDiff, compare_frames};
+use crate::diff::ledger::{Item, Why};
+use crate::diff::leniency::{Leniency, Likeness};
+use crate::diff::pairing::Pairing;
+use crate::diff::pairing::fields::PAYLOAD;
+use crate::diff::tally::Tally;
+use crate::diff::{Both, Category, LEFT, RIGHT, SIDES, try_both};
+
+pub const CALLER: &str = "caller";
+pub const VALUE: &str = "value";
+/// The field of a tick that holds its input.
+pub const KEYS: &str = "keys";
+/// Globs name an event's step as if it were a field.
+pub const STEP: &str = "step";
+/// The pixels say all that these do.
+const FRAME_FIELDS: [&str; 3] = ["width", "height", "png"];
+const LONE_FIELDS_LISTED_MAX: usize = 1000;
+
+/// An event and its place in its run.
+pub struct Seen {
+    pub index: u64,
+    pub tick: u64,
+    pub event: Event,
+    fields: OnceCell<Vec<(String, Value)>>,
+}
+
+impl Seen {
+    pub fn new(index: u64, tick: u64, event: Event) -> Self {
+        Self { index, tick, event, fields: OnceCell::new() }
+    }
+
+    /// With `caller` first and `value` last, since each follows from the one before.
+    pub fn fields(&self) -> Result<&[(String, Value)]> {
+        if let Some(fields) = self.fields.get() {
+            return Ok(fields);
+        }
+        let fields = self.event.fields()?.into_iter();
+        let mut fields: Vec<_> =
+            fields.map(|(name, json)| (name, Value::from_json(&json))).collect();
+        fields.sort_by_key(|(name, _)| (name != CALLER, name == VALUE));
+        Ok(self.fields.get_or_init(|| fields))
+    }
+
+    pub fn field(&self, name: &str) -> Result<Option<&Value>> {
+        Ok(self.fields()?.iter().find(|(own, _)| own == name).map(|(_, value)| value))
+    }
+}
+
+/// How closely two events are compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scrutiny {
+    /// For the verdict, so the rules that match are counted.
+    Final,
+    Trial,
+    /// A trial without the field `value`: one draw too many changes every later value.
+    Shape,
+}
+
+/// A thing in which two events differ.
+pub enum Mismatch {
+    /// By the left's name. A value is unknown where its event lacks the field.
+    Field(String, Both<Value>),
+    Payload,
+    Pixels(Box<FrameDiff>),
+}
+
+struct FieldRules<'a> {
+    right_name: String,
+    leniency: Leniency<'a>,
+}
+
+pub struct Kind<'a> {
+    pub pairing: &'a Pairing<'a>,
+    tally: &'a Tally,
+    pub names: &'a Both<String>,
+    pub category: Category,
+    /// Whether two events with the same bytes are sure to be equal.
+    pub keeps_equals: bool,
+    /// Whether the first mismatch may be accepted, so that the others matter too.
+    pub wants_all: bool,
+    /// By the left's name. A field that is not compared has none.
+    rules: RefCell<FxHashMap<String, Option<FieldRules<'a>>>>,
+    /// By each side's name: the other's name for a field, if it can report it. This is asked only
+    /// of a field that an event lacks.
+    partners: Both<RefCell<FxHashMap<String, Option<String>>>>,
+    /// How often each field had no partner.
+    lone: Both<RefCell<BTreeMap<String, u64>>>,
+    /// How often only this side had a payload, and how often its caller had no name.
+    lone_payloads: Both<Cell<u64>>,
+    nameless_callers: Both<Cell<u64>>,
+}
+
+impl<'a> Kind<'a> {
+    pub fn new(pairing: &'a Pairing<'a>, tally: &'a Tally, names: &'a Both<String>) -> Self {
+        let category = match names[LEFT].as_str() {
+            kinds::RANDOM => Category::Draw,
+            kinds::OUTPUT => Category::Text,
+            kinds::FRAME => Category::Frame,
+            _ => Category::Event,
+        };
+        let rules = &pairing.options.rules;
+        Self {
+            pairing,
+            tally,
+            names,
+            category,
+            keeps_equals: rules.map.is_empty() && rules.rename.is_empty(),
+            wants_all: !rules.accept.is_empty() && !pairing.is_first_edition(),
+            rules: RefCell::default(),
+            partners: Both::default(),
+            lone: Both::default(),
+            lone_payloads: Both::default(),
+            nameless_callers: Both::default(),
+        }
+    }
+
+    /// Whether its events are the ticks of a game, which say nothing of it but their input.
+    pub fn is_game_tick(&self) -> bool {
+        self.names[LEFT] == kinds::TICK && self.pairing.is_by_game_tick()
+    }
+
+    pub fn is_input(&self, field: &str) -> bool {
+        field == KEYS && self.is_game_tick()
+    }
+
+    /// Whether a field, or `step`, is compared.
+    pub fn compares(&self, field: &str) -> bool {
+        self.with_rules(field, |rules| rules.is_some())
+    }
+
+    /// Counts the rules that name the fields of an event, even if no event ever differs.
+    pub fn meet(&self, seen: &Seen) -> Result<()> {
+        seen.fields()?.iter().for_each(|(name, _)| self.with_rules(name, |_| ()));
+        Ok(())
+    }
+
+    fn with_rules<T>(
+        &self,
+        field: &str,
+        use_rules: impl FnOnce(Option<&FieldRules<'a>>) -> T,
+    ) -> T {
+        if !self.rules.borrow().contains_key(field) {
+            let rules = self.rules_for(field);
+            self.rules.borrow_mut().insert(field.to_owned(), rules);
+        }
+        use_rules(self.rules.borrow()[field].as_ref())
+    }
+
+    fn rules_for(&self, field: &str) -> Option<FieldRules<'a>> {
+        let pairing = self.pairing;
+        let is_comparable = match self.category {
+            Category::Text => [VALUE, STEP].contains(&field),
+            Category::Frame if pairing.is_first_edition() => !FRAME_FIELDS.contains(&field),
+            _ => true,
+        };
+        if self.is_input(field) && self.tally.add_each(pairing.filter.ignoring(&[kinds::INPUT])) {
+            return None;
+        }
+        let name = format!("{}.{field}", self.names[LEFT]);
+        let is_named = pairing.filter.admits(&[&self.names[LEFT], &self.names[RIGHT]])
+            && pairing.filter.ignoring(&[&name]).next().is_none();
+        if !is_comparable || !is_named && pairing.filter.why_not(&[&name], self.tally).is_some() {
+            return None;
+        }
+        let mut right_name = field.to_owned();
+        if let Some((rule, renamed)) = pairing.renamed_field(self.names, field) {
+            self.tally.add(rule, 1);
+            right_name = renamed;
+        }
+        let rules = &pairing.options.rules;
+        // Mirrored rules were written for the names of what is now the right.
+        let name =
+            if rules.is_mirrored { format!("{}.{right_name}", self.names[RIGHT]) } else { name };
+        Some(FieldRules { right_name, leniency: Leniency::of(rules, &[&name]) })
+    }
+
+    /// What differs: only the first thing, unless all are wanted for the verdict.
+    pub fn compare(&self, both: Both<&Seen>, scrutiny: Scrutiny) -> Result<Vec<Mismatch>> {
+        let most = if self.wants_all && scrutiny == Scrutiny::Final { usize::MAX } else { 1 };
+        let mut mismatches = Vec::new();
+        if !self.keeps_equals || both[LEFT].event.fields_json != both[RIGHT].event.fields_json {
+            self.compare_fields(both, scrutiny, most, &mut mismatches)?;
+        }
+        if mismatches.len() < most {
+            mismatches.extend(self.compare_payloads(both, scrutiny)?);
+        }
+        Ok(mismatches)
+    }
+
+    fn compare_fields(
+        &self,
+        [left, right]: Both<&Seen>,
+        scrutiny: Scrutiny,
+        most: usize,
+        mismatches: &mut Vec<Mismatch>,
+    ) -> Result<()> {
+        let has_picture = self.category == Category::Frame
+            && [left, right].iter().any(|seen| !seen.event.payload.is_empty());
+        let is_left_out = |name: &str| {
+            scrutiny == Scrutiny::Shape && name == VALUE
+                || has_picture && FRAME_FIELDS.contains(&name)
+        };
+        let mut paired = 0;
+        for (name, value) in left.fields()?.iter().filter(|(name, _)| !is_left_out(name)) {
+            let differing = self.with_rules(name, |rules| -> Result<Option<Value>> {
+                let Some(rules) = rules else { return Ok(None) };
+                let mut other = right.field(&rules.right_name)?;
+                paired += usize::from(other.is_some());
+                if other.is_none() {
+                    let Some(partner) = self.partner(LEFT, name, scrutiny)? else {
+                        return Ok(None);
+                    };
+                    other = right.field(&partner)?;
+                }
+                let other = other.unwrap_or(&Value::Unknown);
+                let is_alike = self.are_alike(name, [value, other], rules, scrutiny);
+                Ok((!is_alike).then(|| other.clone()))
+            })?;
+            if let Some(other) = differing {
+                mismatches.push(Mismatch::Field(name.clone(), [value.clone(), other]));
+                if mismatches.len() == most {
+                    return Ok(());
+                }
+            }
+        }
+        if paired == right.fields()?.len() && self.keeps_equals {
+            return Ok(());
+        }
+        for (name, value) in right.fields()?.iter().filter(|(name, _)| !is_left_out(name)) {
+            let is_its_partner = |(own, _): &(String, Value)| {
+                self.with_rules(own, |rules| rules.map_or(own, |rules| &rules.right_name) == name)
+            };
+            if left.fields()?.iter().any(is_its_partner) || !self.compares(name) {
+                continue;
+            }
+            let Some(partner) = self.partner(RIGHT, name, scrutiny)? else { continue };
+            if value.is_known() && left.field(&partner)?.is_none() && self.compares(&partner) {
+                mismatches.push(Mismatch::Field(partner, [Value::Unknown, value.clone()]));
+                if mismatches.len() == most {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The other side's name for a field that its event lacks, if it can report that field at all.
+    fn partner(&self, side: usize, field: &str, scrutiny: Scrutiny) -> Result<Option<String>> {
+        let known = self.partners[side].borrow().get(field).cloned();
+        let partner = match known {
+            Some(partner) => partner,
+            None => {
+                let partner = self.find_partner(side, field)?;
+                self.partners[side].borrow_mut().insert(field.to_owned(), partner.clone());
+                partner
+            }
+        };
+        if partner.is_none() && scrutiny == Scrutiny::Final {
+            let mut lone = self.lone[side].borrow_mut();
+            match lone.get_mut(field) {
+                Some(count) => *count += 1,
+                None => drop(lone.insert(field.to_owned(), 1)),
+            }
+        }
+        Ok(partner)
+    }
+
+    fn find_partner(&self, side: usize, field: &str) -> Result<Option<String>> {
+        let pairing = self.pairing;
+        if pairing.is_first_edition() {
+            Ok(None)
+        } else if pairing.is_one_machine() && pairing.is_one_version() {
+            Ok(Some(field.to_owned()))
+        } else if side == LEFT {
+            pairing.right_field(self.names, field)
+        } else {
+            let mut pairs = pairing.field_pairs(self.names)?.into_iter();
+            Ok(pairs.find(|[_, right]| right == field).map(|[left, _]| left))
+        }
+    }
+
+    fn compare_payloads(&self, both: Both<&Seen>, scrutiny: Scrutiny) -> Result<Option<Mismatch>> {
+        let payloads = both.map(|seen| &seen.event.payload);
+        if payloads[LEFT] == payloads[RIGHT] || self.category == Category::Text {
+            return Ok(None);
+        }
+        let is_first_edition = self.pairing.is_first_edition();
+        let Some(empty) = payloads.iter().position(|payload| payload.is_empty()) else {
+            if self.category != Category::Frame {
+                return Ok(self.compares(PAYLOAD).then_some(Mismatch::Payload));
+            }
+            let frames = try_both(|side| Frame::from_bytes(payloads[side]))?;
+            let tally = (scrutiny == Scrutiny::Final).then_some(self.tally);
+            let pixels = compare_frames(frames.each_ref(), self.pairing.options, tally);
+            return Ok((!pixels.is_equal()).then(|| Mismatch::Pixels(Box::new(pixels))));
+        };
+        if self.pairing.is_one_family()
+            || !is_first_edition && self.pairing.can_report_payload(empty, &self.names[empty])?
+        {
+            return Ok(self.compares(PAYLOAD).then_some(Mismatch::Payload));
+        }
+        if scrutiny == Scrutiny::Final {
+            self.lone_payloads[1 - empty].update(|count| count + 1);
+        }
+        Ok(None)
+    }
+
+    /// How many frames met one that has no picture, so that no pixel was compared.
+    pub fn unseen_pictures(&self) -> u64 {
+        if self.pairing.is_first_edition() {
+            0
+        } else {
+            self.lone_payloads.iter().map(Cell::get).sum()
+        }
+    }
+
+    fn are_alike(
+        &self,
+        field: &str,
+        values: Both<&Value>,
+        rules: &FieldRules,
+        scrutiny: Scrutiny,
+    ) -> bool {
+        match rules.leniency.compare(values[LEFT], values[RIGHT]) {
+            Likeness::Equal => true,
+            Likeness::ExcusedBy(rule) => {
+                self.tally.add(rule, u64::from(scrutiny == Scrutiny::Final));
+                true
+            }
+            Likeness::Different if field != CALLER => false,
+            Likeness::Different => {
+                let side = rules.leniency.mapped_side();
+                let is_mapped =
+                    rules.leniency.canonical(values[side].clone(), side) != *values[side];
+                !is_mapped && self.are_one_routine(values, scrutiny)
+            }
+        }
+    }
+
+    /// A machine gives a routine's address, and a remake a name.
+    fn are_one_routine(&self, callers: Both<&Value>, scrutiny: Scrutiny) -> bool {
+        let pairing = self.pairing;
+        let names = SIDES.map(|side| self.routine_name(side, callers[side]));
+        if let [Some(left), Some(right)] = names {
+            let letters =
+                |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+            let is_one_address = callers.iter().all(|caller| caller.as_int().is_some());
+            return letters(left) == letters(right)
+                && (self.category == Category::Draw || !is_one_address);
+        }
+        let is_nameless = |&side: &usize| {
+            let is_address = callers[side].as_int().is_some() || pairing.is_first_edition();
+            is_address && names[side].is_none() && matches!(callers[1 - side], Value::Text(_))
+        };
+        let Some(side) = SIDES.into_iter().find(is_nameless) else { return false };
+        if self.nameless_callers[side].get() == 0 {
+            self.tally.note(format!(
+                "Callers of `{}` were not compared where {} has an address that no symbol names; \
+                 `tracedb symbols` adds names.",
+                self.names[side],
+                pairing.name(side)
+            ));
+        }
+        self.nameless_callers[side].update(|count| count + u64::from(scrutiny == Scrutiny::Final));
+        true
+    }
+
+    pub fn routine_name<'b>(&'b self, side: usize, caller: &'b Value) -> Option<&'b str> {
+        match caller {
+            Value::Text(name) => Some(name),
+            other => self.pairing.symbols[side].routine_at(other.as_int()?.try_into().ok()?),
+        }
+    }
+
+    /// Accounts for the fields that were left out of events that were compared.
+    pub fn sum_up(&self, halt: Halt, totals: &mut Totals) -> Result<()> {
+        let pairing = self.pairing;
+        for side in SIDES {
+            let kind = &self.names[side];
+            let mut leave_out = |field: &str, count, why| {
+                totals.ledger.leave_out(side, Item::Detail, &format!("{kind}.{field}"), count, why);
+            };
+            for (field, &count) in self.lone[side].borrow().iter() {
+                leave_out(field, count, pairing.why_lone(side));
+                if totals.lone_fields[side].len() < LONE_FIELDS_LISTED_MAX {
+                    totals.lone_fields[side].insert(format!("{kind}.{field}"));
+                }
+                totals.lacks_draw_values |= self.category == Category::Draw && field == VALUE;
+            }
+            leave_out(PAYLOAD, self.lone_payloads[side].get(), Why::NoPartner);
+            // Both callers go uncompared, whichever of them has no name.
+            leave_out(CALLER, self.nameless_callers[1 - side].get(), Why::NamelessCaller);
+            if self.is_input(KEYS) && pairing.filter.ignoring(&[kinds::INPUT]).next().is_some() {
+                leave_out(KEYS, pairing.runs[side].events(kind).len(), Why::Ignored);
+            }
+            // Equal events are passed unread, so only a census finds all that the globs left out.
+            if halt.stop.is_none() && pairing.filter.may_leave_out_field_of(self.names) {
+                for (field, &count) in pairing.census(side, kind)?.iter() {
+                    if let Some(why) = pairing.why_not_field(self.names, field) {
+                        leave_out(field, count, why);
+                    }
+                }
+                if let Some(why) = pairing.why_not_field(self.names, PAYLOAD)
+                    && self.category != Category::Frame
+                    && pairing.can_report_payload(side, kind)?
+                {
+                    leave_out(PAYLOAD, pairing.runs[side].events(kind).len(), why);
+                }
+            }
+        }
+        Ok(())
+    }
+}

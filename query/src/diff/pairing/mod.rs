@@ -1,0 +1,226 @@
+//! The first stage: which of the left's names meets which of the right's, under which rule, and
+//! what is left without a partner. It reads no state, and never changes once it is made.
+
+mod asks;
+pub mod fields;
+pub mod files;
+pub mod kinds;
+pub mod parts;
+pub mod reportable;
+pub mod roster;
+mod shapes;
+pub mod signals;
+mod terms;
+
+use tracedb_model::{Depth, Recipe, Result, SignalId, Source, Symbols, near_names};
+use tracedb_store::Run;
+
+use self::fields::Censuses;
+use self::files::FilePairs;
+use self::kinds::KindPairs;
+use self::roster::Roster;
+use self::signals::{Pair, SignalPairs};
+use super::ledger::Why;
+use super::names::{Aliases, Filter};
+use super::rules::{RuleId, RuleKind};
+use super::tally::Tally;
+use super::{Align, Both, Edition, LEFT, Options, RIGHT, try_both};
+
+/// What globs call the writes to memory, and the files that a program wrote.
+pub const MEMORY: &str = "memory";
+pub const FILES: &str = "files";
+/// Rules may call the `output` events so.
+pub const TEXT: &str = "text";
+
+pub struct Pairing<'a> {
+    pub runs: Both<&'a Run>,
+    pub options: &'a Options,
+    /// The unit in which the runs are aligned. What is compared depends on it.
+    pub unit: Align,
+    /// How many ticks each run's step lasts. It is 1 unless their clocks have different units.
+    pub scales: Both<u64>,
+    pub rosters: Both<Roster<'a>>,
+    pub symbols: Both<&'a Symbols>,
+    pub filter: Filter<'a>,
+    aliases: Aliases<'a>,
+    censuses: Censuses,
+    pub signals: SignalPairs<'a>,
+    pub kinds: KindPairs,
+    pub files: FilePairs<'a>,
+    /// Why the writes to memory are not compared, if they are not.
+    pub writes_left_out: Option<Why>,
+    /// The rules and flags that ask for a comparison, and name nothing that is compared.
+    pub unmet: Vec<RuleId>,
+}
+
+impl<'a> Pairing<'a> {
+    pub fn new(runs: Both<&'a Run>, options: &'a Options, tally: &Tally) -> Result<Self> {
+        options.rules.check()?;
+        let symbols = symbols_of(runs)?;
+        let mut aliases = Aliases::default();
+        aliases.add(symbols[LEFT]);
+        aliases.add(symbols[RIGHT]);
+        aliases.add_watches(runs[LEFT].watches());
+        let unit = terms::unit(runs, options)?;
+        let mut pairing = Self {
+            runs,
+            options,
+            scales: terms::scales(runs, options, &unit)?,
+            unit,
+            rosters: try_both(|side| Roster::new(runs[side], &options.reportable[side]))?,
+            symbols,
+            filter: Filter::new(options),
+            aliases,
+            censuses: Censuses::default(),
+            signals: SignalPairs::default(),
+            kinds: KindPairs::default(),
+            files: FilePairs::default(),
+            writes_left_out: None,
+            unmet: Vec::new(),
+        };
+        pairing.signals = signals::pair(&pairing, tally);
+        pairing.kinds = kinds::pair(&pairing, tally)?;
+        pairing.files = files::pair(&pairing, tally);
+        pairing.writes_left_out = pairing.why_not_writes(tally);
+        pairing.unmet = asks::check(&pairing, tally)?;
+        Ok(pairing)
+    }
+
+    pub fn name(&self, side: usize) -> &'a str {
+        self.runs[side].name()
+    }
+
+    pub fn pairs(&self) -> &[Pair<'a>] {
+        &self.signals.pairs
+    }
+
+    pub fn source(&self, side: usize) -> Source {
+        self.runs[side].info().profile.source()
+    }
+
+    pub fn is_first_edition(&self) -> bool {
+        self.options.edition == Edition::First
+    }
+
+    pub fn is_sampled(&self) -> bool {
+        self.runs.iter().any(|run| run.info().profile.sampled)
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.options.exact || self.options.rules.exact
+    }
+
+    pub fn is_one_family(&self) -> bool {
+        terms::is_one_family(self.runs)
+    }
+
+    /// Whether both runs would record the same things, if they did the same.
+    pub fn is_one_machine(&self) -> bool {
+        let [left, right] = self.runs.map(Run::info);
+        left.machine == right.machine
+            && left.depth == right.depth
+            && !self.is_sampled()
+            && self.source(LEFT) == Source::Machine
+    }
+
+    /// Whether the runs are aligned by the passes of a game's main loop.
+    pub fn is_by_game_tick(&self) -> bool {
+        self.unit.is_tick() && terms::have_ticks(self.runs)
+    }
+
+    pub fn is_one_version(&self) -> bool {
+        self.runs[LEFT].info().profile.version == self.runs[RIGHT].info().profile.version
+    }
+
+    /// Whether a run broke off, which may be why it lacks what the other has.
+    pub fn has_given_up(&self) -> bool {
+        let mut outcomes = self.runs.iter().filter_map(|run| run.info().outcome.as_ref());
+        outcomes.any(|outcome| outcome.failed || outcome.status == "early-exit")
+    }
+
+    /// Why something of one side that has no partner is left out.
+    pub fn why_lone(&self, side: usize) -> Why {
+        let is_against_machine = self.source(1 - side) == Source::Machine;
+        if self.source(side) == Source::Machine && !is_against_machine {
+            Why::OnlyMachine
+        } else {
+            Why::NoPartner
+        }
+    }
+
+    /// Calls `use_names` with every name that rules may call two signals by.
+    pub fn with_names<T>(&self, names: Both<&str>, use_names: impl FnOnce(&[&str]) -> T) -> T {
+        let [left, right] = names;
+        match self.aliases.of(left) {
+            None if left == right => use_names(&[left]),
+            None => use_names(&[left, right]),
+            Some(alias) => use_names(&[left, right, &alias]),
+        }
+    }
+
+    /// The user's name for one of the machine's signals.
+    pub fn symbol_for(&self, name: &str) -> Option<String> {
+        let alias = self.aliases.of(name)?;
+        let means_it = |symbols: &&Symbols| symbols.expression(&alias).is_some_and(|it| it == name);
+        self.symbols.iter().any(means_it).then_some(alias)
+    }
+
+    /// A signal by its own name or a symbol's.
+    pub fn find_signal(&self, side: usize, name: &str) -> Option<SignalId> {
+        let roster = &self.rosters[side];
+        roster.find(name).or_else(|| roster.find(&self.symbols[side].expression(name)?))
+    }
+
+    /// The right's name for one of the left's, if a rule gives one.
+    fn renamed(&self, name: &str) -> Option<(RuleId, String)> {
+        let mut rules = RuleKind::Rename.number(&self.options.rules.rename);
+        rules.find_map(|(id, rule)| Some((id, rule.apply(name)?)))
+    }
+
+    fn why_not_writes(&self, tally: &Tally) -> Option<Why> {
+        let is_full = self.runs.iter().all(|run| run.info().depth == Depth::Full);
+        let has_writes = self.runs.map(|run| run.write_count() > 0);
+        let can_compare =
+            has_writes == [true; 2] || has_writes.contains(&true) && self.is_one_machine();
+        if is_full && can_compare {
+            self.filter.why_not(&[MEMORY], tally)
+        } else if self.source(LEFT) == self.source(RIGHT) {
+            Some(Why::NotStored)
+        } else {
+            Some(Why::OnlyMachine)
+        }
+    }
+
+    /// "; did you mean …?" among all that either run has.
+    pub fn near(&self, name: &str) -> String {
+        let signals = self.rosters.iter().flat_map(Roster::names);
+        let kinds = self.runs.into_iter().flat_map(|run| run.event_counts().into_keys());
+        near_names(name, signals.chain(kinds).filter(|other| *other != name))
+    }
+
+    /// Whether the runs have anything in common that says something about their programs.
+    pub fn has_subject(&self) -> bool {
+        !self.pairs().is_empty()
+            || !self.kinds.pairs.is_empty()
+            || self.kinds.compares_text
+            || self.writes_left_out.is_none()
+            || !self.files.paths.is_empty()
+            || self.is_about_inputs()
+    }
+
+    /// Equal inputs say nothing about two programs, unless they are what the user asks about.
+    pub fn is_about_inputs(&self) -> bool {
+        self.kinds.compares_inputs && !self.options.only.is_empty()
+    }
+}
+
+/// Each run's symbols. A run that has none takes those of another run of its program.
+fn symbols_of(runs: Both<&Run>) -> Result<Both<&Symbols>> {
+    let mut symbols = try_both(|side| runs[side].symbols())?;
+    let [left, right] = runs.map(|run| run.files().remove(Recipe::PROGRAM));
+    let is_one_program = left.is_some() && left == right;
+    if is_one_program && let Some(bare) = symbols.iter().position(|symbols| symbols.is_empty()) {
+        symbols[bare] = symbols[1 - bare];
+    }
+    Ok(symbols)
+}

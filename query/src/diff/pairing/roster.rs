@@ -1,0 +1,74 @@
+//! The signals that one side can report.
+
+use tracedb_model::{Result, Signal, SignalId, Value};
+use tracedb_store::{Catalog, Run};
+
+use super::reportable::Reportable;
+
+/// The signals that a run stores, then those that its side reports only in other runs. The latter
+/// are unknown at every step.
+pub struct Roster<'a> {
+    catalog: &'a Catalog,
+    /// In order.
+    absent: Vec<&'a str>,
+}
+
+impl<'a> Roster<'a> {
+    pub fn new(run: &'a Run, reportable: &'a Reportable) -> Result<Self> {
+        let catalog = run.catalog()?;
+        let names = reportable.signals.iter().map(String::as_str);
+        Ok(Self { catalog, absent: names.filter(|name| catalog.find(name).is_none()).collect() })
+    }
+
+    pub fn len(&self) -> usize {
+        self.stored_len() + self.absent.len()
+    }
+
+    pub fn stored_len(&self) -> usize {
+        self.catalog.signals().len()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = SignalId> + use<> {
+        (0..self.len() as u32).map(SignalId)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.ids().map(|id| self.name(id))
+    }
+
+    /// The declaration of a signal, if the run stores it.
+    pub fn stored(&self, id: SignalId) -> Option<&'a Signal> {
+        self.catalog.signals().get(id.index())
+    }
+
+    pub fn name(&self, id: SignalId) -> &'a str {
+        match self.stored(id) {
+            Some(signal) => &signal.name,
+            None => self.absent[id.index() - self.stored_len()],
+        }
+    }
+
+    pub fn find(&self, name: &str) -> Option<SignalId> {
+        self.catalog.find(name).or_else(|| {
+            let index = self.absent.binary_search(&name).ok()?;
+            Some(SignalId((self.stored_len() + index) as u32))
+        })
+    }
+
+    pub fn hex_digits(&self, id: SignalId) -> u8 {
+        self.stored(id).map_or(0, |signal| signal.hex_digits)
+    }
+
+    pub fn label(&self, id: SignalId, value: &Value) -> Option<&'a str> {
+        self.stored(id)?;
+        self.catalog.label(id, value)
+    }
+
+    /// A value as people read it.
+    pub fn describe(&self, id: SignalId, value: &Value) -> String {
+        match self.stored(id) {
+            Some(_) => self.catalog.describe(id, value),
+            None => value.to_string(),
+        }
+    }
+}

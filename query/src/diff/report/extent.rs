@@ -1,0 +1,110 @@
+//! How much a verdict rests on, in words.
+
+use tracedb_model::{LossCause, counted, some_of, with_commas};
+
+use crate::diff::ledger::{Item, Why};
+use crate::diff::{Side, SideName, Uncompared, Verdict};
+
+impl Verdict {
+    /// What was compared, in words.
+    #[doc(hidden)]
+    pub fn counts(&self) -> String {
+        let mut parts = self.counts_apart_from_signals();
+        parts.extend(self.count_of_signals());
+        if parts.is_empty() { "nothing".to_owned() } else { parts.join(", ") }
+    }
+
+    /// How much was compared, with what a reader would expect to be and was not:
+    /// `3 of the 5 signals that remake reports (at 8 turns), 8 outputs; not compared: hit of remake`.
+    pub fn coverage(&self) -> String {
+        let shares = self.shares_of_signals();
+        let mut text = if shares.is_empty() {
+            self.counts()
+        } else {
+            let states = counted(self.compared.states, &self.align.noun());
+            let mut parts = vec![format!("{} (at {states})", shares.join(" and "))];
+            parts.extend(self.counts_apart_from_signals());
+            parts.join(", ")
+        };
+        let mut left_out = Vec::new();
+        for (side, run) in self.sides() {
+            let is_news = |entry: &&Uncompared| {
+                entry.side == side && entry.unexpected && entry.kind != Item::Signal
+            };
+            let names: Vec<String> = self.uncompared.iter().filter(is_news).map(subject).collect();
+            if !names.is_empty() {
+                left_out.push(format!("{} of {}", some_of(names), run.run));
+            }
+        }
+        if !left_out.is_empty() {
+            text += &format!("; not compared: {}", left_out.join(", and "));
+        }
+        text
+    }
+
+    pub(super) fn sides(&self) -> [(SideName, &Side); 2] {
+        [(SideName::Left, &self.left), (SideName::Right, &self.right)]
+    }
+
+    fn counts_apart_from_signals(&self) -> Vec<String> {
+        let compared = self.compared;
+        let files =
+            self.left.account(Item::File).compared.max(self.right.account(Item::File).compared);
+        let counts = [
+            (compared.turns, "turn"),
+            (compared.outputs, "output"),
+            (compared.draws, "random draw"),
+            (compared.frames, "frame"),
+            (compared.events, "other event"),
+            (compared.writes, "memory write"),
+            (files, "written file"),
+        ];
+        let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+        counts.map(|(count, noun)| counted(count, noun)).collect()
+    }
+
+    fn count_of_signals(&self) -> Option<String> {
+        let compared = self.compared;
+        let states = counted(compared.states, &self.align.noun());
+        (compared.states > 0)
+            .then(|| format!("{} at {states}", counted(compared.signals, "signal")))
+    }
+
+    /// For each run that has signals which were not compared, unless it is a machine that is only
+    /// expected to have more than its remake.
+    fn shares_of_signals(&self) -> Vec<String> {
+        let mut shares = Vec::new();
+        for (side, run) in self.sides() {
+            let account = run.account(Item::Signal);
+            let is_lacking = |entry: &Uncompared| {
+                entry.side == side && entry.kind == Item::Signal && entry.unexpected
+            };
+            let lacks_some = if run.is_machine {
+                self.uncompared.iter().any(is_lacking)
+            } else {
+                account.compared < account.total
+            };
+            if lacks_some {
+                let all = counted(account.total, "signal");
+                shares.push(format!(
+                    "{} of the {all} that {} reports",
+                    with_commas(account.compared),
+                    run.run
+                ));
+            }
+        }
+        shares
+    }
+}
+
+/// What an entry is about, where its name alone would mislead.
+fn subject(entry: &Uncompared) -> String {
+    let what = &entry.what;
+    match entry.why {
+        Why::OtherParts => format!("the rest of {what}"),
+        Why::Lost(LossCause::Unread) => format!("some {what}"),
+        Why::Lost(_) | Why::LastStateOnly => format!("some values of {what}"),
+        _ if entry.kind == Item::Event => format!("the {what} events"),
+        _ => what.clone(),
+    }
+}

@@ -1,0 +1,62 @@
+//! Games that are aligned by the passes of their main loops.
+
+use serde_json::json;
+use tracedb_model::Outcome;
+use tracedb_query::diff::{Category, Item, Options, SideName};
+
+use crate::support::{Draft, ignoring, left_out, pair};
+
+/// A game with an `x` and some keys at each tick, `pace` steps apart, that is stopped at its last.
+fn game(family: &str, pace: u64, ticks: &[(i64, &str)]) -> Draft {
+    let mut draft = Draft::of(family).say(family);
+    draft.profile.aligns_by_tick = true;
+    draft.outcome = Some(Outcome::normal("stopped", ""));
+    for (number, (x, keys)) in (1..).zip(ticks) {
+        draft = draft.at(number * pace).set("x", *x).event("tick", json!({"keys": keys}));
+    }
+    draft
+}
+
+const WALK: [(i64, &str); 3] = [(0, "-"), (0, "shift"), (2, "-")];
+
+#[test]
+fn states_are_compared_at_each_tick_and_the_console_only_if_required() {
+    let runs = pair(game("toy", 100, &WALK), game("process", 1, &WALK).at(9).set("x", 5));
+    let verdict = runs.verdict();
+    assert_eq!(verdict.headline(), "are equal in 1 signal at 3 ticks.");
+    assert_eq!(left_out(&verdict, SideName::Right, Item::Event), [("output", 1)]);
+    let required = Options { require: vec!["text".into()], ..Options::default() };
+    assert_eq!(runs.diff(&required).first.unwrap().category, Category::Text);
+    assert!(runs.trouble(&ignoring(&["x"])).contains("nothing to compare"));
+}
+
+#[test]
+fn a_difference_names_its_tick_and_the_keys_that_led_to_it() {
+    let verdict =
+        pair(game("toy", 100, &WALK), game("process", 1, &[WALK[0], WALK[1], (1, "-")])).verdict();
+    assert!(
+        verdict.headline().starts_with("differ, first at tick 3, with shift held ("),
+        "{verdict}"
+    );
+    assert_eq!(serde_json::to_value(verdict).unwrap()["first"]["tick"], 3);
+    let first = pair(game("toy", 100, &WALK), game("process", 1, &WALK[..2])).first();
+    assert_eq!((first.category, first.tick), (Category::Missing, Some(3)));
+}
+
+#[test]
+fn other_keys_are_another_input() {
+    let runs = pair(game("toy", 100, &WALK), game("process", 1, &[WALK[0], (0, "left"), WALK[2]]));
+    let first = runs.first();
+    assert_eq!(
+        (first.category, first.what.as_str(), first.tick),
+        (Category::Input, "input", Some(2))
+    );
+    assert!(runs.diff(&ignoring(&["input"])).equal);
+}
+
+#[test]
+fn events_that_are_merely_named_tick_change_nothing() {
+    let plain =
+        |pace| game("import", pace, &WALK).with(|draft| draft.profile.aligns_by_tick = false);
+    assert_eq!(pair(plain(1), plain(2)).verdict().align.to_string(), "step");
+}
