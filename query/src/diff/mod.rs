@@ -20,6 +20,7 @@ mod differences;
 mod frames;
 mod groups;
 mod hints;
+mod interim;
 mod json;
 mod ledger;
 mod leniency;

@@ -13,6 +13,7 @@ use super::{
     Account, Agreement, Align, Category, Compared, Difference, LEFT, RIGHT, SIDES, Side, Verdict,
     context, hints,
 };
+use crate::diff::interim::WrittenFiles;
 
 /// The most differences that are listed beside the first.
 const ALSO_MAX: usize = 100;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{FILES, Pairing};
 use crate::diff::SIDES;
+use crate::diff::interim::WrittenFiles;
 use crate::diff::ledger::{Item, Omission, Why};
 use crate::diff::tally::Tally;
 
