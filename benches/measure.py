@@ -112,6 +112,7 @@ class Bench:
     warm: Path
     folder: Path
     repeats: int
+    snapshots: Path | None = None
 
     def once(self, command: Command, stdin: Path | None = None, code: int = 0) -> Cost:
         with (

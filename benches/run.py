@@ -12,6 +12,7 @@ import dos
 import littleman
 import logs
 import plots
+import snapshots
 import stories
 from measure import HEADER, PROJECT, Bench, LeftOutError, Section
 
@@ -26,19 +27,21 @@ SECTIONS: dict[str, Section] = {
     "story-growth": stories.growth,
     "log-growth": logs.growth,
     "viewer": plots.rows,
+    "snapshots": snapshots.rows,
 }
 
 
 def build() -> list[Path]:
-    """The release binary, and the helper for warm figures."""
+    """The release binary, and the helpers for warm figures and for snapshots."""
     targets = ["--package", "tracedb", "--bin", "tracedb", "--bench", "warm"]
+    targets += ["--bench", "snapshots"]
     cargo = ["cargo", "build", "--release", *targets, "--message-format=json-render-diagnostics"]
     built = subprocess.run(cargo, cwd=PROJECT, check=True, stdout=subprocess.PIPE).stdout
     messages = [
         message for message in map(json.loads, built.splitlines()) if message.get("executable")
     ]
     paths = {message["target"]["name"]: Path(message["executable"]) for message in messages}
-    return [paths["tracedb"], paths["warm"]]
+    return [paths["tracedb"], paths["warm"], paths["snapshots"]]
 
 
 def main() -> int:
@@ -48,16 +51,18 @@ def main() -> int:
         "--repeats", type=int, default=3, help="runs of each command; the least counts"
     )
     parser.add_argument(
-        "--built", nargs=2, type=Path, metavar=("TRACEDB", "WARM"), help="use these binaries"
+        "--built", nargs="+", type=Path, help="use these binaries: TRACEDB WARM [SNAPSHOTS]"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no section {', '.join(sorted(unknown))}")
-    tracedb, warm = (path.absolute() for path in arguments.built or build())
+    if arguments.built and len(arguments.built) not in (2, 3):
+        parser.error("--built takes two or three binaries")
+    tracedb, warm, *others = (path.absolute() for path in arguments.built or build())
     is_whole = True
     print(HEADER)
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(tracedb, warm, Path(folder), arguments.repeats)
+        bench = Bench(tracedb, warm, Path(folder), arguments.repeats, *others)
         for name in arguments.sections or SECTIONS:
             try:
                 for row in SECTIONS[name](bench):

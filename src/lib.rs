@@ -90,9 +90,9 @@ pub mod machine {
         Branch, ByteOrder, ClickLine, Coverage, Dimension, Explanation, Fields, Frame, GuestFolder,
         Hook, Input, InputStyle, JsonMap, Lack, Launch, Launched, Loader, LoggedInput, Machine,
         MachineKind, MachineSettings, Meaning, MemoryType, MemoryWrite, NamedFile, NumberedLine,
-        Origin, Page, Pixels, Profile, Recipe, Region, RoutineCoverage, Signal, SignalId,
-        SignalType, Snapshot, Stop, Symbol, Symbols, TextScreen, Trace, Watch, WrittenFiles, kinds,
-        parse_number, split_subscript,
+        Origin, Page, PagedMemory, Pages, Pixels, Profile, Recipe, Region, RoutineCoverage, Signal,
+        SignalId, SignalType, Snapshot, Stop, Symbol, Symbols, TextScreen, Trace, Watch,
+        WrittenFiles, kinds, parse_number, split_subscript, state_bytes,
     };
 }
 

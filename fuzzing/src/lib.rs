@@ -1,7 +1,9 @@
 //! What the fuzz tests of all crates share: seeds that are watched for a hang, and mutations.
 //! A test program that uses this crate is also aborted once Rust has allocated 2 GiB in it.
 //!
-//! Read [`seeds`], then [`mutated`].
+//! Read [`seeds`], then [`mutated`]. [`assert_shape`] pins a type whose bytes are stored.
+
+mod shape;
 
 use std::alloc::System;
 use std::io::Write;
@@ -10,6 +12,7 @@ use std::time::Duration;
 
 use cap::Cap;
 use fastrand::Rng;
+pub use shape::assert_shape;
 
 /// For all tests of a program together, which run side by side.
 const BYTES_MAX: usize = 2 << 30;

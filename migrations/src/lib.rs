@@ -6,10 +6,17 @@ use rusqlite_migration::{M, Migrations};
 /// SQLite's `application_id` of a store: "TRDB".
 pub const APPLICATION_ID: u32 = 0x5452_4442;
 
-const STEPS: &[M<'static>] = &[M::up(include_str!("../sql/0001_runs_and_blobs.sql"))];
+const STEPS: &[M<'static>] = &[
+    M::up(include_str!("../sql/0001_runs_and_blobs.sql")),
+    M::up(include_str!("../sql/0002_page_trees_and_written_files.sql")),
+];
 
 /// The newest format, which is SQLite's `user_version`.
 pub const FORMAT: u32 = STEPS.len() as u32;
+
+/// The oldest format that has today's tables. Such a store is read as it is, so it may be read-only,
+/// and is migrated only when a run is written to it.
+pub const READ_AS_IS_FORMAT: u32 = 1;
 
 /// Brings an empty database or an older store up to [`FORMAT`], in one transaction.
 pub fn migrate(connection: &mut Connection) -> Result<(), rusqlite_migration::Error> {

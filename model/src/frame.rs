@@ -1,11 +1,9 @@
 //! A picture of a screen.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Error, Result, state_bytes};
+use crate::{Error, Result, stored_frame};
 
 /// The colours of a frame, row by row.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pixels {
     /// One index a pixel. An index past the palette is black.
     Indexed { indices: Vec<u8>, palette: Vec<[u8; 3]> },
@@ -14,7 +12,7 @@ pub enum Pixels {
 }
 
 /// The cells of a text mode.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TextScreen {
     pub columns: u32,
     pub rows: u32,
@@ -23,7 +21,7 @@ pub struct TextScreen {
 }
 
 /// A picture of a screen.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
     pub width: u32,
     pub height: u32,
@@ -35,11 +33,11 @@ pub struct Frame {
 impl Frame {
     /// The payload of a `frame` event.
     pub fn to_bytes(&self) -> Vec<u8> {
-        state_bytes::encode(self)
+        stored_frame::encode(self)
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let frame: Self = state_bytes::decode(bytes)?;
+        let frame = stored_frame::decode(bytes)?;
         let area = u128::from(frame.width) * u128::from(frame.height);
         let pixels_fit = match &frame.pixels {
             Pixels::Indexed { indices, .. } => indices.len() as u128 == area,

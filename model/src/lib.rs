@@ -2,8 +2,8 @@
 //!
 //! Reading order: `units`, `value` and `signal` (what is recorded), `trace` (the buffer that sources
 //! fill), `machine` (what can be recorded and replayed), `input`, `playback` and `live` (how it
-//! is driven), `snapshot`, then `symbols` and `memory` (names and types for addresses), and last
-//! `kind` (how a machine makes itself known).
+//! is driven), `snapshot` with `pages` and `paged_memory`, then `symbols` and `memory` (names and
+//! types for addresses), and last `kind` (how a machine makes itself known).
 
 mod coverage;
 mod error;
@@ -16,11 +16,14 @@ mod loss;
 mod machine;
 mod memory;
 mod movie;
+mod paged_memory;
+mod pages;
 mod playback;
 mod position;
 mod run;
 mod signal;
 mod snapshot;
+mod stored_frame;
 mod symbol_file;
 mod symbols;
 pub mod testing;
@@ -40,13 +43,15 @@ pub use kind::{
 };
 pub use loss::{Loss, LossCause};
 pub use machine::{Explanation, Lack, Loader, Machine, NumberedLine, Origin, Region, Stop, Watch};
-pub use memory::{ByteOrder, MemoryType, parse_number, split_subscript};
+pub use memory::{ByteOrder, Encoding, MemoryType, parse_number, split_subscript};
 pub use movie::{Held, Movie, MovieLine};
+pub use paged_memory::PagedMemory;
+pub use pages::{PAGE_BYTES, Page, Pages, paginate};
 pub use playback::{InputSource, Playback};
 pub use position::Position;
 pub use run::{Depth, Outcome, Profile, Recipe, Source};
 pub use signal::{Labels, Signal, SignalId, SignalType};
-pub use snapshot::{PAGE_BYTES, Page, Snapshot, paginate, state_bytes};
+pub use snapshot::{Snapshot, limit_ranges, state_bytes};
 pub use symbol_file::read_symbol_toml;
 pub use symbols::{Dimension, Hook, Meaning, Symbol, Symbols};
 pub use text::{

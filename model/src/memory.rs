@@ -16,8 +16,9 @@ pub enum ByteOrder {
     Big,
 }
 
+/// How bytes stand for a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Encoding {
+pub enum Encoding {
     Unsigned,
     Signed,
     Ieee,
@@ -64,7 +65,11 @@ impl MemoryType {
         };
         let (prefix, digits) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
         let encoding = PREFIXES.iter().find(|(known, _)| *known == prefix)?.1;
-        let width: u16 = digits.parse().ok()?;
+        Self::new(encoding, digits.parse().ok()?, order)
+    }
+
+    /// `width` is the bits of a number, or the characters of a string. Not every width has a type.
+    pub fn new(encoding: Encoding, width: u16, order: ByteOrder) -> Option<Self> {
         let fits = match encoding {
             Encoding::Unsigned | Encoding::Signed => matches!(width, 8 | 16 | 24 | 32 | 64),
             Encoding::Ieee | Encoding::Microsoft => matches!(width, 32 | 64),
@@ -72,6 +77,11 @@ impl MemoryType {
             Encoding::Pascal => (1..=255).contains(&width),
         };
         fits.then_some(Self { encoding, width, order })
+    }
+
+    /// What [`MemoryType::new`] takes.
+    pub fn parts(self) -> (Encoding, u16, ByteOrder) {
+        (self.encoding, self.width, self.order)
     }
 
     pub fn size(self) -> usize {
@@ -199,9 +209,10 @@ pub fn parse_number(text: &str) -> Option<u64> {
     let text = text.trim();
     let prefixed = ["0x", "0X", "$"].iter().find_map(|prefix| text.strip_prefix(prefix));
     let starts_with_digit = text.starts_with(|c: char| c.is_ascii_digit());
-    match prefixed.or(text.strip_suffix(['h', 'H']).filter(|_| starts_with_digit)) {
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok(),
+    match (prefixed, text.strip_suffix(['h', 'H'])) {
+        (Some(digits), _) => u64::from_str_radix(digits, 16).ok(),
+        (None, Some(digits)) if starts_with_digit => u64::from_str_radix(digits, 16).ok(),
+        _ => text.parse().ok(),
     }
 }
 

@@ -1,33 +1,38 @@
 //! The whole of a machine at one step.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-/// A page costs a hash and a row, and a changed byte costs its whole page.
-pub const PAGE_BYTES: usize = 4096;
+use crate::{Address, Pages};
 
-/// A piece of memory. The store does not hash again a page that is the same allocation as in the
-/// snapshot before, and keeps equal pages once.
-pub type Page = Arc<[u8]>;
+/// [`limit_ranges`] leaves no more than this many, so that a snapshot's list stays near 1 KB.
+const WRITTEN_RANGES_MAX: usize = 256;
 
 /// The whole of a machine at one step. Equal states have equal `core` and `pages`.
+/// [`PagedMemory`](crate::PagedMemory) makes one from a core.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot {
-    /// Registers, devices and all else that is small.
+    /// Registers, devices and all else that is small. Stored runs restore from these bytes, so
+    /// their layout belongs to the machine's version.
     pub core: Vec<u8>,
-    pub pages: Vec<Page>,
+    pub pages: Pages,
     /// Sorted ranges that hold every address whose value changed, even for a moment, since the
     /// last snapshot or restore. The tighter they are, the fewer intervals `why` replays.
-    pub written: Vec<Range<u64>>,
+    pub written: Vec<Range<Address>>,
 }
 
-/// Cuts `memory` into pages, sharing each that is unchanged with its like in `previous`.
-pub fn paginate(memory: &[u8], previous: &[Page]) -> Vec<Page> {
-    let page = |(index, bytes): (usize, &[u8])| match previous.get(index) {
-        Some(old) if **old == *bytes => Arc::clone(old),
-        _ => Page::from(bytes),
-    };
-    memory.chunks(PAGE_BYTES).enumerate().map(page).collect()
+/// Joins the nearest of some sorted ranges, until they are few enough for [`Snapshot::written`].
+pub fn limit_ranges(ranges: &mut Vec<Range<Address>>) {
+    let mut gap = 4;
+    while ranges.len() > WRITTEN_RANGES_MAX {
+        ranges.dedup_by(|next, kept| {
+            let is_near = next.start - kept.end <= gap;
+            if is_near {
+                kept.end = next.end;
+            }
+            is_near
+        });
+        gap *= 2;
+    }
 }
 
 /// Turns plain data into stored bytes and back. The only user of `bincode`.

@@ -62,8 +62,12 @@ impl Symbols {
     /// Adds a symbol, in place of any with its name, or for a routine with its address.
     pub fn insert(&mut self, symbol: Symbol) {
         match symbol.meaning {
-            Meaning::Routine { address } => drop(self.routines.insert(address, symbol.name)),
-            _ => drop(self.by_name.insert(symbol.name.clone(), symbol)),
+            Meaning::Routine { address } => {
+                self.routines.insert(address, symbol.name);
+            }
+            _ => {
+                self.by_name.insert(symbol.name.clone(), symbol);
+            }
         }
     }
 
@@ -128,7 +132,8 @@ impl Symbols {
     pub fn expression(&self, name: &str) -> Option<String> {
         let cuts = name.match_indices(['[', '.']).map(|(at, _)| at).chain([name.len()]);
         cuts.rev().find_map(|at| {
-            let (symbol, rest) = (self.find(&name[..at])?, &name[at..]);
+            let symbol = self.find(&name[..at])?;
+            let rest = &name[at..];
             match &symbol.meaning {
                 Meaning::Expression(start) => Some(format!("{start}{rest}")),
                 Meaning::Memory { address, ty, dimensions } => {
@@ -156,10 +161,11 @@ impl Symbols {
             let Meaning::Memory { address, ty, .. } = &symbol.meaning else { return None };
             let holds =
                 |start: u64| wanted.checked_sub(start).is_some_and(|at| at < ty.size() as u64);
-            (wanted >= *address)
-                .then(|| symbol.elements())?
-                .into_iter()
-                .find_map(|(name, start)| holds(start).then_some(name))
+            if wanted < *address {
+                return None;
+            }
+            let (name, _) = symbol.elements().into_iter().find(|(_, start)| holds(*start))?;
+            Some(name)
         })
     }
 
@@ -234,4 +240,35 @@ fn element_address(mut address: u64, dimensions: &[Dimension], subscripts: &str)
         rest = after;
     }
     rest.is_empty().then_some(address)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_json_that_datasets_hold_is_pinned() {
+        let pinned = serde_json::json!({
+            "by_name": {
+                "a": { "name": "a", "meaning": { "Expression": "x" }, "watch": true },
+                "b": {
+                    "name": "b",
+                    "meaning": { "Memory": {
+                        "address": 16,
+                        "ty": { "encoding": "Signed", "width": 16, "order": "big" },
+                        "dimensions": [{ "first": 1, "count": 3, "stride": 2 }],
+                    } },
+                    "watch": false,
+                },
+            },
+            "routines": { "32": "main" },
+            "hooks": { "32": {
+                "name": "main", "address": 32, "arguments": ["i16"], "result": null, "bank": 1,
+            } },
+        });
+        let symbols: Symbols = serde_json::from_str(&pinned.to_string()).unwrap();
+        assert_eq!(symbols.expression("b[2]").unwrap(), "i16be[0x0012]");
+        assert_eq!(symbols.hooks().next().unwrap().options["bank"], 1);
+        assert_eq!(serde_json::to_value(&symbols).unwrap(), pinned);
+    }
 }

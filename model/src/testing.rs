@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Depth, Input, LoggedInput, Machine, MemoryWrite, Outcome, Playback, Result, Sink, Snapshot,
-    Step, Stop, Trace, Value,
+    Address, Depth, Input, LoggedInput, Machine, MemoryWrite, Outcome, Playback, Result, Sink,
+    Snapshot, Step, Stop, Trace, Value,
 };
 
 /// An event as [`Collected`] keeps it.
@@ -92,7 +92,8 @@ pub fn play(
     depth: Depth,
     lines: &[&str],
 ) -> Result<(Collected, Outcome)> {
-    let (mut collected, mut trace) = (Collected::default(), Trace::default());
+    let mut collected = Collected::default();
+    let mut trace = Trace::default();
     let mut lines = lines.iter().map(|line| Input::Line(line.as_bytes().to_vec()));
     machine.observe(depth, &[], &mut trace)?;
     loop {
@@ -159,9 +160,10 @@ pub fn check_machine(load: &dyn Fn() -> Box<dyn Machine>, lines: &[&str], piece_
             else {
                 break;
             };
-            let end = write.address + u64::from(write.bytes);
+            let start = Address(write.address);
+            let end = start + write.bytes.into();
             let is_listed =
-                state.written.iter().any(|range| range.start < end && write.address < range.end);
+                state.written.iter().any(|range| range.start < end && start < range.end);
             assert!(is_listed, "the snapshot after {write:?} does not list it");
         }
         states_by_depth

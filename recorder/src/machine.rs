@@ -26,8 +26,14 @@ impl Monitor<'_> {
     pub fn reached(&self, step: Step) -> Result<()> {
         let mut trace = Trace::default();
         trace.step = step;
-        self.on_trace.inspect(|on_trace| on_trace(&trace));
+        self.show(&trace);
         self.check()
+    }
+
+    pub fn show(&self, trace: &Trace) {
+        if let Some(on_trace) = self.on_trace {
+            on_trace(trace);
+        }
     }
 
     pub fn check(&self) -> Result<()> {
@@ -62,9 +68,7 @@ struct Monitored<'a> {
 
 impl Sink for Monitored<'_> {
     fn write(&mut self, trace: &mut Trace) -> Result<()> {
-        if let Some(on_trace) = self.monitor.on_trace {
-            on_trace(trace);
-        }
+        self.monitor.show(trace);
         self.writer.write(trace)?;
         self.monitor.check()
     }
@@ -125,7 +129,10 @@ impl<'a> Recording<'a> {
     }
 
     /// Completes the run where it stands.
-    pub fn finish_as(self, outcome: Outcome) -> Result<(RunInfo, Playback)> {
+    pub fn finish_as(mut self, outcome: Outcome) -> Result<(RunInfo, Playback)> {
+        if let Some(files) = self.playback.machine.written_files() {
+            self.sink.writer.set_written_files(files)?;
+        }
         Ok((self.sink.writer.finish(outcome)?, self.playback))
     }
 }

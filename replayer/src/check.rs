@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{
-    Error, MemoryWrite, Playback, Recipe, Result, Sink, Step, Trace, Turn, Value, printable,
+    Error, Machine, MemoryWrite, Playback, Recipe, Result, Sink, Step, Trace, Turn, Value, counted,
+    printable,
 };
 use tracedb_recorder::Monitor;
-use tracedb_store::{Chunk, Column, Events, Hash, Run, RunStatus};
+use tracedb_store::{Chunk, Column, Events, FileInfo, Run, RunStatus, StateHasher};
 
 use crate::Replayer;
 use crate::seek::{interval, version_note};
@@ -88,6 +89,7 @@ fn check_from_start(run: &Run, mut playback: Playback, monitor: Monitor) -> Resu
 
 struct Checker<'a> {
     changes: TrueChanges,
+    hasher: StateHasher,
     stored: Stored<'a>,
     monitor: Monitor<'a>,
 }
@@ -121,9 +123,21 @@ impl<'a> Checker<'a> {
             Err(error) => vec![Err(error)],
         });
         let writes = (Box::new(writes) as Box<dyn Iterator<Item = _>>).peekable();
-        let (columns, found) = Default::default();
-        let stored = Stored { run, first_step, chunk: None, columns, events, writes, found };
-        Ok(Self { changes: TrueChanges::default(), stored, monitor })
+        let stored = Stored {
+            run,
+            first_step,
+            chunk: None,
+            columns: BTreeMap::new(),
+            events,
+            writes,
+            found: Agreement::default(),
+        };
+        Ok(Self {
+            changes: TrueChanges::default(),
+            hasher: StateHasher::default(),
+            stored,
+            monitor,
+        })
     }
 
     fn check_interval(&mut self, playback: &mut Playback, number: usize) -> Result<()> {
@@ -144,7 +158,7 @@ impl<'a> Checker<'a> {
             .close_step(&mut |step, _, name, value| self.stored.change(step, name, value))?;
         self.stored.nothing_missed(step.min(through))?;
         self.stored.found.steps = step.min(through).0;
-        let stored_ending = run.info().outcome.as_ref().filter(|_| is_last);
+        let stored_ending = if is_last { run.info().outcome.as_ref() } else { None };
         if (step, ending.as_ref()) != (through, stored_ending) {
             let describe = |step, ending: Option<_>| {
                 ending.map_or("going on".to_owned(), |ending| format!("{ending} at step {step}"))
@@ -156,21 +170,43 @@ impl<'a> Checker<'a> {
                 describe(step, ending.as_ref()),
             );
         } else if !is_last {
-            let (stored, replayed) =
-                (run.snapshot_mark(number)?.1, Hash::of_state(&playback.machine.snapshot()));
+            let (_, stored) = run.snapshot_mark(number)?;
+            let replayed = self.hasher.hash_as(run, number, &playback.machine.snapshot());
             self.stored.found.snapshots += 1;
             if stored != replayed {
                 self.stored.disagree(step, "the hash of the whole state", stored, replayed);
             }
+        } else {
+            self.check_written_files(&*playback.machine);
         }
         Ok(())
+    }
+
+    /// The digest does not cover these files, so only a replay vouches for them.
+    fn check_written_files(&mut self, machine: &dyn Machine) {
+        let Some(stored) = self.stored.run.written_files() else { return };
+        let files = machine.written_files().unwrap_or_default();
+        let replayed: BTreeMap<&str, FileInfo> =
+            files.iter().map(|(path, bytes)| (path.as_str(), FileInfo::of(bytes))).collect();
+        let describe = |file: Option<&FileInfo>| match file {
+            Some(file) => format!("{} with SHA-256 {}", counted(file.bytes, "byte"), file.sha256),
+            None => "none".to_owned(),
+        };
+        for path in stored.keys().chain(replayed.keys()) {
+            let then = stored.get(path).copied();
+            let now = replayed.get(path);
+            if then != now {
+                let what = format!("the written file `{path}`");
+                self.stored.disagree(machine.step(), what, describe(then), describe(now));
+            }
+        }
     }
 
     fn finish(self, playback: &Playback) -> Result<Agreement> {
         let Stored { run, mut found, .. } = self.stored;
         if let Some(first) = &mut found.first {
-            (first.turn, first.note) =
-                (run.turn_at(first.step)?, version_note(run, &*playback.machine));
+            first.turn = run.turn_at(first.step)?;
+            first.note = version_note(run, &*playback.machine);
         }
         Ok(Agreement { agrees: found.first.is_none(), ..found })
     }
@@ -178,9 +214,7 @@ impl<'a> Checker<'a> {
 
 impl Sink for Checker<'_> {
     fn write(&mut self, trace: &mut Trace) -> Result<()> {
-        if let Some(on_trace) = self.monitor.on_trace {
-            on_trace(trace);
-        }
+        self.monitor.show(trace);
         self.changes
             .add(trace, &mut |step, _, name, value| self.stored.change(step, name, value))?;
         for event in &trace.events {
@@ -206,25 +240,22 @@ impl Stored<'_> {
         replayed: impl ToString,
     ) {
         if self.found.first.as_ref().is_none_or(|first| step < first.step) {
-            let (what, stored, replayed) =
-                (what.to_string(), stored.to_string(), replayed.to_string());
             self.found.first = Some(Disagreement {
                 step,
                 turn: Turn::ZERO,
-                what,
-                stored,
-                replayed,
+                what: what.to_string(),
+                stored: stored.to_string(),
+                replayed: replayed.to_string(),
                 note: String::new(),
             });
         }
     }
 
     fn is_checked(&self, step: Step) -> bool {
-        let info = self.run.info();
+        let last_step = self.run.last_step();
         // An interrupted recording may hold only a part of its last step.
-        step >= self.first_step
-            && (step < Step(info.steps)
-                || step == Step(info.steps) && info.status == RunStatus::Complete)
+        let is_whole = self.run.info().status == RunStatus::Complete;
+        step >= self.first_step && (step < last_step || step == last_step && is_whole)
     }
 
     fn change(&mut self, step: Step, name: &str, value: &Value) -> Result<()> {
@@ -324,12 +355,10 @@ impl Stored<'_> {
         self.found.writes += 1;
         let stored = self.writes.next().transpose()?;
         if stored != Some(*write) {
-            let step =
-                stored.map_or(Step(write.step), |stored| Step(stored.step).min(Step(write.step)));
-            let at_step = |write: Option<MemoryWrite>| {
-                show_write(write.filter(|write| Step(write.step) == step))
-            };
-            self.disagree(step, "a write", at_step(stored), at_step(Some(*write)));
+            let step = stored.map_or(write.step, |stored| stored.step.min(write.step));
+            let at_step =
+                |write: Option<MemoryWrite>| show_write(write.filter(|write| write.step == step));
+            self.disagree(Step(step), "a write", at_step(stored), at_step(Some(*write)));
         }
         Ok(())
     }

@@ -2,9 +2,9 @@
 
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use tracedb_model::{Error, Machine, Outcome, Result, Sink, Snapshot, Trace};
+use tracedb_model::{Error, Machine, NamedFile, Outcome, Playback, Result, Sink, Snapshot, Trace};
 use tracedb_recorder::Monitor;
-use tracedb_store::{Hash, NewRun, Run, RunInfo, RunWriter};
+use tracedb_store::{NewRun, Run, RunInfo, RunWriter, StateHasher};
 
 use crate::Replayer;
 use crate::seek::{interval, version_note};
@@ -17,7 +17,7 @@ const WORKERS_MAX: usize = 4;
 enum Piece {
     Trace(Box<Trace>),
     Snapshot(Snapshot),
-    Ending(Outcome),
+    Ending { outcome: Outcome, written_files: Option<Vec<NamedFile>> },
 }
 
 struct Forward<'a>(&'a SyncSender<Result<Piece>>);
@@ -73,7 +73,8 @@ impl Replayer {
         stride: usize,
         out: &mut Forward,
     ) -> Result<()> {
-        let mut last: Option<tracedb_model::Playback> = None;
+        let mut last: Option<Playback> = None;
+        let mut hasher = StateHasher::default();
         for number in (first..=run.snapshot_count()).step_by(stride) {
             let mut playback = match last.take() {
                 Some(playback) if stride == 1 => playback,
@@ -84,17 +85,20 @@ impl Replayer {
                     playback
                 }
             };
-            let (is_last, (_, through)) = (number == run.snapshot_count(), interval(run, number)?);
+            let is_last = number == run.snapshot_count();
+            let (_, through) = interval(run, number)?;
             match playback.run_to(through + u64::from(is_last), out)? {
                 None if !is_last => {
                     let snapshot = playback.machine.snapshot();
-                    if Hash::of_state(&snapshot) != run.snapshot_mark(number)?.1 {
+                    let (_, stored) = run.snapshot_mark(number)?;
+                    if hasher.hash_as(run, number, &snapshot) != stored {
                         return Err(strays(run, &*playback.machine));
                     }
                     out.send(Piece::Snapshot(snapshot))?;
                 }
                 Some(ending) if is_last && run.info().outcome.as_ref() == Some(&ending) => {
-                    out.send(Piece::Ending(ending))?
+                    let written_files = playback.machine.written_files();
+                    out.send(Piece::Ending { outcome: ending, written_files })?;
                 }
                 _ => return Err(strays(run, &*playback.machine)),
             }
@@ -105,7 +109,9 @@ impl Replayer {
 }
 
 fn strays(run: &Run, machine: &dyn Machine) -> Error {
-    let (name, step, note) = (run.name(), machine.step(), version_note(run, machine));
+    let name = run.name();
+    let step = machine.step();
+    let note = version_note(run, machine);
     Error::invalid(format!(
         "by step {step} the replay of `{name}` has left its recording{note}: see `tracedb replay`"
     ))
@@ -120,19 +126,23 @@ fn write_in_order(
     let mut turn = 0;
     loop {
         monitor.check()?;
-        match workers[turn % workers.len()]
-            .recv()
-            .map_err(|cause| Error::io("a replay", cause))??
-        {
+        let worker = &workers[turn % workers.len()];
+        let piece = worker.recv().map_err(|cause| Error::io("a replay", cause))?;
+        match piece? {
             Piece::Trace(mut trace) => {
-                monitor.on_trace.inspect(|on_trace| on_trace(&trace));
+                monitor.show(&trace);
                 writer.write(&mut trace)?;
             }
             Piece::Snapshot(snapshot) => {
                 writer.snapshot(snapshot)?;
                 turn += 1;
             }
-            Piece::Ending(outcome) => return writer.finish(outcome),
+            Piece::Ending { outcome, written_files } => {
+                if let Some(files) = written_files {
+                    writer.set_written_files(files)?;
+                }
+                return writer.finish(outcome);
+            }
         }
     }
 }

@@ -61,10 +61,10 @@ impl Replayer {
     /// The run's machine at `step`, with the rest of its input log. It records nothing.
     pub fn seek(&self, run: &Run, step: Step) -> Result<Playback> {
         let snapshot = run.snapshot_before(step)?;
-        let from = snapshot
-            .map(|index| run.snapshot_mark(index))
-            .transpose()?
-            .map_or(Step::ZERO, |(step, _)| step);
+        let from = match snapshot {
+            Some(index) => run.snapshot_mark(index)?.0,
+            None => Step::ZERO,
+        };
         let mut playback = match self.unpark(run, from..=step) {
             Some(parked) if (from..=step).contains(&parked.machine.step()) => parked,
             parked => self.restore(run, snapshot, parked.map(|parked| parked.machine))?,
@@ -91,13 +91,12 @@ impl Replayer {
         spare: Option<Box<dyn Machine>>,
     ) -> Result<Playback> {
         let Some(index) = snapshot else { return Playback::new(self.load(run)?, run.inputs(0)) };
-        let (snapshot, mut machine) =
-            (run.snapshot(index)?, spare.map_or_else(|| self.load(run), Ok)?);
-        let restored =
-            machine.restore(&snapshot.state).and_then(|()| match machine.step() == snapshot.step {
-                true => Ok(()),
-                false => Err(Error::damaged("it holds another step")),
-            });
+        let snapshot = run.snapshot(index)?;
+        let mut machine = spare.map_or_else(|| self.load(run), Ok)?;
+        let mut restored = machine.restore(&snapshot.state);
+        if restored.is_ok() && machine.step() != snapshot.step {
+            restored = Err(Error::damaged("it holds another step"));
+        }
         let place = || {
             format!(
                 "the snapshot of `{}` at step {}{}",
@@ -140,28 +139,31 @@ fn key(run: &Run, digest: &str) -> String {
 
 /// Says so, where the machine has changed since the recording.
 pub(crate) fn version_note(run: &Run, machine: &dyn Machine) -> String {
-    let (then, now) = (run.info().profile.version, machine.profile().version);
-    match then == now {
-        true => String::new(),
-        false => format!(
-            " (it was recorded by version {then} of `{}`, and this is version {now})",
-            run.info().machine
-        ),
+    let then = run.info().profile.version;
+    let now = machine.profile().version;
+    if then == now {
+        return String::new();
     }
+    let name = &run.info().machine;
+    format!(" (it was recorded by version {then} of `{name}`, and this is version {now})")
 }
 
 /// The steps after one snapshot, up to and with the next. Interval N ends at snapshot N, and the
 /// last interval at the run's end.
 pub(crate) fn interval(run: &Run, number: usize) -> Result<(Step, Step)> {
-    let step = |index: usize| match index < run.snapshot_count() {
-        true => run.snapshot_mark(index).map(|(step, _)| step),
-        false => Ok(run.last_step()),
+    let end_of = |number: usize| {
+        if number < run.snapshot_count() {
+            run.snapshot_mark(number).map(|(step, _)| step)
+        } else {
+            Ok(run.last_step())
+        }
     };
-    Ok((number.checked_sub(1).map_or(Ok(Step::ZERO), step)?, step(number)?))
+    let after = number.checked_sub(1).map_or(Ok(Step::ZERO), end_of)?;
+    Ok((after, end_of(number)?))
 }
 
 /// The interval whose replay makes `step`.
 pub(crate) fn interval_of(run: &Run, step: Step) -> Result<usize> {
-    let before = step.previous().map(|step| run.snapshot_before(step)).transpose()?;
-    Ok(before.flatten().map_or(0, |index| index + 1))
+    let Some(before) = step.previous() else { return Ok(0) };
+    Ok(run.snapshot_before(before)?.map_or(0, |index| index + 1))
 }

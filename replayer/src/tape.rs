@@ -1,7 +1,5 @@
 //! A replay's trace, in the two forms that commands need.
 
-use std::ops::ControlFlow;
-
 use rustc_hash::FxHashMap;
 use tracedb_model::{Result, Sink, Step, Trace, Value};
 
@@ -39,7 +37,8 @@ impl TrueChanges {
                 self.close_step(visit)?;
                 self.open_step = Step(change.step);
             }
-            let (index, value) = (self.indices[change.signal.index()], trace.value_of(change));
+            let index = self.indices[change.signal.index()];
+            let value = trace.value_of(change);
             match self.open.get_mut(self.open_at[index]).filter(|(held, _)| *held == index) {
                 Some((_, held)) => *held = value,
                 None => {
@@ -72,15 +71,4 @@ impl<F: FnMut(&Trace) -> Result<()>> Sink for Listener<F> {
         trace.clear();
         heard
     }
-}
-
-/// Keeps the first break of a visitor, and then calls it no more.
-pub(crate) fn unless_broken(
-    flow: &mut ControlFlow<()>,
-    visit: impl FnOnce() -> Result<ControlFlow<()>>,
-) -> Result<()> {
-    if flow.is_continue() {
-        *flow = visit()?;
-    }
-    Ok(())
 }

@@ -10,7 +10,7 @@ use tracedb_store::Run;
 
 use crate::Replayer;
 use crate::seek::{interval, interval_of};
-use crate::tape::{Listener, TrueChanges, unless_broken};
+use crate::tape::{Listener, TrueChanges};
 
 /// No machine has a signal of this name, so a watch cannot clash with one.
 const WATCHED: &str = "(watched)";
@@ -31,23 +31,21 @@ impl Replay for Replayer {
         steps: RangeInclusive<Step>,
         visit: VisitChange,
     ) -> Result<()> {
-        let (first, last) = (*steps.start(), run.last_step().min(*steps.end()));
+        let first = *steps.start();
+        let last = run.last_step().min(*steps.end());
         if first > last {
             return Ok(());
         }
         let extent = self.extent(run, expression, first)?;
         for number in interval_of(run, first)?..=interval_of(run, last)? {
             let (after, through) = interval(run, number)?;
-            if (first == Step::ZERO && number == 0 || may_have_changed(run, number, &extent)?)
-                && self
-                    .watch(
-                        run,
-                        expression,
-                        first.max(after + u64::from(number > 0))..=through.min(last),
-                        visit,
-                    )?
-                    .is_break()
-            {
+            // A value that is known at step 0 counts as a change, though nothing wrote it.
+            let has_step_0 = number == 0 && first == Step::ZERO;
+            if !has_step_0 && !may_have_changed(run, number, &extent)? {
+                continue;
+            }
+            let start = if number == 0 { first } else { first.max(after.next()) };
+            if self.watch(run, expression, start..=through.min(last), visit)?.is_break() {
                 break;
             }
         }
@@ -87,12 +85,13 @@ impl Replayer {
         let watch = Watch { name: WATCHED.to_owned(), expression: expression.to_owned() };
         playback.trace = Trace::default();
         playback.machine.observe(depth, &[watch], &mut playback.trace)?;
-        let (mut changes, mut flow) = (TrueChanges::default(), ControlFlow::Continue(()));
-        let mut pass_on = |step: Step, _, name: &str, value: &Value| match name == WATCHED
-            && steps.contains(&step)
-        {
-            true => unless_broken(&mut flow, || visit(step, value.clone())),
-            false => Ok(()),
+        let mut changes = TrueChanges::default();
+        let mut flow = ControlFlow::Continue(());
+        let mut pass_on = |step: Step, _, name: &str, value: &Value| {
+            if flow.is_continue() && name == WATCHED && steps.contains(&step) {
+                flow = visit(step, value.clone())?;
+            }
+            Ok(())
         };
         playback.run_to(
             *steps.end(),
@@ -119,10 +118,12 @@ pub(crate) fn may_have_changed(
 fn value_or_forms(machine: &dyn Machine, expression: &str) -> Result<Value> {
     machine.value(expression).map_err(|error| match error.kind() {
         ErrorKind::NotFound => {
-            let (cause, forms) = (error.to_string(), machine.expression_forms().join(", "));
-            match cause.contains(&forms) {
-                true => error,
-                false => Error::not_found(format!("{cause}\nIts machine knows {forms}.")),
+            let cause = error.to_string();
+            let forms = machine.expression_forms().join(", ");
+            if cause.contains(&forms) {
+                error
+            } else {
+                Error::not_found(format!("{cause}\nIts machine knows {forms}."))
             }
         }
         _ => error,

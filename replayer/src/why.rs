@@ -1,11 +1,14 @@
 //! Finds the write that gave a signal its value.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::ControlFlow;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tracedb_model::{Explanation, Input, Position, Result, Step, Value, printable};
+use tracedb_model::{
+    Explanation, Input, Position, Result, SignalId, Step, Value, kinds, printable,
+};
 use tracedb_query::{Query, Subject, last_change};
 use tracedb_store::Run;
 
@@ -94,6 +97,21 @@ impl fmt::Display for Cause {
     }
 }
 
+struct Change {
+    step: Step,
+    old: Value,
+    new: Value,
+}
+
+fn last_stored_change(run: &Run, signal: SignalId, at: Step) -> Result<Change> {
+    let step = last_change(run, signal, at)?.unwrap_or(Step::ZERO);
+    let old = match step.previous() {
+        Some(before) => run.value_at(signal, before)?,
+        None => Value::Unknown,
+    };
+    Ok(Change { step, old, new: run.value_at(signal, step)? })
+}
+
 impl Replayer {
     /// Names the step and the instruction that gave `name` its value at a position. A write of the
     /// value that was already there is no change. `query` says whether to replay.
@@ -111,27 +129,23 @@ impl Replayer {
     ) -> Result<Cause> {
         let subject = Subject::find(run, name)?;
         let replays = query.replays() && self.obstacle(run).is_none();
-        let (step, old, new) =
-            match subject.stored.filter(|_| !(run.info().profile.sampled && replays)) {
-                Some(id) => {
-                    let step = last_change(run, id, at)?.unwrap_or_default();
-                    let old = step.previous().map(|before| run.value_at(id, before)).transpose()?;
-                    (step, old.unwrap_or_default(), run.value_at(id, step)?)
-                }
-                None => {
-                    // A snapshot's step takes no replay, and refuses a name that nothing knows.
-                    let (near, _) = interval(run, interval_of(run, at)?)?;
-                    let unchanged = query.value(run, name, &near.into())?;
-                    let change = self.last_replayed_change(run, &subject, at)?;
-                    change.unwrap_or((Step::ZERO, Value::Unknown, unchanged))
-                }
-            };
+        // Between two samples a value may change unseen, so a replay knows better.
+        let prefers_replay = replays && run.info().profile.sampled;
+        let Change { step, old, new } = match subject.stored {
+            Some(id) if !prefers_replay => last_stored_change(run, id, at)?,
+            _ => {
+                // A snapshot's step takes no replay, and refuses a name that nothing knows.
+                let (near, _) = interval(run, interval_of(run, at)?)?;
+                let unchanged = query.value(run, name, &near.into())?;
+                let loaded = Change { step: Step::ZERO, old: Value::Unknown, new: unchanged };
+                self.last_replayed_change(run, &subject, at)?.unwrap_or(loaded)
+            }
+        };
         let turn = run.turn_at(step)?;
-        let input = turn
-            .0
-            .checked_sub(1)
-            .map(|index| run.events(tracedb_model::kinds::INPUT).get(index))
-            .transpose()?;
+        let input = match turn.previous() {
+            Some(before) => Some(run.events(kinds::INPUT).get(before.0)?),
+            None => None,
+        };
         let mut cause = Cause {
             signal: name.to_owned(),
             step: step.0,
@@ -147,7 +161,10 @@ impl Replayer {
             from: None,
         };
         cause.poked = replays && self.was_poked(run, &subject, &cause)?;
-        if let Some(before) = step.previous().filter(|_| replays && !cause.poked) {
+        if replays
+            && !cause.poked
+            && let Some(before) = step.previous()
+        {
             let symbols = run.symbols()?;
             let mut explanation = self.inspect(run, before, |machine| {
                 Ok(machine.explain(&subject.expression, symbols))
@@ -167,23 +184,24 @@ impl Replayer {
     }
 
     /// Goes back an interval at a time, and replays only those that wrote to the expression.
-    /// Gives the step, and the old and the new value.
     fn last_replayed_change(
         &self,
         run: &Run,
         subject: &Subject,
         at: Step,
-    ) -> Result<Option<(Step, Value, Value)>> {
+    ) -> Result<Option<Change>> {
         let extent = self.extent(run, &subject.expression, at)?;
         for number in (0..=interval_of(run, at)?).rev() {
             if !may_have_changed(run, number, &extent)? {
                 continue;
             }
-            let ((after, through), mut last) = (interval(run, number)?, None);
+            let (after, through) = interval(run, number)?;
+            let mut last = None;
             let mut held =
                 self.inspect(run, after, |machine| machine.value(&subject.expression))?;
             let keep = &mut |step, new: Value| {
-                last = Some((step, std::mem::replace(&mut held, new.clone()), new));
+                let old = std::mem::replace(&mut held, new.clone());
+                last = Some(Change { step, old, new });
                 Ok(ControlFlow::Continue(()))
             };
             let _ = self.watch(run, &subject.expression, after + 1..=through.min(at), keep)?;
@@ -196,25 +214,25 @@ impl Replayer {
 
     /// Whether the value at the cause's step is another than the machine alone would have made.
     fn was_poked(&self, run: &Run, subject: &Subject, cause: &Cause) -> Result<bool> {
-        let snapshot = interval_of(run, Step(cause.step))?
-            .checked_sub(1)
-            .map(|index| run.snapshot(index))
-            .transpose()?;
-        let nearby = run.inputs(snapshot.map_or(0, |snapshot| snapshot.inputs_given));
-        let mut nearby: Vec<_> = nearby
-            .take_while(|logged| !logged.as_ref().is_ok_and(|logged| logged.step > cause.step))
-            .collect::<Result<_>>()?;
-        if !nearby
-            .iter()
-            .any(|logged| logged.step == cause.step && matches!(logged.input, Input::Poke { .. }))
-        {
+        let step = Step(cause.step);
+        let snapshot = interval_of(run, step)?.checked_sub(1);
+        let inputs_before = snapshot.map_or(Ok(0), |index| run.inputs_at_snapshot(index))?;
+        let mut earlier = Vec::new();
+        let mut has_poke = false;
+        for logged in run.inputs(inputs_before) {
+            let logged = logged?;
+            match logged.step.cmp(&cause.step) {
+                Ordering::Less => earlier.push(logged),
+                Ordering::Equal => has_poke |= matches!(logged.input, Input::Poke { .. }),
+                Ordering::Greater => break,
+            }
+        }
+        if !has_poke {
             return Ok(false);
         }
-        let mut playback =
-            self.restore(run, interval_of(run, Step(cause.step))?.checked_sub(1), None)?;
-        nearby.retain(|logged| logged.step < cause.step);
-        playback.follow(nearby.into_iter().map(Ok))?;
-        playback.run_to(Step(cause.step), &mut ())?;
+        let mut playback = self.restore(run, snapshot, None)?;
+        playback.follow(earlier.into_iter().map(Ok))?;
+        playback.run_to(step, &mut ())?;
         Ok(playback.machine.value(&subject.expression)? != cause.new)
     }
 }

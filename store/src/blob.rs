@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Result};
 use zstd::bulk::{Compressor, Decompressor};
 
@@ -20,7 +19,7 @@ const PLAIN: u8 = 0;
 const ZSTD: u8 = 1;
 
 /// A BLAKE3 hash.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hash(pub(crate) [u8; 32]);
 
 impl From<blake3::Hash> for Hash {
@@ -41,7 +40,7 @@ impl fmt::Debug for Hash {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Blob {
     pub links: Vec<Hash>,
     pub content: Vec<u8>,

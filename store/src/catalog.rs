@@ -3,19 +3,21 @@
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use tracedb_model::{Labels, Signal, SignalId, Value};
 
 /// The signals of a run, and the names of their values. A [`SignalId`] is a place in `signals`.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Catalog {
     pub(crate) signals: Vec<Signal>,
     pub(crate) labels: Labels,
-    #[serde(skip)]
     by_name: OnceLock<FxHashMap<String, SignalId>>,
 }
 
 impl Catalog {
+    pub(crate) fn new(signals: Vec<Signal>, labels: Labels) -> Self {
+        Self { signals, labels, by_name: OnceLock::new() }
+    }
+
     pub fn signals(&self) -> &[Signal] {
         &self.signals
     }

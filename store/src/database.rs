@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
-use tracedb_migrations::{APPLICATION_ID, FORMAT};
+use tracedb_migrations::{APPLICATION_ID, FORMAT, READ_AS_IS_FORMAT};
 use tracedb_model::{Error, ErrorKind, Result};
 
 use crate::cache::Cache;
+use crate::read::LastPages;
 
 /// How long to wait for other writers. A `gc` or `merge` of a large store holds the lock longest.
 const LOCK_WAIT: Duration = Duration::from_secs(600);
@@ -23,7 +24,20 @@ struct Shared {
     path: PathBuf,
     connection: Mutex<Connection>,
     cache: Cache,
+    last_pages: LastPages,
     is_sealed: bool,
+}
+
+impl Shared {
+    fn new(path: &Path, connection: Connection) -> Self {
+        Self {
+            path: path.to_owned(),
+            connection: Mutex::new(connection),
+            cache: Cache::default(),
+            last_pages: LastPages::default(),
+            is_sealed: false,
+        }
+    }
 }
 
 /// Trouble inside a transaction: SQLite's, which still lacks the file's name, or our own.
@@ -87,25 +101,24 @@ impl Store {
         let open = || {
             let connection = configure(open_immutable(path)?)?;
             match read_header(&connection)? {
-                (APPLICATION_ID, FORMAT, _) => Ok(connection),
+                (APPLICATION_ID, READ_AS_IS_FORMAT..=FORMAT, _) => Ok(connection),
                 // One of another format is refused or migrated, as any store is.
                 _ => connect(path, OpenFlags::empty()),
             }
         };
         let connection = open().map_err(|trouble| Error::damaged(trouble.in_file(bundle)))?;
-        let (connection, cache) = (Mutex::new(connection), Cache::default());
-        Ok(Self(Arc::new(Shared { path: bundle.to_owned(), connection, cache, is_sealed: true })))
+        Ok(Self(Arc::new(Shared { is_sealed: true, ..Shared::new(bundle, connection) })))
     }
 
     /// Refuses a store that takes no writes.
     pub fn require_unsealed(&self) -> Result<()> {
-        match self.0.is_sealed {
-            true => Err(Error::invalid(format!(
+        if self.0.is_sealed {
+            return Err(Error::invalid(format!(
                 "{0} is a sealed bundle, which is only read; `tracedb merge {0} --db NEW.db` copies its runs",
                 self.path().display()
-            ))),
-            false => Ok(()),
+            )));
         }
+        Ok(())
     }
 
     fn new(path: &Path, create: OpenFlags) -> Result<Self> {
@@ -113,8 +126,7 @@ impl Store {
             return Err(Error::invalid(format!("{} is a folder, not a store", path.display())));
         }
         let connection = connect(path, create).map_err(|trouble| trouble.in_file(path))?;
-        let (connection, cache) = (Mutex::new(connection), Cache::default());
-        Ok(Self(Arc::new(Shared { path: path.to_owned(), connection, cache, is_sealed: false })))
+        Ok(Self(Arc::new(Shared::new(path, connection))))
     }
 
     /// Whether this file is a store, so that no output is written over it.
@@ -133,6 +145,10 @@ impl Store {
 
     pub(crate) fn cache(&self) -> &Cache {
         &self.0.cache
+    }
+
+    pub(crate) fn last_pages(&self) -> &LastPages {
+        &self.0.last_pages
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
@@ -161,6 +177,23 @@ impl Store {
         })
     }
 
+    /// As [`Store::transact`], for work that writes a run. An older store gets today's format first.
+    pub(crate) fn transact_run<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, Trouble>,
+    ) -> Result<T> {
+        self.require_unsealed()?;
+        self.with(|connection| {
+            let format: u32 =
+                connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            if format != FORMAT {
+                migrate(connection, self.path())?;
+            }
+            Ok(())
+        })?;
+        self.transact(work)
+    }
+
     /// Makes all that is committed survive a power cut. A commit alone survives only a crash.
     pub fn sync(&self) -> Result<()> {
         self.with(|connection| Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?))
@@ -181,7 +214,7 @@ fn connect(path: &Path, create: OpenFlags) -> Result<Connection, Trouble> {
     };
     let name = path.display();
     match header {
-        (APPLICATION_ID, FORMAT, _) => {}
+        (APPLICATION_ID, READ_AS_IS_FORMAT..=FORMAT, _) => {}
         (APPLICATION_ID, format, _) if format > FORMAT => {
             let cause = format!(
                 "{name} has format {format}, from a newer tracedb; this one reads up to format {FORMAT}"

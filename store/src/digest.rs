@@ -153,9 +153,10 @@ fn hash_named<'a>(first: &Stream, named: impl IntoIterator<Item = (&'a str, &'a 
     for (name, stream) in named {
         bytes.string(name.as_bytes());
         // Most of a story's signals never change, and their few bytes cost less than a hash.
-        match stream.hasher.is_none() && stream.bytes.len() < size_of::<Hash>() {
-            true => bytes.string(&stream.bytes),
-            false => bytes.string(&stream.hash().0),
+        if stream.hasher.is_none() && stream.bytes.len() < size_of::<Hash>() {
+            bytes.string(&stream.bytes);
+        } else {
+            bytes.string(&stream.hash().0);
         }
     }
     blake3::hash(&bytes).into()

@@ -1,15 +1,15 @@
 //! A stranger can give any bytes a correct hash. Reading them may fail, and must never panic.
 
 use tracedb_model::{
-    Address, Input, MemoryWrite, Outcome, Position, Profile, Recipe, Result, Signal, SignalType,
-    Sink, Snapshot, Step, Trace, Turn, Value, paginate, state_bytes,
+    Address, Input, MemoryWrite, Outcome, Page, Position, Profile, Recipe, Result, Signal,
+    SignalType, Sink, Snapshot, Step, Trace, Turn, Value,
 };
 
 use crate::blob::{self, Blob};
 use crate::codec::head::Head;
 use crate::manifest::Manifest;
 use crate::rows::{self, PackedRun};
-use crate::{NewRun, Run, Store};
+use crate::{NewRun, Run, Store, stored};
 
 const STEPS: u64 = 1500;
 
@@ -53,7 +53,9 @@ fn sample(store: &Store) -> Run {
             });
             trace.source_line(Step(step), step * 2);
             writer.write(&mut trace).unwrap();
-            let (pages, written) = (paginate(&[at as u8; 5000], &[]), vec![0..at, 20..30]);
+            // Enough pages for a table of two levels.
+            let pages = (0..40).map(|place| Page::from([at as u8 * (place % 2)])).collect();
+            let written = vec![Address(0)..Address(at), Address(20)..Address(30)];
             writer.snapshot(Snapshot { core: vec![1, 2], pages, written }).unwrap();
         }
     }
@@ -80,10 +82,10 @@ fn mutant(run: &Run, random: &mut fastrand::Rng) -> Option<Manifest> {
     let chunk = manifest.signals.tail[0].blob;
     let old = if random.bool() { chunk } else { links[random.usize(..links.len())] };
     let mut new = run.blob(old).unwrap();
-    let mut bytes = state_bytes::encode(&manifest);
+    let mut bytes = stored::manifest::encode(&manifest);
     if random.u8(..5) == 0 {
         mutate(&mut bytes, random);
-        return state_bytes::decode(&bytes).ok();
+        return stored::manifest::decode(&bytes).ok();
     } else if old == chunk && random.bool() {
         let (mut head, body) =
             (Head::decode(&new.content).unwrap(), run.blob(new.links[0]).unwrap().content);
@@ -105,7 +107,7 @@ fn mutant(run: &Run, random: &mut fastrand::Rng) -> Option<Manifest> {
     let at = bytes.windows(old.0.len()).position(|hash| hash == old.0).unwrap();
     bytes[at..][..old.0.len()].copy_from_slice(&new.hash().0);
     manifest.inline.insert(new.hash(), new);
-    Some(Manifest { inline: manifest.inline, ..state_bytes::decode(&bytes).unwrap() })
+    Some(Manifest { inline: manifest.inline, ..stored::manifest::decode(&bytes).unwrap() })
 }
 
 /// Whether every read went well. Each is tried, whatever became of the others.

@@ -1,16 +1,15 @@
 //! The list of a track's chunks. Finding a chunk reads this, and no chunk.
 
-use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Result, state_bytes};
+use tracedb_model::{Error, Result};
 
-use crate::Hash;
 use crate::blob::Blob;
+use crate::{Hash, stored};
 
 /// A manifest holds up to a page of entries itself, and a fork shares the full pages.
 pub(crate) const PAGE_ENTRIES: usize = 64;
 
 /// The steps that a chunk covers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
     pub first_step: u64,
     pub last_step: u64,
@@ -22,13 +21,13 @@ pub struct Span {
 }
 
 /// A chunk, or a page of entries. A fork may take less of a chunk than its blob holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Entry {
     pub span: Span,
     pub blob: Hash,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Index {
     pub pages: Vec<Entry>,
     pub tail: Vec<Entry>,
@@ -59,7 +58,7 @@ impl Index {
                 content: None,
             };
             let links = entries.iter().map(|entry| entry.blob).collect();
-            let blob = keep(Blob { links, content: state_bytes::encode(&spans) });
+            let blob = keep(Blob { links, content: stored::index::encode_spans(&spans) });
             self.pages.push(Entry { span, blob });
         }
         self.tail.push(entry);
@@ -71,7 +70,7 @@ pub(crate) fn total<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> u64 {
 }
 
 pub(crate) fn decode_page(blob: Blob) -> Result<Vec<Entry>> {
-    let spans: Vec<Span> = state_bytes::decode(&blob.content)?;
+    let spans = stored::index::decode_spans(&blob.content)?;
     if spans.len() != PAGE_ENTRIES || blob.links.len() != PAGE_ENTRIES {
         return Err(Error::damaged("a page of the chunk index is not full"));
     }

@@ -3,8 +3,9 @@
 //! A run is one row, whose manifest links to blobs that are addressed by their hash and link to
 //! others. So sharing, checking, copying and collecting are all walks of one graph.
 //!
-//! Reading order: `database` (the file), `blob`, `manifest` and `index` (the graph), `codec` (what
-//! is in a blob), `digest`, then `write` and `read`, and last `upkeep`. `docs/format.md` has the bytes.
+//! Reading order: `database` (the file), `blob`, `manifest` and `index` (the graph), `stored`
+//! and `codec` (what is in a blob), `page_tree` and `digest` (hashes), then `write` and `read`, and
+//! last `upkeep`. `docs/format.md` has the bytes.
 
 mod blob;
 mod cache;
@@ -17,6 +18,7 @@ mod fuzz;
 mod index;
 mod info;
 mod manifest;
+mod page_tree;
 mod read;
 mod rows;
 mod stored;
@@ -30,6 +32,7 @@ pub use database::Store;
 pub use digest::DigestParts;
 pub use index::Span;
 pub use info::{FileInfo, ForkPoint, RunInfo, RunStatus};
+pub use page_tree::StateHasher;
 pub use read::{Chunk, Events, Run, StoredSnapshot};
 pub use tracedb_migrations::FORMAT;
 pub use upkeep::{CheckReport, Collected, Contents, Copied};
@@ -39,5 +42,7 @@ pub use write::{NewRun, RunWriter};
 pub const SIGNALS_MAX: usize = 1_000_000;
 /// The most kinds of event that a run may have.
 pub const EVENT_KINDS_MAX: usize = 1_000;
+/// The most bytes that the pages of a snapshot may have.
+pub const STATE_BYTES_MAX: usize = 1 << 30;
 /// The last step that a run may have: SQL's largest integer.
 pub const STEP_MAX: u64 = i64::MAX as u64 - 1;

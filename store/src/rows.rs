@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Row, params};
-use tracedb_model::{Error, Result, near_names, state_bytes};
+use tracedb_model::{Error, Result, near_names};
 
 use crate::blob::{self, Blob};
 use crate::cache::Cache;
 use crate::database::Trouble;
 use crate::manifest::Manifest;
-use crate::{Hash, RunInfo, Store};
+use crate::{Hash, RunInfo, Store, stored};
 
 /// A blob as the table holds it.
 pub(crate) struct PackedBlob {
@@ -68,10 +68,10 @@ fn checksum(name: &[u8], summary: &[u8], manifest_hash: &[u8]) -> Hash {
 
 impl PackedRun {
     pub fn new(info: &RunInfo, manifest: &Manifest) -> Self {
-        let manifest = blob::pack(&state_bytes::encode(manifest));
+        let manifest = blob::pack(&stored::manifest::encode(manifest));
         Self {
             name: info.name.clone(),
-            summary: serde_json::to_string(info).expect("a summary has a JSON form"),
+            summary: stored::summary::encode(info),
             manifest_hash: blake3::hash(&manifest).into(),
             manifest,
         }
@@ -149,14 +149,16 @@ fn damaged_run(name: &str, cause: &str) -> Error {
 
 /// Reads the columns name, summary, manifest_hash and checksum.
 fn read_summary(row: &Row) -> Result<RunInfo, Trouble> {
-    let (name, summary) = (bytes(row, 0)?, bytes(row, 1)?);
+    let name = bytes(row, 0)?;
+    let summary = bytes(row, 1)?;
     let is_whole = checksum(name, summary, bytes(row, 2)?).0 == bytes(row, 3)?;
-    let info = serde_json::from_slice(summary)
-        .ok()
-        .filter(|info: &RunInfo| is_whole && info.name.as_bytes() == name);
-    Ok(info.ok_or_else(|| {
-        damaged_run(&String::from_utf8_lossy(name), "its row does not match its checksum")
-    })?)
+    match stored::summary::decode(summary) {
+        Some(info) if is_whole && info.name.as_bytes() == name => Ok(info),
+        _ => {
+            let name = String::from_utf8_lossy(name);
+            Err(damaged_run(&name, "its row does not match its checksum").into())
+        }
+    }
 }
 
 pub(crate) fn select_run(
@@ -184,7 +186,7 @@ pub(crate) fn select_run(
     }
     let decode = || {
         let manifest = blob::unpack(manifest)?;
-        Ok((state_bytes::decode(&manifest)?, manifest.len()))
+        Ok((stored::manifest::decode(&manifest)?, manifest.len()))
     };
     Ok(Some((row.get(5)?, info, cache.get(hash, decode)?)))
 }

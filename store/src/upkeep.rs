@@ -6,7 +6,6 @@ use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 use tracedb_model::{Error, ErrorKind, Result, Symbols};
 
 use crate::blob::{self, Blob};
@@ -14,7 +13,7 @@ use crate::cache::Cache;
 use crate::database::Trouble;
 use crate::manifest::Manifest;
 use crate::rows::{self, PackedBlob, PackedRun};
-use crate::{Hash, Run, RunInfo, RunStatus, Store};
+use crate::{FileInfo, Hash, Run, RunInfo, RunStatus, Store, stored};
 
 /// What [`Store::check`] found.
 #[derive(Debug, Default, Serialize)]
@@ -44,7 +43,7 @@ pub struct Collected {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contents {
     Whole,
-    /// Leaves out the program, the other files and the snapshots, and keeps their hashes.
+    /// Leaves out the program, the files that it read or wrote and the snapshots, and keeps their hashes.
     Withheld,
 }
 
@@ -66,7 +65,8 @@ fn walk<E: From<Error>>(
     seen: &mut FxHashSet<Hash>,
     mut visit: impl FnMut(Hash) -> Result<Vec<Hash>, E>,
 ) -> Result<(), E> {
-    let (mut waiting, mut seen_inline) = (manifest.links(withheld), FxHashSet::default());
+    let mut waiting = manifest.links(withheld);
+    let mut seen_inline = FxHashSet::default();
     waiting.reverse();
     while let Some(hash) = waiting.pop() {
         match manifest.inline.get(&hash) {
@@ -88,15 +88,21 @@ impl Run {
         let links = |hash| self.blob(hash).map(|blob| blob.links);
         walk(self.manifest(), self.info().withheld, sound, links)?;
         let damaged = |cause: &str| Err(self.blame(Error::damaged(cause)));
-        let (info, files) = (self.info(), self.files());
+        let info = self.info();
+        let files = self.files();
         if self.recompute_digest()?.map(|parts| parts.digest()) != info.digest
             || info.digest.is_some() != (info.status == RunStatus::Complete)
         {
             return damaged("its contents do not give its digest");
         }
         for (key, bytes) in self.recipe()?.files {
-            if hex::encode(Sha256::digest(bytes)) != files[key.as_str()].sha256 {
+            if FileInfo::of(&bytes).sha256 != files[key.as_str()].sha256 {
                 return damaged(&format!("its {key} does not match its SHA-256"));
+            }
+        }
+        if !info.withheld {
+            for path in self.written_files().unwrap_or_default().into_keys() {
+                self.written_file(path)?;
             }
         }
         self.symbols().map(drop)
@@ -154,7 +160,8 @@ impl Store {
     pub fn collect_garbage(&self) -> Result<Collected> {
         let collected = self.transact(|connection| {
             let needed = needed_blobs(connection, self.cache())?;
-            let (mut collected, mut unneeded) = (Collected::default(), Vec::new());
+            let mut collected = Collected::default();
+            let mut unneeded = Vec::new();
             let mut select =
                 connection.prepare("SELECT id, hash, length(links) + length(data) FROM blobs")?;
             let mut blobs = select.query([])?;
@@ -182,7 +189,7 @@ impl Store {
             withheld: run.info().withheld || contents == Contents::Withheld,
             ..run.info().clone()
         };
-        self.transact(|connection| {
+        self.transact_run(|connection| {
             match rows::select_run(connection, self.cache(), run.name())? {
                 Some((_, ours, _)) if ours.digest.is_some() && ours.digest == info.digest => {
                     return Ok(Copied::AlreadyThere);
@@ -212,18 +219,16 @@ impl Store {
     /// Gives a complete run these symbols, in place of those it had. Its digest stays.
     pub fn set_symbols(&self, run: &Run, symbols: &Symbols) -> Result<()> {
         run.require_complete()?;
-        let blob = Blob::leaf(crate::stored::symbols::encode(symbols));
+        let blob = Blob::leaf(stored::symbols::encode(symbols));
         let manifest = Manifest { symbols: Some(blob.hash()), ..run.manifest().clone() };
-        self.transact(|connection| {
+        self.transact_run(|connection| {
             let packed = PackedBlob { links: Vec::new(), data: blob::pack(&blob.content) };
             rows::insert_blob(connection, blob.hash(), &packed)?;
-            match PackedRun::new(run.info(), &manifest).update(connection, run.id())? {
-                true => Ok(()),
-                false => {
-                    Err(Error::not_found(format!("run `{}` was removed meanwhile", run.name()))
-                        .into())
-                }
+            if !PackedRun::new(run.info(), &manifest).update(connection, run.id())? {
+                let cause = format!("run `{}` was removed meanwhile", run.name());
+                return Err(Error::not_found(cause).into());
             }
+            Ok(())
         })
     }
 }

@@ -1,15 +1,15 @@
 //! Any build of the ICFP Programming Contest 2026's `littleman.wasm`, run under wasmtime.
 //!
 //! The engine is a Go program built for a browser. Reading order: `compiled` (the module and its
-//! cache), `js` and `go` (the little of a browser that it needs), `session` (its API), `moment`
+//! cache), `js` and `go` (the little of a browser that it needs), `instance` (its API), `moment`
 //! (its snapshots), `official` (the engine as a machine).
 
 mod compiled;
 mod go;
+mod instance;
 mod js;
 mod moment;
 mod official;
-mod session;
 
 use std::sync::Arc;
 
@@ -18,8 +18,8 @@ use sha2::{Digest, Sha256};
 use tracedb_littleman::Settings;
 use tracedb_model::{Machine, Recipe, Result};
 
+pub use instance::{Metadata, metadata};
 pub use official::open;
-pub use session::{Metadata, metadata};
 
 /// The name of this machine in a recipe.
 pub const MACHINE: &str = "littleman-wasm";

@@ -144,7 +144,9 @@ pub(crate) struct Moment {
     pub state: State,
 }
 
+/// A snapshot holds the hash of these fields in their order, so `saved.shape` pins them.
 #[derive(Debug, Default, serde::Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub(crate) struct State {
     pub tick: u64,
     men: Vec<ManView>,

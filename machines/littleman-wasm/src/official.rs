@@ -9,8 +9,8 @@ use tracedb_model::{
     Snapshot, Step, Stop, Symbols, Trace, Value, Watch, kinds,
 };
 
+use crate::instance::{Instance, no_engine};
 use crate::moment::{Moment, Reply, State};
-use crate::session::{Session, no_engine};
 use crate::{ENGINE_FILE, Hosting};
 
 const VERSION: u32 = 1;
@@ -24,11 +24,11 @@ pub fn open(recipe: &Recipe) -> Result<Box<dyn Engine>> {
         return Err(Error::invalid("a batch is 1 tick or more"));
     }
     let grid = Grid::read(recipe.file(Recipe::PROGRAM)?)?;
-    let mut session = Session::start(recipe.file(ENGINE_FILE)?, hosting)?;
+    let mut instance = Instance::start(recipe.file(ENGINE_FILE)?, hosting)?;
     // The input comes later, and tick 0 does not depend on it.
-    let (moment, session) = match session.load(&grid, "", &Settings::default()) {
-        Ok(Reply { message: Some(_), .. }) => (Moment::unloaded(grid), Some(session)),
-        Ok(reply) => (Moment::first(grid, reply).map_err(no_engine)?, Some(session)),
+    let (moment, instance) = match instance.load(&grid, "", &Settings::default()) {
+        Ok(Reply { message: Some(_), .. }) => (Moment::unloaded(grid), Some(instance)),
+        Ok(reply) => (Moment::first(grid, reply).map_err(no_engine)?, Some(instance)),
         Err(_) => (Moment::unloaded(grid), None),
     };
     let settings: Settings = recipe.settings()?;
@@ -37,7 +37,7 @@ pub fn open(recipe: &Recipe) -> Result<Box<dyn Engine>> {
         expected: integers(settings.expected.as_deref().unwrap_or_default()),
         settings,
         hosting,
-        session,
+        instance,
         moment,
         tape: Tape::default(),
         loaded_input: None,
@@ -60,6 +60,7 @@ struct Sample {
     outputs: usize,
 }
 
+/// Stored runs restore from these fields in their order. `saved.shape` pins them.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     tick: u64,
@@ -76,10 +77,10 @@ struct Official {
     hosting: Hosting,
     expected: Vec<i64>,
     /// `None` once the engine has died.
-    session: Option<Session>,
+    instance: Option<Instance>,
     moment: Moment,
     tape: Tape,
-    /// The input that the session has.
+    /// The input that the instance has.
     loaded_input: Option<String>,
     inputs: Vec<i64>,
     /// A load error, or the engine's own failure.
@@ -96,19 +97,20 @@ impl Official {
     }
 
     /// Calls the engine, and starts it first if it has died.
-    fn ask(&mut self, call: impl FnOnce(&mut Session, &Self) -> Result<Reply>) -> Result<Reply> {
-        let mut session = match self.session.take() {
-            Some(session) => session,
-            None => Session::start(self.recipe.file(ENGINE_FILE)?, self.hosting)?,
+    fn ask(&mut self, call: impl FnOnce(&mut Instance, &Self) -> Result<Reply>) -> Result<Reply> {
+        let mut instance = match self.instance.take() {
+            Some(instance) => instance,
+            None => Instance::start(self.recipe.file(ENGINE_FILE)?, self.hosting)?,
         };
-        let reply = call(&mut session, self).inspect_err(|_| self.loaded_input = None)?;
-        self.session = Some(session);
+        let reply = call(&mut instance, self).inspect_err(|_| self.loaded_input = None)?;
+        self.instance = Some(instance);
         Ok(reply)
     }
 
     /// Goes back to tick 0 with `input`. Returns the load error, if there is one.
     fn reload(&mut self, input: &str) -> Result<Option<Verdict>> {
-        let reply = self.ask(|session, it| session.load(it.moment.grid(), input, &it.settings))?;
+        let reply =
+            self.ask(|instance, it| instance.load(it.moment.grid(), input, &it.settings))?;
         if let Some(message) = reply.message {
             let pos = reply.pos.map(|pos| self.moment.place(pos));
             return Ok(Some(Verdict { pos, ..Verdict::new(Status::LoadError, message) }));
@@ -122,7 +124,7 @@ impl Official {
     /// Runs to `tick` at most, and returns the state before.
     fn step_to(&mut self, tick: u64, stops_on_frame: bool) -> Result<State> {
         let now = self.tick();
-        let reply = self.ask(|session, _| session.step(tick - now, stops_on_frame))?;
+        let reply = self.ask(|instance, _| instance.step(tick - now, stops_on_frame))?;
         if reply.message.is_none() && !(now + 1..=tick).contains(&reply.step) {
             return Err(Error::invalid(format!("it went from tick {now} to {}", reply.step)));
         }
@@ -323,7 +325,7 @@ impl Machine for Official {
             self.replay(saved.earlier_input.as_deref().unwrap_or(tape.text()), saved.tick)?;
         } else if self.tick() > 0 {
             let reply =
-                self.ask(|session, it| session.load(it.moment.grid(), "", &Settings::default()))?;
+                self.ask(|instance, it| instance.load(it.moment.grid(), "", &Settings::default()))?;
             self.moment.update(reply)?;
             self.loaded_input = None;
         }
@@ -367,5 +369,15 @@ impl Machine for Official {
 
     fn scene(&self) -> serde_json::Value {
         shared::scene(&self.moment)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shape_of_what_is_saved_is_pinned() {
+        tracedb_fuzzing::assert_shape::<(Saved, crate::moment::State)>(include_str!("saved.shape"));
     }
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Page, Result, Snapshot, paginate, state_bytes};
+use tracedb_model::{Address, Error, Page, Pages, Result, Snapshot, paginate, state_bytes};
 
 use crate::cpu::Cpu;
 use crate::files::Undo;
@@ -17,6 +17,8 @@ use crate::story::header;
 /// A step count that leaves room to count on.
 const STEP_MAX: u64 = 1 << 62;
 
+/// Stored runs restore from these fields in their order, and from those of [`Undo`], and their
+/// hashes cover them. `core.shape` pins them all.
 #[derive(Serialize, Deserialize)]
 struct Core<S> {
     step: u64,
@@ -31,13 +33,14 @@ fn malformed() -> Error {
 }
 
 /// A snapshot's core, the pages before its files, and the files.
-type Parts<'a> = (Core<State>, &'a [Page], BTreeMap<String, Page>);
+type Parts = (Core<State>, Vec<Page>, BTreeMap<String, Page>);
 
-fn take_apart(snapshot: &Snapshot) -> Result<Parts<'_>> {
+fn take_apart(snapshot: &Snapshot) -> Result<Parts> {
     let mut core: Core<State> = state_bytes::decode(&snapshot.core)?;
     let first_file = snapshot.pages.len().checked_sub(core.file_names.len());
-    let (others, files) = snapshot.pages.split_at(first_file.ok_or_else(malformed)?);
-    let files = core.file_names.drain(..).zip(files.iter().cloned()).collect();
+    let mut others = snapshot.pages.to_vec();
+    let files = others.split_off(first_file.ok_or_else(malformed)?);
+    let files = core.file_names.drain(..).zip(files).collect();
     Ok((core, others, files))
 }
 
@@ -61,7 +64,7 @@ impl Cpu {
         let mut memory = self.dynamic_memory().to_vec();
         self.toggle_identity(&mut memory);
         *previous = paginate(&memory, previous);
-        let mut pages = previous.clone();
+        let mut pages: Pages = previous.iter().cloned().collect();
         pages.push(state_bytes::encode(&files.undo).into());
         pages.extend(files.contents.values().cloned());
         Snapshot { core, pages, written: self.take_changed_ranges() }
@@ -75,9 +78,9 @@ impl Cpu {
         }
     }
 
-    fn take_changed_ranges(&mut self) -> Vec<Range<u64>> {
+    fn take_changed_ranges(&mut self) -> Vec<Range<Address>> {
         let mut ranges = Vec::new();
-        let mut start = 0;
+        let mut start = Address::ZERO;
         for run in self.changed.chunk_by(bool::eq) {
             let end = start + run.len() as u64;
             if run[0] {
@@ -99,7 +102,8 @@ impl Cpu {
             return Err(malformed());
         }
         self.toggle_identity(&mut memory);
-        (core.state.files.contents, core.state.files.undo) = (contents, undo);
+        core.state.files.contents = contents;
+        core.state.files.undo = undo;
         self.observer = Observer::default();
         self.changed.fill(false);
         self.put_back(Moment {
@@ -128,7 +132,9 @@ impl Cpu {
         self.memory[..moment.memory.len()].copy_from_slice(&moment.memory);
         self.copy_globals();
         self.set_calls(moment.calls);
-        (self.step, self.pc, self.state) = (moment.step, moment.pc, moment.state);
+        self.step = moment.step;
+        self.pc = moment.pc;
+        self.state = moment.state;
     }
 }
 
@@ -140,4 +146,14 @@ pub struct Moment {
     memory: Vec<u8>,
     calls: Calls,
     state: State,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shape_of_the_core_is_pinned() {
+        tracedb_fuzzing::assert_shape::<(Core<State>, VecDeque<Undo>)>(include_str!("core.shape"));
+    }
 }

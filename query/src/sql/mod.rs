@@ -8,16 +8,17 @@ mod output;
 mod tables;
 mod vtab;
 
+use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use clru::CLruCache;
 use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::types::{ToSqlOutput, Value as SqlValue, ValueRef};
-use rustc_hash::FxHashMap;
 use tracedb_model::{Error, Position, Result, Value};
 use tracedb_store::{Run, Store};
 
@@ -28,7 +29,8 @@ use crate::Query;
 const TEXT_BYTES_MAX: i32 = 1 << 27;
 /// How many of SQLite's instructions pass between two looks at the clock.
 const CHECK_EVERY_INSTRUCTIONS: i32 = 10_000;
-const OPEN_RUNS_MAX: usize = 64;
+/// Past this many, the run that was used least recently is closed.
+const OPEN_RUNS_MAX: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 /// Is given each row, and says whether to go on.
 pub type VisitRow<'a> = &'a mut dyn FnMut(&[Value]) -> Result<bool>;
@@ -44,16 +46,16 @@ pub struct Limits {
 /// A read-only SQL connection to a store.
 pub struct Sql {
     connection: Connection,
-    session: Arc<Session>,
+    shared: Arc<Shared>,
 }
 
 /// What the tables and functions of one connection share.
-struct Session {
+struct Shared {
     store: Store,
     query: Query,
     limits: Limits,
     started: Mutex<Instant>,
-    runs: Mutex<FxHashMap<String, Run>>,
+    runs: Mutex<CLruCache<String, Run>>,
     /// SQLite passes on only an error's text, so the error itself waits here.
     failure: Mutex<Option<Error>>,
     hint: Mutex<Option<String>>,
@@ -63,17 +65,16 @@ fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().expect("no panic holds it")
 }
 
-impl Session {
+impl Shared {
     fn find_run(&self, name: &str) -> Result<Option<Run>> {
         let mut runs = lock(&self.runs);
         if let Some(run) = runs.get(name) {
             return Ok(Some(run.clone()));
         }
-        if runs.len() >= OPEN_RUNS_MAX {
-            runs.clear();
-        }
         let run = self.store.find_run(name)?;
-        runs.extend(run.clone().map(|run| (name.to_owned(), run)));
+        if let Some(run) = &run {
+            runs.put(name.to_owned(), run.clone());
+        }
         Ok(run)
     }
 
@@ -124,17 +125,17 @@ impl Session {
 
 impl Sql {
     pub fn new(store: &Store, query: &Query, limits: Limits) -> Result<Self> {
-        let session = Arc::new(Session {
+        let shared = Arc::new(Shared {
             store: store.clone(),
             query: query.clone(),
             limits,
             started: Mutex::new(Instant::now()),
-            runs: Mutex::default(),
+            runs: Mutex::new(CLruCache::new(OPEN_RUNS_MAX)),
             failure: Mutex::default(),
             hint: Mutex::default(),
         });
-        let connection = connect(&session).map_err(|cause| Error::io("SQLite", cause))?;
-        Ok(Self { connection, session })
+        let connection = connect(&shared).map_err(|cause| Error::io("SQLite", cause))?;
+        Ok(Self { connection, shared })
     }
 
     /// The names of a query's columns.
@@ -144,9 +145,9 @@ impl Sql {
 
     /// Visits each row until `visit` returns false. NULL is [`Value::Unknown`].
     pub fn for_each_row(&self, query: &str, visit: VisitRow) -> Result<()> {
-        *lock(&self.session.started) = Instant::now();
-        *lock(&self.session.hint) = None;
-        lock(&self.session.runs).clear();
+        *lock(&self.shared.started) = Instant::now();
+        *lock(&self.shared.hint) = None;
+        lock(&self.shared.runs).clear();
         let mut statement = self.prepare(query)?;
         let mut values = vec![Value::Unknown; statement.column_count()];
         let mut rows = statement.query([]).map_err(|error| self.explain(error))?;
@@ -163,7 +164,7 @@ impl Sql {
 
     /// Why the last query found no row in any table: it named a run or a signal that is not there.
     pub fn hint(&self) -> Option<String> {
-        lock(&self.session.hint).clone().filter(|hint| !hint.is_empty())
+        lock(&self.shared.hint).clone().filter(|hint| !hint.is_empty())
     }
 
     fn prepare(&self, query: &str) -> Result<rusqlite::Statement<'_>> {
@@ -177,7 +178,7 @@ impl Sql {
 
     fn explain(&self, error: rusqlite::Error) -> Error {
         if let Some(failure) =
-            lock(&self.session.failure).take().or(self.session.check_limits().err())
+            lock(&self.shared.failure).take().or(self.shared.check_limits().err())
         {
             return failure;
         }
@@ -205,24 +206,24 @@ fn read_only() -> Error {
     Error::invalid("SQL here is read-only: give one SELECT")
 }
 
-fn connect(session: &Arc<Session>) -> rusqlite::Result<Connection> {
+fn connect(shared: &Arc<Shared>) -> rusqlite::Result<Connection> {
     let mut connection = Connection::open_in_memory()?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, TEXT_BYTES_MAX)?;
     for table in &tables::TABLES {
-        vtab::register(&connection, table, session)?;
+        vtab::register(&connection, table, shared)?;
     }
-    let shared = Arc::clone(session);
+    let ours = Arc::clone(shared);
     connection.create_scalar_function(
         "value_at",
         3,
         FunctionFlags::SQLITE_DETERMINISTIC,
         move |call| {
-            let value = shared.value_at([0, 1, 2].map(|index| call.get_raw(index)));
-            value.map(|value| ToSqlOutput::Owned(to_sql(value))).map_err(|error| shared.fail(error))
+            let value = ours.value_at([0, 1, 2].map(|index| call.get_raw(index)));
+            value.map(|value| ToSqlOutput::Owned(to_sql(value))).map_err(|error| ours.fail(error))
         },
     )?;
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(shared);
     connection
         .progress_handler(CHECK_EVERY_INSTRUCTIONS, Some(move || shared.check_limits().is_err()))?;
     connection.authorizer(Some(|context: AuthContext| match context.action {

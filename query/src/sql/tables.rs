@@ -7,7 +7,7 @@ use std::sync::mpsc::sync_channel;
 use tracedb_model::{Error, Result, SignalId, Step, Turn, Value};
 use tracedb_store::{Run, RunInfo};
 
-use super::Session;
+use super::Shared;
 use super::vtab::Role::{Alias, Argument, Name, Number, Plain};
 use super::vtab::{Cell, Conditions, Rows, Table};
 use crate::diff::{Difference, Options, Rules, for_each_difference};
@@ -65,28 +65,28 @@ fn flatten<T: 'static>(
 
 /// The rows of the run that the conditions name, or of every run.
 fn each_run(
-    session: &Arc<Session>,
+    shared: &Arc<Shared>,
     conditions: &Conditions,
-    rows: impl Fn(&Session, Run, Arc<str>) -> Result<Rows> + 'static,
+    rows: impl Fn(&Shared, Run, Arc<str>) -> Result<Rows> + 'static,
 ) -> Result<Rows> {
     let names = match conditions.name("run") {
         Some(name) => vec![name.to_owned()],
-        None => session.store.run_names()?,
+        None => shared.store.run_names()?,
     };
-    let session = Arc::clone(session);
-    Ok(flatten(names.into_iter(), move |name| match session.find_run(&name)? {
-        Some(run) => session.check_limits().and_then(|()| rows(&session, run, name.into())),
+    let shared = Arc::clone(shared);
+    Ok(flatten(names.into_iter(), move |name| match shared.find_run(&name)? {
+        Some(run) => shared.check_limits().and_then(|()| rows(&shared, run, name.into())),
         None => {
-            session.hint(|| session.store.run(&name).err());
+            shared.hint(|| shared.store.run(&name).err());
             Ok(Box::new(std::iter::empty()))
         }
     }))
 }
 
-fn runs(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+fn runs(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
     let runs = match conditions.name("name") {
-        Some(name) => session.find_run(name)?.map(|run| run.info().clone()).into_iter().collect(),
-        None => session.store.runs()?,
+        Some(name) => shared.find_run(name)?.map(|run| run.info().clone()).into_iter().collect(),
+        None => shared.store.runs()?,
     };
     let row = |run: RunInfo| {
         Ok(vec![
@@ -106,8 +106,8 @@ fn runs(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     Ok(Box::new(runs.into_iter().map(row)))
 }
 
-fn signals(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
-    each_run(session, conditions, |_, run, name| {
+fn signals(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
+    each_run(shared, conditions, |_, run, name| {
         Ok(Box::new(signal_summaries(&run)?.into_iter().map(move |signal| {
             Ok(vec![
                 Cell::Name(name.clone()),
@@ -123,16 +123,16 @@ fn signals(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     })
 }
 
-fn changes(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+fn changes(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
     let wanted = conditions.name("signal").map(str::to_owned);
     let steps = conditions.range("step");
-    each_run(session, conditions, move |session, run, name| {
+    each_run(shared, conditions, move |shared, run, name| {
         let only = match &wanted {
             Some(signal) => match run.catalog()?.find(signal) {
                 None => {
                     let detail = "`changes` has the stored signals by their own names; \
                                   history(run, signal) takes any signal or symbol.";
-                    session.hint(|| Some(unknown_signal(&run, signal, detail)));
+                    shared.hint(|| Some(unknown_signal(&run, signal, detail)));
                     return Ok(Box::new(std::iter::empty()));
                 }
                 id => id,
@@ -180,11 +180,11 @@ fn chunk_changes(
     })))
 }
 
-fn events(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+fn events(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
     let wanted = conditions.name("kind").map(str::to_owned);
     let steps = conditions.range("step");
     let turns = conditions.range("turn");
-    each_run(session, conditions, move |_, run, name| {
+    each_run(shared, conditions, move |_, run, name| {
         let kinds = run
             .event_counts()
             .into_keys()
@@ -216,10 +216,10 @@ fn events(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     })
 }
 
-fn turns(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+fn turns(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
     let steps = conditions.range("step");
     let turns = conditions.range("turn");
-    each_run(session, conditions, move |_, run, name| {
+    each_run(shared, conditions, move |_, run, name| {
         let last_step = *steps.end();
         let last_turn = *turns.end();
         let turns =
@@ -242,14 +242,14 @@ fn turns(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     })
 }
 
-fn writes(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+fn writes(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
     let steps = conditions.range("step");
-    each_run(session, conditions, move |session, run, name| {
+    each_run(shared, conditions, move |shared, run, name| {
         if run.info().depth < tracedb_model::Depth::Full {
             let cause = format!(
                 "`{name}` stored no writes: record it with --depth full, or use `tracedb deepen`"
             );
-            session.hint(|| Some(Error::not_found(cause)));
+            shared.hint(|| Some(Error::not_found(cause)));
         }
         let mut last = (0, 0_u64);
         Ok(flatten(run.writes(Step(*steps.start())..=Step(*steps.end()))?, move |writes| {
@@ -270,21 +270,21 @@ fn writes(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
 
 /// Turns work that pushes rows into rows that SQLite pulls. The work ends when they are dropped.
 fn stream(
-    session: &Arc<Session>,
+    shared: &Arc<Shared>,
     work: impl FnOnce(&mut dyn FnMut(Vec<Cell>) -> ControlFlow<()>) -> Result<()> + Send + 'static,
 ) -> Rows {
     let (sender, rows) = sync_channel(STREAM_ROWS);
     let worker = std::thread::spawn(move || {
         work(&mut |row| sender.send(row).map_or(ControlFlow::Break(()), ControlFlow::Continue))
     });
-    let session = Arc::clone(session);
+    let shared = Arc::clone(shared);
     let mut worker = Some(worker);
     Box::new(std::iter::from_fn(move || {
         loop {
             match rows.recv_timeout(std::time::Duration::from_millis(100)) {
                 Ok(row) => return Some(Ok(row)),
                 Err(std::sync::mpsc::RecvTimeoutError::Timeout) => {
-                    if let Err(error) = session.check_limits() {
+                    if let Err(error) = shared.check_limits() {
                         return Some(Err(error));
                     }
                 }
@@ -307,13 +307,13 @@ fn arguments<const N: usize>(
     }
 }
 
-fn history(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+fn history(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
     let [name, signal] = arguments(conditions, ["run", "signal"], "history('run', 'signal')")?;
-    let run = session.run(&name)?;
-    let query = session.query.clone();
+    let run = shared.run(&name)?;
+    let query = shared.query.clone();
     let steps = conditions.range("step");
     Subject::find(&run, &signal)?;
-    Ok(stream(session, move |send| {
+    Ok(stream(shared, move |send| {
         let mut turn_ends = run.turn_ends();
         query.history(
             &run,
@@ -333,18 +333,18 @@ fn history(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
     }))
 }
 
-fn diff(session: &Arc<Session>, conditions: &Conditions) -> Result<Rows> {
+fn diff(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
     let [left_name, right_name] =
         arguments(conditions, ["left_run", "right_run"], "diff('left', 'right')")?;
-    let left = session.run(&left_name)?;
-    let right = session.run(&right_name)?;
+    let left = shared.run(&left_name)?;
+    let right = shared.run(&right_name)?;
     let rules = conditions.name("rules").map(str::to_owned);
     let options = Options {
         rules: Rules::from_toml(rules.as_deref().unwrap_or_default().as_bytes())?,
         all: true,
         ..Options::default()
     };
-    Ok(stream(session, move |send| {
+    Ok(stream(shared, move |send| {
         for_each_difference(&left, &right, &options, |found| {
             let Difference { left_step, right_step, turn, what, left, right, .. } = found;
             let found = [

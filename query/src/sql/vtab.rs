@@ -13,7 +13,7 @@ use rusqlite::vtab::{
 };
 use tracedb_model::{Result, Value};
 
-use super::{Session, to_sql};
+use super::{Shared, to_sql};
 
 /// What a scan can do with a condition on a column.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub struct Table {
     pub name: &'static str,
     pub columns: &'static [(&'static str, Role)],
     /// May give more rows than the conditions allow: SQLite tests each again.
-    pub scan: fn(&Arc<Session>, &Conditions) -> Result<Rows>,
+    pub scan: fn(&Arc<Shared>, &Conditions) -> Result<Rows>,
 }
 
 impl Table {
@@ -91,22 +91,22 @@ const BELOW: char = '<';
 pub fn register(
     connection: &Connection,
     table: &'static Table,
-    session: &Arc<Session>,
+    shared: &Arc<Shared>,
 ) -> rusqlite::Result<()> {
     const MODULE: Module<VirtualTable> = Module::eponymous_only_module();
-    connection.create_module(table.name, &MODULE, Some((table, Arc::clone(session))))
+    connection.create_module(table.name, &MODULE, Some((table, Arc::clone(shared))))
 }
 
 #[repr(C)]
 struct VirtualTable {
     base: sqlite3_vtab,
     table: &'static Table,
-    session: Arc<Session>,
+    shared: Arc<Shared>,
 }
 
 // SAFETY: the struct is `repr(C)`, and starts with SQLite's base.
 unsafe impl<'vtab> VTab<'vtab> for VirtualTable {
-    type Aux = (&'static Table, Arc<Session>);
+    type Aux = (&'static Table, Arc<Shared>);
     type Cursor = Cursor;
 
     fn connect(
@@ -117,7 +117,7 @@ unsafe impl<'vtab> VTab<'vtab> for VirtualTable {
         _table: &[u8],
         _arguments: &[&[u8]],
     ) -> rusqlite::Result<(Cow<'static, CStr>, Self)> {
-        let (table, session) = aux.expect("registered with its table").clone();
+        let (table, shared) = aux.expect("registered with its table").clone();
         let declare = |(name, role): &(&str, Role)| match role {
             Role::Plain => format!("\"{name}\""),
             Role::Name => format!("\"{name}\" TEXT"),
@@ -126,7 +126,7 @@ unsafe impl<'vtab> VTab<'vtab> for VirtualTable {
         };
         let columns: Vec<String> = table.columns.iter().map(declare).collect();
         let schema = CString::new(format!("CREATE TABLE x({})", columns.join(", ")))?;
-        Ok((schema.into(), Self { base: sqlite3_vtab::default(), table, session }))
+        Ok((schema.into(), Self { base: sqlite3_vtab::default(), table, shared }))
     }
 
     fn best_index(&self, info: &mut IndexInfo) -> rusqlite::Result<bool> {
@@ -187,7 +187,7 @@ unsafe impl<'vtab> VTab<'vtab> for VirtualTable {
         Ok(Cursor {
             base: sqlite3_vtab_cursor::default(),
             table: self.table,
-            session: Arc::clone(&self.session),
+            shared: Arc::clone(&self.shared),
             rows: Box::new(std::iter::empty()),
             row: None,
         })
@@ -198,7 +198,7 @@ unsafe impl<'vtab> VTab<'vtab> for VirtualTable {
 struct Cursor {
     base: sqlite3_vtab_cursor,
     table: &'static Table,
-    session: Arc<Session>,
+    shared: Arc<Shared>,
     rows: Rows,
     row: Option<Vec<Cell>>,
 }
@@ -234,20 +234,18 @@ unsafe impl VTabCursor for Cursor {
                 (_, other) => conditions.names.push((name, super::from_sql(other).to_string())),
             }
         }
-        let rows = self
-            .session
-            .check_limits()
-            .and_then(|()| (self.table.scan)(&self.session, &conditions));
-        self.rows = rows.map_err(|error| self.session.fail(error))?;
+        let rows =
+            self.shared.check_limits().and_then(|()| (self.table.scan)(&self.shared, &conditions));
+        self.rows = rows.map_err(|error| self.shared.fail(error))?;
         self.next()?;
         if self.row.is_some() {
-            *super::lock(&self.session.hint) = Some(String::new());
+            *super::lock(&self.shared.hint) = Some(String::new());
         }
         Ok(())
     }
 
     fn next(&mut self) -> rusqlite::Result<()> {
-        self.row = self.rows.next().transpose().map_err(|error| self.session.fail(error))?;
+        self.row = self.rows.next().transpose().map_err(|error| self.shared.fail(error))?;
         Ok(())
     }
 

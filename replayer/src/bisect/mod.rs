@@ -305,12 +305,16 @@ fn intervals(
         let has_like_states = (&left.info().machine, left.info().profile.version)
             == (&right.info().machine, right.info().profile.version);
         for index in 0..left.snapshot_count() {
-            let (step, state) = left.snapshot_mark(index)?;
-            let theirs =
-                right.snapshot_before(step)?.map(|index| right.snapshot_mark(index)).transpose()?;
-            let theirs = theirs.filter(|&(their_step, _)| has_like_states && their_step == step);
-            effort.snapshots += u64::from(theirs.is_some());
-            ends.push((step.0, theirs.is_some_and(|(_, theirs)| theirs != state)));
+            let (step, _) = left.snapshot_mark(index)?;
+            let mut differs = false;
+            if has_like_states
+                && let Some(theirs) = right.snapshot_before(step)?
+                && right.snapshot_mark(theirs)?.0 == step
+            {
+                effort.snapshots += 1;
+                differs = !left.has_same_state(index, right, theirs)?;
+            }
+            ends.push((step.0, differs));
         }
         if let Some((step, _)) = ends.iter().find(|(_, differs)| *differs) {
             notes.push(format!("The first snapshots that differ are those of step {step}."));

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use tracedb_model::testing::{Collected, check_machine, play};
 use tracedb_model::{
     Address, Depth, Error, Explanation, Input, InputSource, Machine, MemoryWrite, Outcome,
-    Playback, Profile, Recipe, Region, Result, Signal, SignalId, SignalType, Snapshot, Step, Stop,
-    Symbols, Trace, Value, Watch, paginate, split_subscript, state_bytes,
+    PagedMemory, Playback, Profile, Recipe, Region, Result, Signal, SignalId, SignalType, Snapshot,
+    Step, Stop, Symbols, Trace, Value, Watch, split_subscript, state_bytes,
 };
 use tracedb_query::Query;
 use tracedb_recorder::{Monitor, Recording};
@@ -41,8 +41,7 @@ pub struct Toy {
     settings: Settings,
     version: u32,
     state: State,
-    memory: [u8; CELLS],
-    written: [bool; CELLS],
+    memory: PagedMemory,
     depth: Depth,
     observed: Vec<(SignalId, String)>,
 }
@@ -54,16 +53,14 @@ pub fn recipe(settings: Settings) -> Recipe {
 }
 
 fn toy(recipe: &Recipe) -> Result<Toy> {
-    let (state, memory, written, observed) = Default::default();
     Ok(Toy {
         recipe: recipe.clone(),
         settings: recipe.settings()?,
         version: 1,
-        state,
-        memory,
-        written,
+        state: State::default(),
+        memory: PagedMemory::new(CELLS),
         depth: Depth::Inputs,
-        observed,
+        observed: Vec::new(),
     })
 }
 
@@ -87,7 +84,6 @@ impl Toy {
         let step = self.state.step;
         let new = value.wrapping_add(u8::from(self.settings.glitch_at == Some(step)));
         let old = std::mem::replace(&mut self.memory[cell], new);
-        self.written[cell] = true;
         if self.depth == Depth::Full {
             trace.writes.push(MemoryWrite {
                 step,
@@ -195,7 +191,6 @@ impl Machine for Toy {
                 let cell = cell(signal).ok_or_else(|| Error::not_found(signal))?;
                 self.memory[cell] =
                     value.as_int().ok_or_else(|| Error::invalid("no number"))? as u8;
-                self.written[cell] = true;
                 self.report(trace);
             }
         }
@@ -203,23 +198,14 @@ impl Machine for Toy {
     }
 
     fn snapshot(&mut self) -> Snapshot {
-        let written = std::mem::take(&mut self.written);
-        let written = (0..CELLS as u64)
-            .filter(|&cell| written[cell as usize])
-            .map(|cell| cell..cell + 1)
-            .collect();
-        Snapshot {
-            core: state_bytes::encode(&self.state),
-            pages: paginate(&self.memory, &[]),
-            written,
-        }
+        self.memory.snapshot(state_bytes::encode(&self.state))
     }
 
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
         self.state = state_bytes::decode(&snapshot.core)?;
-        self.memory.copy_from_slice(&snapshot.pages[0]);
-        (self.written, self.depth, self.observed) = (Default::default(), Depth::Inputs, Vec::new());
-        Ok(())
+        self.depth = Depth::Inputs;
+        self.observed.clear();
+        self.memory.restore(snapshot)
     }
 
     fn value(&self, expression: &str) -> Result<Value> {

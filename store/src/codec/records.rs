@@ -75,7 +75,8 @@ impl Builder {
 
     /// Starts the next chunk in the same memory.
     pub fn clear(&mut self) {
-        (self.count, self.last) = (0, Stamp::default());
+        self.count = 0;
+        self.last = Stamp::default();
         self.links.clear();
         for section in [&mut self.steps, &mut self.numbers, &mut self.fields, &mut self.payloads] {
             section.clear();
@@ -143,7 +144,8 @@ impl Records {
             stamp.step = stamp.step.checked_add(steps.number()?).ok_or_else(malformed)?;
             stamp.turn = stamp.turn.wrapping_add(numbers.number()?);
             let flags = numbers.number()?;
-            (stamp.order, stamp.in_preamble) = (flags >> 2, flags & IN_PREAMBLE != 0);
+            stamp.order = flags >> 2;
+            stamp.in_preamble = flags & IN_PREAMBLE != 0;
             let own_fields = take(&mut fields_used, numbers.number()?, fields.len())?;
             let payload = match flags & IS_LINKED {
                 0 => Ok(take(&mut payloads_used, numbers.number()?, payloads.len())?),

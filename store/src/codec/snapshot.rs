@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use tracedb_model::Result;
+use tracedb_model::{Address, Result};
 
-use super::wire::{Put, Reader, malformed};
+use super::wire::{Put, Reader};
 use crate::Hash;
 use crate::blob::Blob;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SnapshotHead {
     /// How many entries of the input log the machine had been given.
     pub inputs_given: u64,
-    pub written: Vec<Range<u64>>,
+    pub written: Vec<Range<Address>>,
     pub core: Vec<u8>,
-    /// A blob that links to a page for each place.
+    /// The root of a tree that links to a page for each place.
     pub table: Hash,
     /// The places that have another page than the table gives.
     pub newer_pages: Vec<(usize, Hash)>,
@@ -26,8 +26,9 @@ impl SnapshotHead {
         content.number(self.inputs_given);
         content.number(self.written.len() as u64);
         let mut previous = 0;
-        for edge in self.written.iter().flat_map(|range| [range.start, range.end]) {
-            content.number(edge.wrapping_sub(std::mem::replace(&mut previous, edge)));
+        for edge in self.written.iter().flat_map(|range| [range.start.0, range.end.0]) {
+            content.number(edge.wrapping_sub(previous));
+            previous = edge;
         }
         content.string(&self.core);
         self.newer_pages.iter().for_each(|&(place, _)| content.number(place as u64));
@@ -43,7 +44,7 @@ impl SnapshotHead {
         for _ in 0..reader.count()? {
             let start = edge.wrapping_add(reader.number()?);
             edge = start.wrapping_add(reader.number()?);
-            head.written.push(start..edge);
+            head.written.push(Address(start)..Address(edge));
         }
         head.core = reader.string()?.to_vec();
         for &page in &blob.links[1..] {
@@ -51,16 +52,4 @@ impl SnapshotHead {
         }
         Ok(head)
     }
-
-    pub fn pages(&self, mut table: Vec<Hash>) -> Result<Vec<Hash>> {
-        for &(place, page) in &self.newer_pages {
-            *table.get_mut(place).ok_or_else(malformed)? = page;
-        }
-        Ok(table)
-    }
-}
-
-/// The hash of a state, from its core and the hash of each page.
-pub fn state_hash(core: &[u8], pages: &[Hash]) -> Hash {
-    crate::blob::address(pages, core)
 }

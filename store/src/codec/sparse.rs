@@ -1,6 +1,6 @@
 //! The encoding that takes any column: the distances between its steps, then its values.
 
-use tracedb_model::{Result, Tag};
+use tracedb_model::Result;
 
 use super::column::Column;
 use super::wire::{Put, Reader, malformed, unzigzag, zigzag};
@@ -36,10 +36,10 @@ pub fn decode(bytes: &[u8], first_step: u64, count: usize) -> Result<Column> {
     let mut previous = first_step;
     for (index, step) in column.steps.iter_mut().enumerate() {
         let distance = reader.number()?;
-        previous = previous
-            .checked_add(distance)
-            .filter(|_| distance > 0 || index == 0)
-            .ok_or_else(malformed)?;
+        if distance == 0 && index > 0 {
+            return Err(malformed());
+        }
+        previous = previous.checked_add(distance).ok_or_else(malformed)?;
         *step = previous;
     }
     match reader.byte()? {
@@ -52,8 +52,9 @@ pub fn decode(bytes: &[u8], first_step: u64, count: usize) -> Result<Column> {
         }
         ANY_VALUES => {
             for (tag, bits) in column.tags.iter_mut().zip(&mut column.bits) {
-                let value: (Tag, u64) = reader.packed(&mut column.texts)?;
-                (*tag, *bits) = value;
+                let (read_tag, read_bits) = reader.packed(&mut column.texts)?;
+                *tag = read_tag;
+                *bits = read_bits;
             }
         }
         _ => return Err(malformed()),

@@ -44,9 +44,17 @@ impl Chunk {
             return Err(run.blame(malformed()));
         }
         let parts = vec![OnceLock::new(); head.0.parts.len()];
-        let (body, key, places) = Default::default();
         let Entry { span, blob: head_hash } = entry;
-        Ok(Self { run: run.clone(), span, head_hash, head, body, parts, key, places })
+        Ok(Self {
+            run: run.clone(),
+            span,
+            head_hash,
+            head,
+            body: OnceLock::new(),
+            parts,
+            key: OnceLock::new(),
+            places: OnceLock::new(),
+        })
     }
 
     pub fn span(&self) -> Span {

@@ -112,9 +112,12 @@ impl Events {
     /// The events in the chunks that end before `step`, and the next chunk if it starts before it.
     fn chunk_astride(&self, step: u64) -> Result<(u64, Option<Entry>)> {
         let chunk = self.run.first_entry_reaching(&self.track, step)?;
-        let entry = (chunk < self.track.len()).then(|| self.run.entry(&self.track, chunk));
-        let entry = entry.transpose()?.filter(|entry| entry.span.first_step < step);
-        Ok((self.run.items_before(&self.track, chunk)?, entry))
+        let count = self.run.items_before(&self.track, chunk)?;
+        if chunk >= self.track.len() {
+            return Ok((count, None));
+        }
+        let entry = self.run.entry(&self.track, chunk)?;
+        Ok((count, (entry.span.first_step < step).then_some(entry)))
     }
 
     /// How many of the events belong to turns before `turn`.

@@ -13,18 +13,19 @@ use std::sync::{Arc, OnceLock};
 
 use tracedb_model::{
     Error, LoggedInput, MemoryWrite, Position, Recipe, Result, SignalId, Step, Symbols, Turn,
-    Value, Watch, kinds, near_names, state_bytes,
+    Value, Watch, kinds, near_names,
 };
 
 pub use self::chunk::Chunk;
 pub use self::events::Events;
 pub(crate) use self::prefix::Prefix;
+pub(crate) use self::snapshots::LastPages;
 pub use self::snapshots::StoredSnapshot;
 use crate::blob::Blob;
 use crate::codec;
 use crate::index::Index;
 use crate::manifest::Manifest;
-use crate::{Catalog, FileInfo, Hash, RunInfo, RunStatus, Span, Store, rows};
+use crate::{Catalog, FileInfo, Hash, RunInfo, RunStatus, Span, Store, rows, stored};
 
 /// One recording. Clones are cheap, and may be used from any thread.
 #[derive(Clone)]
@@ -47,14 +48,22 @@ impl Store {
 
     pub fn find_run(&self, name: &str) -> Result<Option<Run>> {
         let row = self.with(|connection| rows::select_run(connection, self.cache(), name))?;
-        Ok(row.map(|(id, info, manifest)| {
-            let (catalog, symbols) = Default::default();
-            Run(Arc::new(Opened { store: self.clone(), id, info, manifest, catalog, symbols }))
-        }))
+        Ok(row.map(|(id, info, manifest)| Run::new(self, id, info, manifest)))
     }
 }
 
 impl Run {
+    fn new(store: &Store, id: i64, info: RunInfo, manifest: Arc<Manifest>) -> Self {
+        Self(Arc::new(Opened {
+            store: store.clone(),
+            id,
+            info,
+            manifest,
+            catalog: OnceLock::new(),
+            symbols: OnceLock::new(),
+        }))
+    }
+
     pub fn info(&self) -> &RunInfo {
         &self.0.info
     }
@@ -79,10 +88,8 @@ impl Run {
         tags: BTreeMap<String, String>,
         notes: BTreeMap<String, String>,
     ) -> Self {
-        let (store, id, manifest) = (self.store().clone(), self.id(), self.manifest().clone());
-        let (info, (catalog, symbols)) =
-            (RunInfo { tags, notes, ..self.info().clone() }, Default::default());
-        Self(Arc::new(Opened { store, id, info, manifest: manifest.into(), catalog, symbols }))
+        let info = RunInfo { tags, notes, ..self.info().clone() };
+        Self::new(self.store(), self.id(), info, Arc::clone(&self.0.manifest))
     }
 
     pub(crate) fn id(&self) -> i64 {
@@ -140,7 +147,7 @@ impl Run {
             return Ok(catalog);
         }
         let catalog =
-            self.decoded(self.manifest().catalog, |blob| state_bytes::decode(&blob.content))?;
+            self.decoded(self.manifest().catalog, |blob| stored::catalog::decode(&blob.content))?;
         Ok(self.0.catalog.get_or_init(|| catalog))
     }
 
@@ -148,9 +155,10 @@ impl Run {
         if let Some(symbols) = self.0.symbols.get() {
             return Ok(symbols);
         }
-        let decode =
-            |hash| self.decoded(hash, |blob| crate::stored::symbols::decode(&blob.content));
-        let symbols = self.manifest().symbols.map(decode).transpose()?.unwrap_or_default();
+        let symbols = match self.manifest().symbols {
+            Some(hash) => self.decoded(hash, |blob| stored::symbols::decode(&blob.content))?,
+            None => Arc::default(),
+        };
         Ok(self.0.symbols.get_or_init(|| symbols))
     }
 
@@ -169,12 +177,41 @@ impl Run {
         self.manifest().files.iter().map(|(key, (file, _))| (key.as_str(), file)).collect()
     }
 
+    /// The hash and size of each file that the program had written by its end, also where they are
+    /// withheld. None if the run does not say: it is incomplete, it was recorded in format 1, or
+    /// its source has no files.
+    pub fn written_files(&self) -> Option<BTreeMap<&str, &FileInfo>> {
+        let files = self.manifest().written_files.as_ref()?;
+        Some(files.iter().map(|(path, (file, _))| (path.as_str(), file)).collect())
+    }
+
+    /// The contents of one of [`Run::written_files`].
+    pub fn written_file(&self, path: &str) -> Result<Vec<u8>> {
+        let name = self.name();
+        let files = self.manifest().written_files.as_ref();
+        let Some((file, hash)) = files.and_then(|files| files.get(path)) else {
+            return Err(Error::not_found(format!("`{name}` holds no written file `{path}`")));
+        };
+        if self.info().withheld {
+            return Err(Error::not_found(format!("`{name}` holds only the hash of `{path}`")));
+        }
+        let content = self.blob(*hash)?.content;
+        if FileInfo::of(&content) != *file {
+            let cause = format!("the file `{path}` that it wrote does not match its SHA-256");
+            return Err(self.blame(Error::damaged(cause)));
+        }
+        Ok(content)
+    }
+
     /// What loads the run's machine. It lacks the files of a run that withholds them.
     pub fn recipe(&self) -> Result<Recipe> {
         let RunInfo { machine, notes, withheld, .. } = self.info().clone();
         let mut recipe =
             Recipe { machine, settings: self.settings()?, files: BTreeMap::new(), notes };
-        for (key, (_, hash)) in self.manifest().files.iter().filter(|_| !withheld) {
+        if withheld {
+            return Ok(recipe);
+        }
+        for (key, (_, hash)) in &self.manifest().files {
             let bytes = self.decoded(*hash, |blob| Ok(Arc::<[u8]>::from(blob.content)))?;
             recipe.files.insert(key.clone(), Arc::clone(&bytes));
         }
@@ -292,12 +329,12 @@ impl Run {
         };
         let known = lines.get(index)?;
         let line = known.turn.0.saturating_add(step.0.saturating_sub(known.step.0));
+        if index + 1 == lines.len() {
+            return Ok(Some(line));
+        }
         // Where steps are a clock's, as in a VCD, a step between two lines has the earlier line.
-        let next_line = (index + 1 < lines.len()).then(|| lines.get(index + 1)).transpose()?;
-        Ok(Some(
-            next_line
-                .map_or(line, |next| line.min(next.turn.0.saturating_sub(1).max(known.turn.0))),
-        ))
+        let before_next = lines.turn(index + 1)?.previous().unwrap_or_default();
+        Ok(Some(line.min(before_next.max(known.turn).0)))
     }
 
     pub fn write_count(&self) -> u64 {

@@ -145,7 +145,8 @@ fn signals_through(run: &Run, through: u64) -> Result<Index> {
     let length = run.chunk_count().min(run.chunk_at(Step(through))? + 1);
     let mut index = run.first_entries(&run.manifest().signals, length)?;
     if let Some(entry) = index.tail.last_mut().filter(|entry| entry.span.last_step > through) {
-        (entry.span.last_step, entry.span.content) = (through, None);
+        entry.span.last_step = through;
+        entry.span.content = None;
         let chunk = Chunk::open(run, *entry)?;
         entry.span.count =
             chunk.changing().map(|id| chunk.change_count(id)).sum::<Result<usize>>()? as u64;
@@ -161,7 +162,8 @@ fn writes_through(run: &Run, through: u64) -> Result<Index> {
         let mut writes = run.write_chunk(track, length - 1)?;
         writes.retain(|write| write.step <= through);
         if let Some(last) = writes.last() {
-            (entry.span.count, entry.span.last_step) = (writes.len() as u64, last.step);
+            entry.span.count = writes.len() as u64;
+            entry.span.last_step = last.step;
             index.tail.push(entry);
         }
     }

@@ -54,8 +54,9 @@ impl ChunkEncoder {
         let lessons = streams.is_none().then(|| (self.ungrouped.clone(), self.chunks));
         let content = streams.map(|streams| self.hash(open, streams));
         let (head, body) = self.encode_columns(open);
-        if let Some(lessons) = lessons {
-            (self.ungrouped, self.chunks) = lessons;
+        if let Some((ungrouped, chunks)) = lessons {
+            self.ungrouped = ungrouped;
+            self.chunks = chunks;
         }
         let count = open.columns.iter().map(Column::len).sum::<usize>() as u64;
         let span = Span { first_step: open.first_step, last_step: open.last_step, count, content };

@@ -73,13 +73,15 @@ impl Committer {
             None => encoder.so_far(),
         };
         encoder.pending.pack(&self.store)?;
-        self.store.clone().transact(|connection| {
+        self.store.clone().transact_run(|connection| {
             encoder.pending.insert(connection)?;
             self.claim_name(connection, &mut info)?;
             let packed = PackedRun::new(&info, &manifest);
             match self.row {
                 None => self.row = Some((packed.insert(connection)?, info.name.clone())),
-                Some((id, _)) => drop(packed.update(connection, id)?),
+                Some((id, _)) => {
+                    packed.update(connection, id)?;
+                }
             }
             Ok(())
         })?;
@@ -90,7 +92,9 @@ impl Committer {
     /// Sets the name that the run has after this commit, and clears the way for it.
     fn claim_name(&mut self, connection: &Connection, info: &mut RunInfo) -> Result<(), Trouble> {
         let keeper = self.row.as_ref().map(|(id, _)| *id).or(self.parent_id);
-        if keeper.map(|id| rows::has_run_id(connection, id)).transpose()? == Some(false) {
+        if let Some(id) = keeper
+            && !rows::has_run_id(connection, id)?
+        {
             let cause = format!("`{}` or its parent was removed during the recording", info.name);
             return Err(Error::not_found(cause).into());
         }

@@ -1,9 +1,9 @@
 //! Sorts a trace's contents into tracks, and builds the manifest over them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-use tracedb_model::{Error, Outcome, Profile, Recipe, Result, Snapshot, Trace, kinds, state_bytes};
+use tracedb_model::{Error, Outcome, Profile, Recipe, Result, Snapshot, Trace, kinds};
 
 use super::pending::Pending;
 use super::signals::SignalTrack;
@@ -13,8 +13,11 @@ use super::{Files, NewRun};
 use crate::blob::{BLOB_BYTES_MAX, Blob};
 use crate::codec::records::Stamp;
 use crate::digest::Streams;
-use crate::manifest::Manifest;
-use crate::{EVENT_KINDS_MAX, FileInfo, RunInfo, RunStatus, STEP_MAX, codec};
+use crate::manifest::{Manifest, StoredFiles};
+use crate::page_tree::PAGES_MAX;
+use crate::{
+    EVENT_KINDS_MAX, FileInfo, RunInfo, RunStatus, STATE_BYTES_MAX, STEP_MAX, codec, stored,
+};
 
 pub fn step_falls(step: u64) -> Error {
     Error::invalid(format!("step {step} comes after a later step"))
@@ -48,7 +51,7 @@ impl Encoder {
         let NewRun { name, tags, depth, watches, symbols, fork_of, .. } = new;
         let mut pending = Pending::default();
         let symbols = (!symbols.is_empty())
-            .then(|| pending.keep(Blob::leaf(crate::stored::symbols::encode(&symbols))));
+            .then(|| pending.keep(Blob::leaf(stored::symbols::encode(&symbols))));
         let info = RunInfo {
             name,
             machine: recipe.machine.clone(),
@@ -59,7 +62,7 @@ impl Encoder {
             outcome: None,
             depth,
             tags,
-            notes: Default::default(),
+            notes: BTreeMap::new(),
             profile,
             fork_of,
             withheld: false,
@@ -98,14 +101,23 @@ impl Encoder {
                 .get(&key)
                 .is_some_and(|known| Arc::ptr_eq(known, &bytes) || *known == bytes)
             {
-                let file = FileInfo {
-                    sha256: hex::encode(Sha256::digest(&bytes)),
-                    bytes: bytes.len() as u64,
-                };
+                let file = FileInfo::of(&bytes);
                 self.manifest.files.insert(key.clone(), (file, self.pending.keep_bytes(&bytes)));
                 self.files.insert(key, bytes);
             }
         }
+        Ok(())
+    }
+
+    pub fn set_written_files(&mut self, files: Vec<(String, Vec<u8>)>) -> Result<()> {
+        let mut stored = StoredFiles::new();
+        for (path, bytes) in files {
+            if bytes.len() > BLOB_BYTES_MAX / 2 {
+                return Err(too_large(&path));
+            }
+            stored.insert(path, (FileInfo::of(&bytes), self.pending.keep(Blob::leaf(bytes))));
+        }
+        self.manifest.written_files = Some(stored);
         Ok(())
     }
 
@@ -154,12 +166,14 @@ impl Encoder {
             let track = self.track_of(kind)?;
             let stamp = &mut self.next_event;
             if event.step != stamp.step {
-                (stamp.step, stamp.order) = (event.step, 0);
+                stamp.step = event.step;
+                stamp.order = 0;
             }
             if kind == kinds::INPUT.as_bytes() {
                 let ended = turn_ends.next().copied().unwrap_or(event.step.saturating_sub(1));
                 self.turn_ends.push(at(ended), &[], &[], &mut self.pending);
-                (stamp.turn, stamp.in_preamble) = (stamp.turn + 1, false);
+                stamp.turn += 1;
+                stamp.in_preamble = false;
                 self.info.turns = stamp.turn;
             } else if kind == kinds::PREAMBLE.as_bytes() {
                 stamp.in_preamble = true;
@@ -202,10 +216,19 @@ impl Encoder {
     }
 
     pub fn add_snapshot(&mut self, snapshot: Snapshot) -> Result<()> {
-        if snapshot.pages.iter().any(|page| page.len() > BLOB_BYTES_MAX / 2)
+        let newer = snapshot.pages.newer_than(self.snapshots.last_pages());
+        if newer.iter().any(|(_, page)| page.len() > BLOB_BYTES_MAX / 2)
             || snapshot.core.len() > BLOB_BYTES_MAX / 2
         {
             return Err(too_large("a snapshot"));
+        }
+        // Counting walks every page, so it is done only when their number changes.
+        let is_resized = snapshot.pages.len() != self.snapshots.last_pages().len();
+        let bytes = || snapshot.pages.iter().map(|page| page.len()).sum::<usize>();
+        if is_resized && (snapshot.pages.len() > PAGES_MAX || bytes() > STATE_BYTES_MAX) {
+            let most = STATE_BYTES_MAX >> 20;
+            let cause = format!("a machine's state may have {most} MiB, in {PAGES_MAX} pages");
+            return Err(Error::limit(cause));
         }
         self.snapshots.push(self.info.steps, self.inputs.count, snapshot, &mut self.pending);
         Ok(())
@@ -215,7 +238,7 @@ impl Encoder {
         let signals = self.signals.with_open_chunk(self.info.steps, pending);
         Manifest {
             signals,
-            catalog: pending.keep(Blob::leaf(state_bytes::encode(&self.signals.catalog))),
+            catalog: pending.keep(Blob::leaf(stored::catalog::encode(&self.signals.catalog))),
             events: self
                 .events
                 .iter()
@@ -226,6 +249,7 @@ impl Encoder {
             turn_ends: self.turn_ends.with_open_chunk(pending),
             source_lines: self.source_lines.with_open_chunk(pending),
             snapshots: self.snapshots.index.clone(),
+            flat_snapshots: self.snapshots.flat_count,
             ..self.manifest.clone()
         }
     }

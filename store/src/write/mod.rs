@@ -62,6 +62,7 @@ enum Message {
     Trace(Box<Trace>),
     Snapshot(Snapshot),
     Recipe(Recipe),
+    WrittenFiles(Vec<(String, Vec<u8>)>),
     Finish(Outcome),
 }
 
@@ -146,6 +147,11 @@ impl RunWriter {
         self.send(Message::Recipe(recipe))
     }
 
+    /// Keeps the files that the program has written, by path. They are no part of the digest.
+    pub fn set_written_files(&mut self, files: Vec<(String, Vec<u8>)>) -> Result<()> {
+        self.send(Message::WrittenFiles(files))
+    }
+
     /// Completes the run at the step of the last trace that was written.
     pub fn finish(mut self, outcome: Outcome) -> Result<RunInfo> {
         self.send(Message::Finish(outcome))?;
@@ -158,10 +164,11 @@ impl RunWriter {
     }
 
     fn send(&mut self, message: Message) -> Result<()> {
-        match self.queue.as_ref().map(|queue| queue.send(message).is_ok()) {
-            Some(true) => Ok(()),
-            _ => self.join().map(drop),
+        if self.queue.as_ref().is_some_and(|queue| queue.send(message).is_ok()) {
+            return Ok(());
         }
+        // The encoder has ended, and knows why.
+        self.join().map(drop)
     }
 
     fn join(&mut self) -> Result<RunInfo> {
@@ -213,6 +220,7 @@ fn encode(
             }),
             Ok(Message::Snapshot(snapshot)) => encoder.add_snapshot(snapshot),
             Ok(Message::Recipe(recipe)) => encoder.set_recipe(recipe),
+            Ok(Message::WrittenFiles(files)) => encoder.set_written_files(files),
             Ok(Message::Finish(outcome)) => return committer.commit(&mut encoder, Some(outcome)),
             Err(RecvTimeoutError::Disconnected) => return committer.commit(&mut encoder, None),
             Err(RecvTimeoutError::Timeout) => {

@@ -1,17 +1,19 @@
 //! Blobs that wait for the next commit.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 
+use clru::CLruCache;
 use rusqlite::Connection;
-use rustc_hash::FxHashSet;
 use tracedb_model::Result;
 
 use crate::blob::{self, Blob};
 use crate::rows::{self, PackedBlob};
 use crate::{Hash, Store};
 
-/// How many hashes a writer remembers having kept. Forgetting one costs a look-up in the store.
-const KNOWN_MAX: usize = 1 << 16;
+/// How many hashes a writer remembers having kept, in about 2 MB. Forgetting one costs a look-up
+/// in the store.
+const KNOWN_MAX: NonZeroUsize = NonZeroUsize::new(1 << 15).unwrap();
 /// A chunk this large is packed while it is in the cache, and its memory serves the next. Smaller
 /// blobs, and files, wait unpacked: the store often has them already.
 const PACKED_AT_ONCE_BYTES: usize = 1 << 16;
@@ -33,13 +35,18 @@ fn pack(blob: &Blob) -> PackedBlob {
 }
 
 /// Blobs enter the store only in the transaction that links them, so `gc` never meets one alone.
-#[derive(Default)]
 pub struct Pending {
     waiting: Vec<Waiting>,
-    known: FxHashSet<Hash>,
+    known: CLruCache<Hash, ()>,
     /// If there is one, all blobs go here, for a manifest to hold.
     inline: Option<BTreeMap<Hash, Blob>>,
     pub bytes: usize,
+}
+
+impl Default for Pending {
+    fn default() -> Self {
+        Self { waiting: Vec::new(), known: CLruCache::new(KNOWN_MAX), inline: None, bytes: 0 }
+    }
 }
 
 impl Pending {
@@ -65,7 +72,7 @@ impl Pending {
     /// Copies `content` only if it is new.
     pub fn keep_bytes(&mut self, content: &[u8]) -> Hash {
         let hash = blob::address(&[], content);
-        if !self.known.contains(&hash) {
+        if self.known.get(&hash).is_none() {
             self.push(hash, Form::Plain(Blob::leaf(content.to_vec())));
         }
         hash
@@ -75,17 +82,14 @@ impl Pending {
         let hash = blob.hash();
         if let Some(inline) = &mut self.inline {
             inline.insert(hash, blob);
-        } else if !self.known.contains(&hash) {
+        } else if self.known.get(&hash).is_none() {
             self.push(hash, form(blob));
         }
         hash
     }
 
     fn push(&mut self, hash: Hash, form: Form) {
-        if self.known.len() >= KNOWN_MAX {
-            self.known.clear();
-        }
-        self.known.insert(hash);
+        self.known.put(hash, ());
         self.bytes += match &form {
             Form::Plain(blob) => blob.content.len() + blob.links.len() * size_of::<Hash>(),
             Form::Packed(packed) => packed.data.len() + packed.links.len(),

@@ -20,15 +20,17 @@ pub fn resume(new: NewRun, parent: &Run, through: u64, inputs: u64) -> Result<En
 
     let (catalog, before) = signals_through(parent, &signals, through, &mut streams.signals)?;
     encoder.signals = SignalTrack::after(catalog, signals, streams.signals, before, through);
-    (encoder.writes.index, encoder.writes.stream) = (writes, streams.writes);
+    encoder.writes.index = writes;
+    encoder.writes.stream = streams.writes;
     encoder.inputs = RecordTrack::after(inputs, streams.inputs);
     encoder.turn_ends = RecordTrack::after(turn_ends, streams.turn_ends);
-    encoder.snapshots = SnapshotTrack::after(snapshots);
+    encoder.snapshots = SnapshotTrack::after(snapshots, parent.manifest().flat_snapshots);
 
     let turn = encoder.turn_ends.count;
     let in_preamble = turn == 0 && events.contains_key(kinds::PREAMBLE);
     encoder.next_event = Stamp { step: through + 1, turn, order: 0, in_preamble };
-    (encoder.info.steps, encoder.info.turns) = (through, turn);
+    encoder.info.steps = through;
+    encoder.info.turns = turn;
     for ((kind, index), stream) in events.into_iter().zip(streams.events.into_values()) {
         encoder.events.push((kind, RecordTrack::after(index, stream)));
     }
@@ -45,16 +47,14 @@ fn signals_through(
     let all = parent.catalog()?;
     let count = streams.iter().rposition(|stream| !stream.is_empty()).map_or(0, |last| last + 1);
     streams.truncate(count);
-    let mut catalog = Catalog::default();
-    (catalog.signals, catalog.labels) = (all.signals[..count].to_vec(), all.labels.clone());
+    let catalog = Catalog::new(all.signals[..count].to_vec(), all.labels.clone());
     let mut before = Column::default();
     let chunk = index.len().checked_sub(1).map(|last| parent.chunk(last)).transpose()?;
     for id in catalog.ids() {
-        let value = chunk
-            .as_ref()
-            .map(|chunk| chunk.value_at(id, through))
-            .transpose()?
-            .unwrap_or_default();
+        let value = match &chunk {
+            Some(chunk) => chunk.value_at(id, through)?,
+            None => Value::Unknown,
+        };
         let (tag, bits) = value.pack();
         before.tags.push(tag);
         before.bits.push(if tag == Tag::Text { before.texts.len() as u64 } else { bits });

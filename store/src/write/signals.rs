@@ -122,8 +122,8 @@ impl SignalTrack {
             let aligned_end = first.step | (ALIGN_STEPS - 1);
             let length = rest[..room.clamp(1, rest.len())]
                 .partition_point(|change| change.step <= aligned_end);
-            let stretch;
-            (stretch, rest) = rest.split_at(length);
+            let (stretch, later) = rest.split_at(length);
+            rest = later;
             stretch.iter().for_each(|change| self.set(change, &trace.texts));
             self.last_step = stretch[length - 1].step;
         }
@@ -136,7 +136,8 @@ impl SignalTrack {
         match &mut self.integers[id] {
             Some((step, bits)) if change.tag == Tag::Int && *step != change.step => {
                 if *bits != change.bits {
-                    (*step, *bits) = (change.step, change.bits);
+                    *step = change.step;
+                    *bits = change.bits;
                     self.columns[id].steps.push(change.step);
                     self.columns[id].bits.push(change.bits);
                     self.changes += 1;
@@ -220,8 +221,10 @@ impl SignalTrack {
             column.truncate(0);
             column.texts.clear();
         }
-        (self.before, self.first_step) = (after, last_step + 1);
-        (self.changes, self.text_bytes) = (0, 0);
+        self.before = after;
+        self.first_step = last_step + 1;
+        self.changes = 0;
+        self.text_bytes = 0;
     }
 
     /// The index as it would be if the track ended at `last_step`.

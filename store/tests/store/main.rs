@@ -3,4 +3,6 @@
 mod damage;
 mod lifecycle;
 mod round_trip;
+mod snapshots;
 mod source;
+mod written_files;

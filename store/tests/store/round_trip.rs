@@ -1,5 +1,5 @@
 use tracedb_model::{Address, Position, Signal, SignalType, Sink, Step, Trace, Turn, kinds};
-use tracedb_store::{Hash, NewRun};
+use tracedb_store::{NewRun, StateHasher};
 
 use crate::source::{
     SHAPES, Shape, Source, begin, ending, is_same, model, read_back, record, scratch_store, state,
@@ -145,7 +145,10 @@ fn snapshots_come_back_whole_across_pages_of_the_index() {
             [Some(index); 2]
         );
         assert_eq!(run.snapshot(index).unwrap().state, state(part));
-        assert_eq!(run.snapshot_mark(index).unwrap(), (Step(step), Hash::of_state(&state(part))));
+        assert_eq!(
+            run.snapshot_mark(index).unwrap(),
+            (Step(step), StateHasher::default().hash_as(&run, index, &state(part)))
+        );
         assert!(run.snapshot_saw_write(index, &(Address(part + 19)..Address(part + 21))).unwrap());
         assert!(!run.snapshot_saw_write(index, &(Address(2)..Address(10))).unwrap());
     }

@@ -2,8 +2,8 @@
 
 use tracedb_model::testing::Collected;
 use tracedb_model::{
-    Input, MemoryWrite, Outcome, Profile, Recipe, Signal, SignalId, SignalType, Sink, Snapshot,
-    Step, Trace, Value, kinds, paginate,
+    Address, Input, MemoryWrite, Outcome, Profile, Recipe, Signal, SignalId, SignalType, Sink,
+    Snapshot, Step, Trace, Value, kinds, paginate,
 };
 use tracedb_store::{NewRun, Run, RunWriter, Store};
 
@@ -158,8 +158,8 @@ pub fn state(part: u64) -> Snapshot {
     memory[part as usize * 5000 % 40_000] = part as u8;
     Snapshot {
         core: vec![part as u8],
-        pages: paginate(&memory, &[]),
-        written: vec![1..2, part + 10..part + 20],
+        pages: paginate(&memory, &[]).into_iter().collect(),
+        written: vec![Address(1)..Address(2), Address(part + 10)..Address(part + 20)],
     }
 }
 

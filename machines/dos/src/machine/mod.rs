@@ -1,5 +1,7 @@
-//! The whole machine, as tracedb drives it. `stepping` is its main loop.
+//! The whole machine, as tracedb drives it. `stepping` is its main loop, and `snapshot` its
+//! stored form.
 
+mod snapshot;
 mod stepping;
 
 use std::ops::Range;
@@ -8,8 +10,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{
     Address, ByteOrder, Depth, Error, Explanation, Frame, GuestFolder, Input, Lack, Machine,
-    NamedFile, NumberedLine, Outcome, PAGE_BYTES, Profile, Recipe, Region, Result, Snapshot, Step,
-    Stop, Symbols, Trace, Value, Watch, read_symbol_toml, state_bytes, text_of,
+    NamedFile, NumberedLine, Outcome, Profile, Recipe, Region, Result, Snapshot, Step, Stop,
+    Symbols, Trace, Value, Watch, read_symbol_toml, text_of,
 };
 
 use crate::bios::Bios;
@@ -19,7 +21,7 @@ use crate::devices::{Clock, Devices, Missing};
 use crate::dos::executable::Executable;
 use crate::dos::{Dos, Folder, Kernel, Root};
 use crate::hook::{FileOptions, Hook};
-use crate::memory::{MEMORY_PAGES, Memory, PLANES, Planar};
+use crate::memory::{Memory, PLANES};
 use crate::observe::hooks::{Calls, Hooks};
 use crate::observe::{Dependence, EXPRESSION_FORMS, Expression, Layout, Watcher, basic, explain};
 use crate::pc::Pc;
@@ -232,25 +234,6 @@ impl DosMachine {
     fn expression(&self, text: &str) -> Result<Expression> {
         Expression::parse(text, &self.layout)
     }
-
-    /// Restores a snapshot and goes on observing, for a live session, which has no signals.
-    pub(crate) fn rewind(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let (cpu, devices, planar, mut software): (Cpu, Devices, Planar, Software) =
-            state_bytes::decode(&snapshot.core)?;
-        let (settings, mut pages) = (&self.layout.settings, &snapshot.pages[..]);
-        let fits = cpu.steps <= settings.limit
-            && (cpu.processor, devices.clock) == (settings.processor, Clock(settings.speed))
-            && pages.iter().all(|page| page.len() == PAGE_BYTES);
-        let Some(memory) = pages.split_off(..MEMORY_PAGES).filter(|_| fits) else {
-            return Err(Error::damaged("the snapshot is not one of this DOS machine"));
-        };
-        software.dos.paged().try_for_each(|bytes| bytes.attach(&mut pages))?;
-        software.runner.attach(&self.layout)?;
-        self.pc.memory.restore(memory, planar);
-        (self.pc.cpu, self.pc.devices, self.software) = (cpu, devices, software);
-        self.rearm();
-        Ok(())
-    }
 }
 
 impl Machine for DosMachine {
@@ -325,14 +308,7 @@ impl Machine for DosMachine {
     }
 
     fn snapshot(&mut self) -> Snapshot {
-        let (mut pages, written) = self.pc.memory.snapshot();
-        self.software.dos.paged().for_each(|bytes| pages.extend_from_slice(bytes.pages()));
-        let Pc { cpu, devices, memory } = &self.pc;
-        Snapshot {
-            core: state_bytes::encode(&(cpu, devices, &memory.planar, &self.software)),
-            pages,
-            written,
-        }
+        self.take_snapshot()
     }
 
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {

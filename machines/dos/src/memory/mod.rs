@@ -7,7 +7,7 @@ mod planar;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tracedb_model::{PAGE_BYTES, Page};
+use tracedb_model::{Address, PAGE_BYTES, Page, Pages, limit_ranges};
 
 pub(crate) use address::ADDRESS_SPACE;
 pub use address::Far;
@@ -22,9 +22,6 @@ pub(crate) const PLANE_BYTES: u32 = 1 << 16;
 pub(crate) const PLANES: u32 = ADDRESS_SPACE;
 pub(crate) const MEMORY_BYTES: usize = (PLANES + 4 * PLANE_BYTES) as usize;
 pub(crate) const MEMORY_PAGES: usize = MEMORY_BYTES / PAGE_BYTES;
-
-/// A snapshot joins the nearest of its written ranges until it has no more than this.
-const WRITTEN_RANGES_MAX: usize = 256;
 
 // The marks of a byte. A write takes the fast path only if they are exactly `DIRTY`.
 const DIRTY: u8 = 1;
@@ -65,7 +62,7 @@ pub(crate) struct Memory {
     /// The bytes that were moved from outside the processor, as a measure of a service's work.
     pub(crate) moved_bytes: u64,
     /// The contents at the last snapshot or restore.
-    pages: Vec<Page>,
+    pages: Pages,
     dirty_pages: [bool; MEMORY_PAGES],
 }
 
@@ -96,7 +93,7 @@ impl Memory {
             stale_code: Vec::new(),
             reads: None,
             moved_bytes: 0,
-            pages: vec![Arc::clone(&paged::ZERO_PAGE); MEMORY_PAGES],
+            pages: std::iter::repeat_n(Arc::clone(&paged::ZERO_PAGE), MEMORY_PAGES).collect(),
             dirty_pages: [false; MEMORY_PAGES],
         }
     }
@@ -397,34 +394,26 @@ impl Memory {
 /// Snapshots.
 impl Memory {
     /// All pages, and the addresses written since the last call.
-    pub(crate) fn snapshot(&mut self) -> (Vec<Page>, Vec<Range<u64>>) {
+    pub(crate) fn snapshot(&mut self) -> (Pages, Vec<Range<Address>>) {
         let mut written = Vec::new();
         for page in 0..MEMORY_PAGES {
             if self.dirty_pages[page] {
                 self.clean_page(page, &mut written);
                 let bytes = &self.bytes[page * PAGE_BYTES..][..PAGE_BYTES];
-                if *self.pages[page] != *bytes {
-                    self.pages[page] = Page::from(bytes);
+                if self.pages.get(page).is_some_and(|old| **old != *bytes) {
+                    self.pages.set(page, Page::from(bytes));
                 }
             }
         }
-        let mut gap = 4;
-        while written.len() > WRITTEN_RANGES_MAX {
-            written.dedup_by(|next, kept| {
-                let is_near = next.start - kept.end <= gap;
-                kept.end = if is_near { next.end } else { kept.end };
-                is_near
-            });
-            gap *= 2;
-        }
+        limit_ranges(&mut written);
         (self.pages.clone(), written)
     }
 
-    fn clean_page(&mut self, page: usize, written: &mut Vec<Range<u64>>) {
+    fn clean_page(&mut self, page: usize, written: &mut Vec<Range<Address>>) {
         const ALL_DIRTY: u64 = u64::from_ne_bytes([DIRTY; 8]);
         let mut add = |start: u64, count: u64| match written.last_mut() {
-            Some(last) if last.end == start => last.end += count,
-            _ => written.push(start..start + count),
+            Some(last) if last.end == Address(start) => last.end += count,
+            _ => written.push(Address(start)..Address(start + count)),
         };
         self.dirty_pages[page] = false;
         let (groups, _) = self.marks[page * PAGE_BYTES..][..PAGE_BYTES].as_chunks_mut::<8>();
@@ -447,7 +436,7 @@ impl Memory {
         for (index, page) in pages.iter().enumerate() {
             if self.dirty_pages[index] {
                 self.clean_page(index, &mut Vec::new());
-            } else if Arc::ptr_eq(page, &self.pages[index]) {
+            } else if self.pages.get(index).is_some_and(|old| Arc::ptr_eq(old, page)) {
                 continue;
             }
             let range = index * PAGE_BYTES..(index + 1) * PAGE_BYTES;
@@ -457,7 +446,7 @@ impl Memory {
                 self.stale_code.extend(changed.map(|(at, _)| at as u32));
             }
             self.bytes[range].copy_from_slice(page);
-            self.pages[index] = Arc::clone(page);
+            self.pages.set(index, Arc::clone(page));
         }
         self.map_planes(planar.is_mapped);
         self.planar = planar;

@@ -50,12 +50,14 @@ impl PagedBytes {
     pub(crate) fn write(&mut self, mut at: usize, mut bytes: &[u8]) {
         self.resize(self.len().max(at + bytes.len()));
         while !bytes.is_empty() {
-            let (page, start) = (&mut self.pages[at / PAGE_BYTES], at % PAGE_BYTES);
+            let page = &mut self.pages[at / PAGE_BYTES];
+            let start = at % PAGE_BYTES;
             let (piece, rest) = bytes.split_at(bytes.len().min(PAGE_BYTES - start));
             if page[start..][..piece.len()] != *piece {
                 Arc::make_mut(page)[start..][..piece.len()].copy_from_slice(piece);
             }
-            (at, bytes) = (at + piece.len(), rest);
+            at += piece.len();
+            bytes = rest;
         }
     }
 

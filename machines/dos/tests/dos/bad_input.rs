@@ -111,7 +111,11 @@ fn a_mutated_snapshot_is_refused_or_runs() {
         assert!(machine.frame().is_some() && machine.scene().is_object());
     }
     assert!(refused > 0);
-    assert!(machine.restore(&tracedb_model::Snapshot { pages: Vec::new(), ..sound }).is_err());
+    assert!(
+        machine
+            .restore(&tracedb_model::Snapshot { pages: tracedb_model::Pages::default(), ..sound })
+            .is_err()
+    );
 }
 
 #[test]

@@ -27,6 +27,8 @@ struct SavedPipe {
     was_just_taken_from: bool,
 }
 
+/// Stored runs restore from these fields in their order, and their hashes cover them.
+/// `state.shape` pins them all.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct State {
     tick: u64,
@@ -167,4 +169,14 @@ impl World {
 fn require(holds: bool, what: &str) -> Result<()> {
     let damaged = || Error::damaged(format!("a snapshot's {what} do not fit the program"));
     holds.then_some(()).ok_or_else(damaged)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shape_of_the_state_is_pinned() {
+        tracedb_fuzzing::assert_shape::<State>(include_str!("state.shape"));
+    }
 }

@@ -1,7 +1,7 @@
 //! A run's input, as it comes from the input log.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Input, Page, Result, Snapshot, paginate, state_bytes};
 
 use crate::input_lines;
@@ -10,6 +10,14 @@ use crate::input_lines;
 const INPUT_BYTES_MAX: usize = 1 << 26;
 /// State beyond this goes into pages, which snapshots can share.
 const CORE_BYTES_MAX: usize = 4096;
+
+/// A snapshot's core. Its pages are those of the input, and then the rest of the engine's state.
+#[derive(Serialize, Deserialize)]
+struct Core {
+    is_closed: bool,
+    text_page_count: usize,
+    state_start: Vec<u8>,
+}
 
 /// An engine needs all of its input, with the `/` between rounds, before it takes a tick.
 #[derive(Clone, Debug, Default)]
@@ -72,23 +80,42 @@ impl Tape {
         let (head, rest) = state.split_at(state.len().min(CORE_BYTES_MAX));
         self.state_pages = paginate(rest, &self.state_pages);
         Snapshot {
-            core: state_bytes::encode(&(self.is_closed, self.text_pages.len(), head)),
-            pages: [&self.text_pages[..], &self.state_pages].concat(),
+            core: state_bytes::encode(&Core {
+                is_closed: self.is_closed,
+                text_page_count: self.text_pages.len(),
+                state_start: head.to_vec(),
+            }),
+            pages: self.text_pages.iter().chain(&self.state_pages).cloned().collect(),
             written: Vec::new(),
         }
     }
 
     /// The inverse of [`Tape::snapshot`].
     pub fn restore<T: DeserializeOwned>(snapshot: &Snapshot) -> Result<(Self, T)> {
-        let (is_closed, text_page_count, mut state): (bool, usize, Vec<u8>) =
+        let Core { is_closed, text_page_count, state_start: mut state } =
             state_bytes::decode(&snapshot.core)?;
         let damaged = || Error::damaged("a snapshot's input cannot be read");
+        let pages = snapshot.pages.to_vec();
         let (text_pages, state_pages) =
-            snapshot.pages.split_at_checked(text_page_count).ok_or_else(damaged)?;
+            pages.split_at_checked(text_page_count).ok_or_else(damaged)?;
         let text = String::from_utf8(text_pages.concat()).map_err(|_| damaged())?;
         state.extend(state_pages.concat());
-        let text_pages = text_pages.to_vec();
-        let state_pages = state_pages.to_vec();
-        Ok((Self { text, is_closed, text_pages, state_pages }, state_bytes::decode(&state)?))
+        let tape = Self {
+            text,
+            is_closed,
+            text_pages: text_pages.to_vec(),
+            state_pages: state_pages.to_vec(),
+        };
+        Ok((tape, state_bytes::decode(&state)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shape_of_the_core_is_pinned() {
+        tracedb_fuzzing::assert_shape::<Core>(include_str!("tape.shape"));
     }
 }

@@ -136,12 +136,14 @@ fn a_mutated_snapshot_is_refused_or_comes_to_an_outcome() {
         let mut rng = Rng::with_seed(seed);
         playback.run_to(Step(seed.min(700)), &mut ()).unwrap();
         let mut snapshot = playback.machine.snapshot();
-        let page = rng.usize(..snapshot.pages.len());
+        let mut pages = snapshot.pages.to_vec();
+        let page = rng.usize(..pages.len());
         match rng.u8(..10) {
-            0 => drop(snapshot.pages.remove(page)),
-            1 => snapshot.pages[page] = mutated(&snapshot.pages[page], &mut rng).into(),
+            0 => drop(pages.remove(page)),
+            1 => pages[page] = mutated(&pages[page], &mut rng).into(),
             _ => snapshot.core = mutated(&snapshot.core, &mut rng),
         }
+        snapshot.pages = pages.into_iter().collect();
         let mut machine = story.load();
         match machine.restore(&snapshot) {
             Ok(()) => drop(exercise(&mut *machine, &mut rng)),

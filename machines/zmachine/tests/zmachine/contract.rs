@@ -82,7 +82,8 @@ fn a_snapshot_lists_exactly_the_bytes_that_changed() {
     });
     let changed: std::collections::BTreeSet<u64> = changed.collect();
     assert!(changed.len() > 30);
-    assert!(played.machine.snapshot().written.into_iter().flatten().eq(changed));
+    let written = played.machine.snapshot().written;
+    assert!(written.iter().flat_map(|range| range.start.0..range.end.0).eq(changed));
     assert_eq!(played.machine.snapshot().written, []);
 }
 

@@ -23,8 +23,8 @@ pub struct Metadata {
 
 /// Starts a build and asks it. This fails for a file that is no littleman engine.
 pub fn metadata(engine: &Arc<[u8]>) -> Result<Metadata> {
-    let mut session = Session::start(engine, Hosting::default())?;
-    let mut ask = |name| Ok(session.call(name, Vec::new()).map_err(no_engine)?.to_text());
+    let mut instance = Instance::start(engine, Hosting::default())?;
+    let mut ask = |name| Ok(instance.call(name, Vec::new()).map_err(no_engine)?.to_text());
     let mut instructions: Vec<_> = ask("validOps")?.chars().collect();
     instructions.sort_unstable();
     let structural_glyphs = ask("structuralGlyphs")?.to_string();
@@ -35,21 +35,21 @@ pub(crate) fn no_engine(cause: Error) -> Error {
     cause.at("not a littleman engine")
 }
 
-/// An instance of the engine, with one session.
-pub(crate) struct Session {
+/// An instance of the engine, with one of what its API calls a session.
+pub(crate) struct Instance {
     go: Go,
     id: Js,
 }
 
-impl Session {
+impl Instance {
     pub fn start(engine: &Arc<[u8]>, hosting: Hosting) -> Result<Self> {
         let module = compiled::module(engine).map_err(no_engine)?;
         let memory_bytes = (hosting.memory_mib as usize).saturating_mul(1 << 20);
         let go =
             Go::start(&module, memory_bytes).map_err(|cause| no_engine(Error::invalid(cause)))?;
-        let mut session = Self { go, id: Js::Undefined };
-        session.id = session.call("newSession", Vec::new()).map_err(no_engine)?;
-        Ok(session)
+        let mut instance = Self { go, id: Js::Undefined };
+        instance.id = instance.call("newSession", Vec::new()).map_err(no_engine)?;
+        Ok(instance)
     }
 
     pub fn load(&mut self, grid: &Grid, input: &str, settings: &Settings) -> Result<Reply> {

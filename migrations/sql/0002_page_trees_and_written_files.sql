@@ -1,0 +1,2 @@
+-- No table changes. From this format on, a run may have records of version 2 and snapshots whose
+-- table is a tree. A release that reads only format 1 must refuse those, and not call them damaged.
