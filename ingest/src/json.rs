@@ -50,6 +50,7 @@ pub(crate) fn value(json: &str) -> Result<Value> {
 
 /// Any JSON text, with the keys of its objects sorted.
 pub(crate) fn canonical(json: &str) -> Result<serde_json::Value> {
+    let json = &*quote_wide_integers(json);
     let mut parsed: serde_json::Value = if json.contains(SPECIAL_FLOAT) {
         serde_json::from_str(&json.replace(SPECIAL_FLOAT, "\""))
     } else {
@@ -58,6 +59,21 @@ pub(crate) fn canonical(json: &str) -> Result<serde_json::Value> {
     .map_err(broken)?;
     parsed.sort_all_objects();
     Ok(parsed)
+}
+
+/// An integer beyond 64 bits becomes text, as that of a signal does, since a float would round it.
+fn quote_wide_integers(json: &str) -> Cow<'_, str> {
+    const DIGITS_MIN: usize = 19;
+    static TOKENS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|[-+.0-9eE]+"#).expect("a valid pattern"));
+    let mut numbers = json.as_bytes().split(|byte| !byte.is_ascii_digit());
+    if json.len() < DIGITS_MIN || numbers.all(|digits| digits.len() < DIGITS_MIN) {
+        return json.into();
+    }
+    TOKENS.replace_all(json, |token: &Captures<'_>| match cell::integer(&token[0]) {
+        Some(Value::Text(digits)) => format!("\"{digits}\""),
+        _ => token[0].to_owned(),
+    })
 }
 
 fn broken(cause: serde_json::Error) -> Error {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracedb_model::{LossCause, Result, Trace, Value};
+use tracedb_model::{LossCause, Result, SignalId, Trace, Value};
 
 use crate::losses::{Latest, Losses};
 use crate::names::Names;
@@ -29,8 +30,21 @@ pub(crate) struct State {
     members: BTreeSet<String>,
     /// How many of those start with each first name.
     member_counts: FxHashMap<String, usize>,
+    /// For each signal, the signals with no dot in their names of the last line that gave it.
+    last_lines: Vec<Arc<[SignalId]>>,
+    last_line: Arc<[SignalId]>,
     looks: u64,
     pub losses: Losses,
+}
+
+/// One value of a line, once it has been set.
+struct Given {
+    name: String,
+    /// A signal that has never had a value has none.
+    id: Option<SignalId>,
+    is_known: bool,
+    /// Whether the signal had this value already.
+    is_repeat: bool,
 }
 
 /// The names of the members of an object. In ASCII, `/` follows `.`.
@@ -45,73 +59,99 @@ impl State {
         Values { flat, objects }: Values,
         trace: &mut Trace,
     ) -> Result<()> {
-        let mut are_repeats = Vec::with_capacity(flat.len());
-        let mut known_names = Vec::with_capacity(flat.len());
+        let mut given = Vec::with_capacity(flat.len());
         for (name, value) in flat {
-            let is_known = value.is_known();
-            if !is_known {
+            if !value.is_known() {
                 // A null in place of an object.
                 let members: Vec<String> = self.members.range(members_of(&name)).cloned().collect();
                 for member in members {
-                    self.set(&member, Value::Unknown, trace)?;
+                    self.set(member, Value::Unknown, trace)?;
                 }
             }
-            are_repeats.push(self.set(&name, value, trace)?);
-            known_names.push(is_known.then_some(name));
+            given.push(self.set(name, value, trace)?);
         }
         for (object, range) in objects {
-            // An object that tells only what has changed is not empty, and repeats nothing.
-            let seems_whole = range.is_empty() || are_repeats[range.clone()].contains(&true);
-            self.check_object(&object, &known_names[range], seems_whole, trace);
+            self.check_object(&object, &given[range], trace);
         }
+        self.check_line(&given, trace);
         Ok(())
     }
 
-    /// Says whether the signal had this value already.
-    fn set(&mut self, name: &str, value: Value, trace: &mut Trace) -> Result<bool> {
-        let Some(id) = self.names.id_for(trace, name, &value)? else { return Ok(false) };
+    fn set(&mut self, name: String, value: Value, trace: &mut Trace) -> Result<Given> {
+        let is_known = value.is_known();
+        let Some(id) = self.names.id_for(trace, &name, &value)? else {
+            return Ok(Given { name, id: None, is_known, is_repeat: false });
+        };
         let update = self.latest.update(id, trace.step, &value);
         if update.overwrites {
-            self.losses.add(name, LossCause::Overwritten, trace.step);
+            self.losses.add(&name, LossCause::Overwritten, trace.step);
         }
-        if update.was_known != value.is_known()
+        if update.was_known != is_known
             && let Some((object, _)) = name.split_once('.')
         {
             let count = self.member_counts.entry(object.to_owned()).or_default();
-            if value.is_known() {
-                self.members.insert(name.to_owned());
+            if is_known {
+                self.members.insert(name.clone());
                 *count += 1;
             } else {
-                self.members.remove(name);
+                self.members.remove(&name);
                 *count -= 1;
             }
         }
         trace.set(trace.step, id, value);
-        Ok(update.is_repeat)
+        Ok(Given { name, id: Some(id), is_known, is_repeat: update.is_repeat })
     }
 
     /// Notes the members that have a value, and that an object has just come without.
-    fn check_object(
-        &mut self,
-        object: &str,
-        given: &[Option<String>],
-        seems_whole: bool,
-        trace: &Trace,
-    ) {
+    fn check_object(&mut self, object: &str, given: &[Given], trace: &Trace) {
         let count = self.member_counts.get(object).copied().unwrap_or(0);
-        if count <= given.iter().flatten().count() {
+        let known = given.iter().filter(|given| given.is_known);
+        if count <= known.clone().count() {
             return;
         }
+        // An object that tells only what has changed is not empty, and repeats nothing.
+        let seems_whole = given.is_empty() || given.iter().any(|given| given.is_repeat);
         if !seems_whole || self.looks > LOOKS_MAX {
             self.losses.add(object, LossCause::Omitted, trace.step);
             return;
         }
         self.looks += count as u64;
-        let given: FxHashSet<&String> = given.iter().flatten().collect();
+        let known: FxHashSet<&String> = known.map(|given| &given.name).collect();
         for member in self.members.range(members_of(object)) {
-            if !given.contains(member) {
+            if !known.contains(member) {
                 self.losses.add(member, LossCause::Vanished, trace.step);
             }
         }
+    }
+
+    /// Notes the keys that a line lacks, if it repeats a value of an earlier line that had them.
+    /// Some writers leave out whatever is false or zero.
+    fn check_line(&mut self, given: &[Given], trace: &Trace) {
+        let plain =
+            given.iter().filter(|given| !given.name.contains('.')).filter_map(|given| given.id);
+        let last_line = |given: &Given| self.last_lines.get(given.id?.index());
+        if given
+            .iter()
+            .all(|given| last_line(given).is_some_and(|line| Arc::ptr_eq(line, &self.last_line)))
+            && plain.clone().eq(self.last_line.iter().copied())
+        {
+            return;
+        }
+        let line: Arc<[SignalId]> = plain.collect();
+        if self.looks <= LOOKS_MAX
+            && let Some(earlier) = given.iter().find(|given| given.is_repeat).and_then(last_line)
+            && *earlier != line
+        {
+            self.looks += earlier.len() as u64;
+            let present: FxHashSet<&SignalId> = line.iter().collect();
+            for &id in earlier.iter().filter(|id| !present.contains(id)) {
+                self.losses.add(self.names.name(id), LossCause::Omitted, trace.step);
+            }
+        }
+        for id in given.iter().filter_map(|given| given.id) {
+            self.last_lines.resize(self.last_lines.len().max(id.index() + 1), Arc::default());
+            self.last_lines[id.index()] = Arc::clone(&line);
+        }
+        self.last_line = line;
     }
 }

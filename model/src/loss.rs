@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 pub enum LossCause {
     /// A step holds one value for each signal, and the source gave several.
     Overwritten,
-    /// An object came without this key, and with none that it merely repeated, as a change does.
+    /// A line came without this key, or this object without some of its own. It may have told only
+    /// what had changed.
     Omitted,
     /// An object came without this key, and seemed to be whole.
     Vanished,

@@ -218,6 +218,32 @@ fn a_key_that_an_object_loses_is_not_taken_for_kept() {
 }
 
 #[test]
+fn what_json_lines_may_hide_is_compared_or_named_in_the_first_line() {
+    let sandbox = Sandbox::new();
+    let diff = |left: &str, right: &str| {
+        for (name, lines) in [("left", left), ("right", right)] {
+            sandbox.write("run.jsonl", lines.replace("} {", "}\n{"));
+            sandbox.ok(&["import", "run.jsonl", "--name", name, "--replace"]);
+        }
+        sandbox.run(&words("diff left right")).stdout.lines().next().unwrap().to_owned()
+    };
+    let wide =
+        |last: u8| format!(r#"{{"event":"e","v":[1.5,12345678901234567890123456789{last}]}}"#);
+    assert!(diff(&wide(0), &wide(1)).contains("differ"));
+    assert!(
+        diff(r#"{"event":"call","caller":"+"}"#, r#"{"event":"call","caller":"-"}"#)
+            .contains("differ")
+    );
+
+    let without_false = r#"{"x":1,"lit":true} {"y":1} {"x":1}"#;
+    let line = diff(without_false, r#"{"x":1,"lit":true} {"y":1} {"x":1,"lit":true}"#);
+    assert!(line.ends_with("not compared: some values of lit of left."), "{line}");
+    assert!(!diff(without_false, without_false).contains("not compared"));
+    let line = diff(r#"{"in":{"a":1}} {"in":{"b":1}}"#, r#"{"in":{"a":1}} {"in":{"a":1,"b":1}}"#);
+    assert!(line.ends_with("not compared: some values of in of left."), "{line}");
+}
+
+#[test]
 fn a_requirement_is_trouble_where_it_names_nothing_that_is_compared() {
     let sandbox = tables("x,score\n1,5\n", "x\n1\n");
     let report = sandbox.ok(&words("diff left right --require x"));

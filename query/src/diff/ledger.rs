@@ -102,6 +102,8 @@ pub enum Why {
     Farewell,
     Lost(LossCause),
     LastStateOnly,
+    /// The other run reports in the same way, and did not omit it.
+    OmittedByOne,
 }
 
 impl Why {
@@ -115,6 +117,7 @@ impl Why {
                 | Self::NamelessCaller
                 | Self::Lost(LossCause::Vanished | LossCause::Unread)
                 | Self::LastStateOnly
+                | Self::OmittedByOne
         )
     }
 
@@ -149,8 +152,8 @@ impl Why {
             Self::Lost(LossCause::Overwritten) | Self::LastStateOnly => {
                 "a later value at the same step replaced it, and only the last was stored"
             }
-            Self::Lost(LossCause::Omitted | LossCause::Vanished) => {
-                "its object came without it, so it kept its last value"
+            Self::Lost(LossCause::Omitted | LossCause::Vanished) | Self::OmittedByOne => {
+                "a line or an object came without a key that it had, which then kept its last value"
             }
             Self::Lost(LossCause::Unread) => "cut short, or passed over when the source was read",
         }

@@ -159,9 +159,12 @@ impl Options {
 
     /// Whether a signal or a kind of event is left out, under its own name or a symbol's.
     pub fn ignores(&self, name: &str, symbols: &Symbols) -> bool {
+        let filter = Filter::new(self);
+        if !filter.has_globs() {
+            return false;
+        }
         let alias = symbols.name_of(name).or_else(|| symbols.expression(name));
         let names: Vec<&str> = [name].into_iter().chain(alias.as_deref()).collect();
-        let filter = Filter::new(self);
         filter.ignoring(&names).next().is_some() || !filter.admits_part_of(&names)
     }
 }

@@ -232,7 +232,13 @@ impl<'a> Kind<'a> {
                 }
             }
         }
-        if paired == right.fields()?.len() && self.keeps_equals {
+        let may_have_more = if self.pairing.is_first_edition() {
+            scrutiny == Scrutiny::Final && paired < right.fields()?.len()
+        } else {
+            // Rules may pair two of the left's fields with one of the right's.
+            paired < right.fields()?.len() || !self.keeps_equals
+        };
+        if !may_have_more {
             return Ok(());
         }
         for (name, value) in right.fields()?.iter().filter(|(name, _)| !is_left_out(name)) {
@@ -354,7 +360,9 @@ impl<'a> Kind<'a> {
             let letters =
                 |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
             let is_one_address = callers.iter().all(|caller| caller.as_int().is_some());
-            return letters(left) == letters(right)
+            let has_letters = !letters(left).is_empty() || pairing.is_first_edition();
+            return has_letters
+                && letters(left) == letters(right)
                 && (self.category == Category::Draw || !is_one_address);
         }
         let is_nameless = |&side: &usize| {

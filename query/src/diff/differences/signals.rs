@@ -1,6 +1,6 @@
 //! Tells the disagreements of a window's states as differences.
 
-use tracedb_model::{Loss, LossCause, Result, Value};
+use tracedb_model::{Loss, LossCause, Result, Source as RunSource, Value};
 
 use super::{Body, Found, Halt, Source, Totals, show};
 use crate::diff::alignment::clock::Clocks;
@@ -46,9 +46,16 @@ impl<'a> Signals<'a> {
         let info = self.pairing.runs[side].info();
         // Within a turn or a tick, only the last value is meant to count.
         let has_rounds = info.turns > 0 || info.profile.aligns_by_tick;
+        let other = self.pairing.runs[1 - side].info();
+        let other_losses = Loss::from_notes(&other.notes);
+        let is_against_machine = other.profile.source() == RunSource::Machine;
         for Loss { what, count, cause, .. } in Loss::from_notes(&info.notes) {
-            let is_only_state = cause == LossCause::Overwritten && !has_rounds;
-            let why = if is_only_state { Why::LastStateOnly } else { Why::Lost(cause) };
+            let is_shared = other_losses.iter().any(|it| it.what == what && it.count == count);
+            let why = match cause {
+                LossCause::Overwritten if !has_rounds => Why::LastStateOnly,
+                LossCause::Omitted if !is_shared && !is_against_machine => Why::OmittedByOne,
+                cause => Why::Lost(cause),
+            };
             if self.pairing.filter.ignoring(&[&what]).next().is_none() {
                 ledger.leave_out(side, Item::Detail, &what, count, why);
             }

@@ -103,7 +103,7 @@ fn subject(entry: &Uncompared) -> String {
     match entry.why {
         Why::OtherParts => format!("the rest of {what}"),
         Why::Lost(LossCause::Unread) => format!("some {what}"),
-        Why::Lost(_) | Why::LastStateOnly => format!("some values of {what}"),
+        Why::Lost(_) | Why::LastStateOnly | Why::OmittedByOne => format!("some values of {what}"),
         _ if entry.kind == Item::Event => format!("the {what} events"),
         _ => what.clone(),
     }
