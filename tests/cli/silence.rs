@@ -184,7 +184,6 @@ const SAVE: &[u8] =
     \xB4\x3E\xCD\x21\xB8\x00\x4C\xCD\x21SCORE.DAT\0SCORE=100";
 
 #[test]
-#[ignore = "needs written files"]
 fn no_change_to_what_a_program_leaves_behind_goes_unmentioned() {
     let sandbox = Sandbox::new();
     let record = |name: &str, program: &[u8], depth: &str| {

@@ -20,7 +20,6 @@ mod differences;
 mod frames;
 mod groups;
 mod hints;
-mod interim;
 mod json;
 mod ledger;
 mod leniency;

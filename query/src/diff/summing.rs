@@ -13,7 +13,6 @@ use super::{
     Account, Agreement, Align, Category, Compared, Difference, LEFT, RIGHT, SIDES, Side, Verdict,
     context, hints,
 };
-use crate::diff::interim::WrittenFiles;
 
 /// The most differences that are listed beside the first.
 const ALSO_MAX: usize = 100;

@@ -17,7 +17,6 @@ fn picture() -> Frame {
 }
 
 #[test]
-#[ignore = "needs written files"]
 fn each_lack_that_tells_is_a_difference_and_was_none_in_the_first_edition() {
     let hits = |second| base("import").event("hit", json!({"big": true})).event("hit", second);
     let framed =
@@ -104,7 +103,6 @@ fn a_frame_without_a_picture_compares_no_pixel() {
 }
 
 #[test]
-#[ignore = "needs written files"]
 fn a_verdict_says_where_a_run_lacks_the_files_that_it_wrote() {
     let saving = || base("toy").event("file", json!({"action": "write"}));
     let verdict = pair(saving(), saving().writing(&[("A", "1")])).verdict();

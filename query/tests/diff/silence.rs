@@ -264,7 +264,6 @@ fn change_event(events: &mut Vec<Happening>, way: usize, random: &mut Rng) -> Op
 }
 
 #[test]
-#[ignore = "needs written files"]
 fn no_change_to_a_run_goes_unmentioned() {
     let bench = Bench::new();
     let rounds = tracedb_fuzzing::quick_or_long(3000, 60_000);

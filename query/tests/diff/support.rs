@@ -43,7 +43,7 @@ impl Bench {
         let mut writer = self.store.begin(new, draft.profile, recipe).unwrap();
         writer.write(&mut draft.trace).unwrap();
         if let Some(files) = draft.files {
-            drop(files);
+            writer.set_written_files(files).unwrap();
         }
         match draft.outcome {
             Some(outcome) => writer.finish(outcome).unwrap(),
@@ -198,7 +198,7 @@ pub fn checked_diff(left: &Run, right: &Run, options: &Options) -> tracedb_model
             (Item::Step, run.info().steps + 1),
             (Item::Event, run.event_counts().values().sum()),
             (Item::Write, run.write_count()),
-            (Item::File, 0),
+            (Item::File, run.written_files().map_or(0, |files| files.len() as u64)),
             (Item::Outcome, run.info().outcome.iter().count() as u64),
         ];
         for (kind, total) in holdings {

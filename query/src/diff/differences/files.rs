@@ -9,7 +9,6 @@ use super::{Found, Halt, Source, Totals, show, spell};
 use crate::diff::alignment::clock::Clocks;
 use crate::diff::alignment::window::Window;
 use crate::diff::alignment::windows::Reach;
-use crate::diff::interim::WrittenFiles;
 use crate::diff::ledger::{Item, Why};
 use crate::diff::pairing::files::name_of;
 use crate::diff::pairing::{FILES, Pairing};

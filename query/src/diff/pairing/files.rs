@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::{FILES, Pairing};
 use crate::diff::SIDES;
-use crate::diff::interim::WrittenFiles;
 use crate::diff::ledger::{Item, Omission, Why};
 use crate::diff::tally::Tally;
 
