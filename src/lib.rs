@@ -87,7 +87,7 @@ pub mod machine {
     pub use tracedb_model::forms::SettingPath;
     pub use tracedb_model::testing::check_machine;
     pub use tracedb_model::{
-        Branch, ByteOrder, ClickLine, Coverage, Dimension, Explanation, Fields, Frame, GuestFolder,
+        Branch, Decision, Held, KeyChange, Keys, MainLoop, ByteOrder, ClickLine, Coverage, Dimension, Explanation, Fields, Frame, GuestFolder,
         Hook, Input, InputStyle, JsonMap, Lack, Launch, Launched, Loader, LoggedInput, Machine,
         MachineKind, MachineSettings, Meaning, MemoryType, MemoryWrite, NamedFile, NumberedLine,
         Origin, Page, PagedMemory, Pages, Pixels, Profile, Recipe, Region, RoutineCoverage, Signal,

@@ -38,6 +38,7 @@ pub mod request {
     pub use tracedb_query::sql::Format as TableFormat;
 
     pub use crate::ask::memory::{Dump, Search};
+    pub use crate::ask::movie::Movie;
     pub use crate::ask::runs::{Runs, Show, Signals, Vocabulary};
     pub use crate::ask::screen::Frame;
     pub use crate::ask::sql::Sql;
@@ -63,6 +64,7 @@ pub mod request {
     pub use crate::record::process::RecordProcess;
     pub use crate::record::rerun::{Deepen, Fork, Replay};
     pub use crate::record::start::Starting;
+    pub use crate::record::ticks::Ticking;
     pub use crate::record::{Naming, Observing};
     pub use crate::upkeep::{AddSymbols, Check, Collect, Merge, Remove};
     pub use crate::view::suites::Suites;
@@ -74,7 +76,7 @@ pub mod answer {
         Audit, CaseRun, CaseVerdict, Conclusion, CoverageReport, Sealed, Status as CaseStatus,
         Verdict as SuiteVerdict,
     };
-    pub use tracedb_model::Lack;
+    pub use tracedb_model::{Lack, MainLoop};
     pub use tracedb_query::diff::{
         Account, Agreement, Align, Category, Compared, Difference, Extent, FramePair, Group, Hint,
         Item, Parting, Piece, Region, RuleUse, Side, SideName, StepRange, Uncompared, Verdict,
@@ -87,6 +89,7 @@ pub mod answer {
     pub use tracedb_store::{Collected, FileInfo, ForkPoint, RunInfo, RunStatus};
 
     pub use crate::ask::memory::{Dumped, Place, Places};
+    pub use crate::ask::movie::MovieText;
     pub use crate::ask::runs::{Names, RunDetails, RunSummary};
     pub use crate::ask::screen::Screen;
     pub use crate::ask::sql::Table;

@@ -3,7 +3,8 @@
 //! Reading order: `units`, `value` and `signal` (what is recorded), `trace` (the buffer that sources
 //! fill), `machine` (what can be recorded and replayed), `input`, `playback` and `live` (how it
 //! is driven), `snapshot` with `pages` and `paged_memory`, then `symbols` and `memory` (names and
-//! types for addresses), and last `kind` (how a machine makes itself known).
+//! types for addresses), `kind` (how a machine makes itself known), and last `movie` and `ticks`
+//! (games that run in real time).
 
 mod coverage;
 mod error;
@@ -28,6 +29,7 @@ mod symbol_file;
 mod symbols;
 pub mod testing;
 mod text;
+pub mod ticks;
 mod trace;
 mod units;
 mod value;
@@ -42,7 +44,7 @@ pub use kind::{
     MachineSettings, Machines, NamedFile, SettingsType, WrittenFiles, forms,
 };
 pub use loss::{Loss, LossCause};
-pub use machine::{Explanation, Lack, Loader, Machine, NumberedLine, Origin, Region, Stop, Watch};
+pub use machine::{Decision, Explanation, Lack, Loader, Machine, MainLoop, NumberedLine, Origin, Region, Stop, Watch};
 pub use memory::{ByteOrder, Encoding, MemoryType, parse_number, split_subscript};
 pub use movie::{Held, Movie, MovieLine};
 pub use paged_memory::PagedMemory;
@@ -58,6 +60,7 @@ pub use text::{
     counted, near_names, one_line, printable, shell_word, some_of, text_of, text_reader,
     with_commas,
 };
+pub use ticks::{KeyChange, Keys};
 pub use trace::{Change, MemoryWrite, Sink, Trace, TraceEvent};
 pub use units::{Address, Step, Turn};
 pub use value::{Tag, Value};

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use crate::{
-    Address, ByteOrder, Coverage, Depth, Error, Frame, GuestFolder, Input, NamedFile, Outcome,
-    Profile, Recipe, Result, Snapshot, Step, Symbols, Trace, Value, parse_number, read_symbol_toml,
+    Address, ByteOrder, Coverage, Depth, Error, Frame, GuestFolder, Input, Keys, NamedFile,
+    Outcome, Profile, Recipe, Result, Snapshot, Step, Symbols, Trace, Value, parse_number,
+    read_symbol_toml,
 };
 
 /// Loads the machine that a recipe names, at step 0.
@@ -79,6 +80,34 @@ pub struct Lack {
     pub first_step: Step,
 }
 
+/// The part that an instruction has in choosing the program's way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// It sets the flags that a later branch may test, from these named values.
+    Tests(Vec<(String, Value)>),
+    /// It branches on the flags, or else goes on at `falls_to`.
+    BranchesOnFlags { falls_to: Address },
+    /// It branches on these values, or on those that its own text shows.
+    BranchesOn { falls_to: Address, values: Vec<(String, Value)> },
+}
+
+/// A place that may be the head of a game's main loop.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
+pub struct MainLoop {
+    pub address: Address,
+    /// That address as the machine's users write it.
+    pub place: String,
+    /// How often it was reached.
+    pub passes: u64,
+    /// In machine time.
+    pub per_second: f64,
+    /// How many instructions each ran once in every pass.
+    pub instructions: u64,
+    /// What it keeps time with, such as `each frame`.
+    pub pace: Option<String>,
+}
+
 /// A deterministic machine. It never reads the host's clock or entropy.
 ///
 /// Step N is the state after N instructions or ticks, and what the Nth does is recorded at step N.
@@ -133,6 +162,45 @@ pub trait Machine: std::any::Any + Send {
 
     /// What the next step does, with an eye on `expression` where several things happen at once.
     fn explain(&self, expression: &str, symbols: &Symbols) -> Explanation;
+
+    /// The part that the next instruction has in a branch, if any. `explain` lists the last few.
+    fn decision(&self, _symbols: &Symbols) -> Option<Decision> {
+        None
+    }
+
+    /// The address of the instruction that the program stands at. None while it is halted.
+    fn next_address(&self) -> Option<Address> {
+        Some(Address(self.value("pc").ok()?.as_int()?.try_into().ok()?))
+    }
+
+    /// Whether the last step ran an instruction, and did not take an interrupt or idle.
+    fn ran_instruction(&self) -> bool {
+        true
+    }
+
+    /// Makes [`Machine::run`] return after each step that ends at this address, and says whether it
+    /// will. A machine that does not is run a step at a time when it has ticks, which is slower.
+    fn pause_at(&mut self, _address: Address) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Where the code of the routine at this address begins, past any header.
+    fn first_instruction(&self, routine: Address) -> Address {
+        routine
+    }
+
+    /// Its keys, if a movie can hold them.
+    fn keys(&mut self) -> Option<&mut dyn Keys> {
+        None
+    }
+
+    /// Starts to note how often each instruction runs, which may slow the machine down.
+    fn start_loop_survey(&mut self) {}
+
+    /// Where the program's main loop may be, going by what has run since the survey began.
+    fn main_loops(&self) -> Vec<MainLoop> {
+        Vec::new()
+    }
 
     /// Reads an address as the machine's users write it.
     fn address(&self, text: &str) -> Result<Address> {

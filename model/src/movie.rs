@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use crate::{Error, Result, text_of};
 
 const EXTENSION: &str = "movie";
@@ -88,6 +90,19 @@ impl fmt::Display for Held {
     }
 }
 
+/// In JSON it is its text.
+impl Serialize for Held {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Held {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
 /// From this tick on, just these keys are held.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MovieLine {
@@ -118,17 +133,23 @@ impl Movie {
         let text = text_of(file)?;
         let lines = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
         for (number, line) in (1..).zip(lines) {
-            let line = line.split('#').next().unwrap_or_default().trim();
-            if !line.is_empty() {
-                movie
-                    .read_line(line, number)
-                    .map_err(|error| error.at(format!("line {number}")))?;
-            }
+            movie.read_line(line, number).map_err(|error| error.at(format!("line {number}")))?;
         }
         Ok(movie)
     }
 
+    /// A movie of just one line, which may be blank.
+    pub(crate) fn of_line(line: &str) -> Result<Self> {
+        let mut movie = Self::default();
+        movie.read_line(line, 1)?;
+        Ok(movie)
+    }
+
     fn read_line(&mut self, line: &str, number: usize) -> Result<()> {
+        let line = line.split('#').next().unwrap_or_default().trim();
+        if line.is_empty() {
+            return Ok(());
+        }
         let (digits, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let tick = match digits.parse::<u64>() {
             Ok(0) => return Err(Error::invalid("ticks count from 1")),
@@ -173,6 +194,11 @@ impl Movie {
         if *self.held_at(tick) != held {
             self.lines.push(MovieLine { tick, held, number: self.lines.len() + 1 });
         }
+    }
+
+    /// Its lines as an input log has them.
+    pub fn to_lines(&self) -> Vec<Vec<u8>> {
+        self.to_string().lines().map(Vec::from).collect()
     }
 
     /// Makes the movie end at this tick, unless it ends earlier.

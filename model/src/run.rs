@@ -159,6 +159,9 @@ pub struct Recipe {
     pub files: BTreeMap<String, Arc<[u8]>>,
     /// Facts for people and defaults that are no part of the digest, such as [`Recipe::FILE_NAME`].
     pub notes: BTreeMap<String, String>,
+    /// The version of the machine that made the run, if this is a stored run's recipe. A machine
+    /// that has been corrected since then behaves as that version did, and says so in its profile.
+    pub version: Option<u32>,
 }
 
 impl Recipe {

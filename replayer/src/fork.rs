@@ -17,6 +17,8 @@ pub struct Fork {
     pub pokes: Vec<(String, Value)>,
     /// The input from there on. With none, the rest of the parent's.
     pub input: Option<InputSource>,
+    /// Whether that input is a movie's lines.
+    pub is_movie: bool,
     /// Where it finds the files that its parent never asked for.
     pub folder: Option<GuestFolder>,
 }
@@ -34,19 +36,32 @@ impl Replayer {
         parent.require_complete()?;
         let step = parent.step_of(&fork.at)?;
         let pokes = self.checked_pokes(parent, step, fork.pokes)?;
-        let mut recording = self.record_up_to(parent, step, new, monitor)?;
+        // A tick's keys are settled in the step at which it begins, so a movie takes over before.
+        let switch_at = if fork.is_movie { step.previous().unwrap_or(step) } else { step };
+        let new = NewRun {
+            fork_of: Some(ForkPoint { run: parent.name().to_owned(), step: step.0 }),
+            ..new
+        };
+        let mut recording = self.record_up_to(parent, switch_at, new, monitor)?;
         let playback = &mut recording.playback;
         if let Some(folder) = &fork.folder {
             playback.machine.attach_folder(folder)?;
         }
         let used = playback.inputs_given;
-        pokes.into_iter().try_for_each(|poke| playback.give(poke))?;
+        let mut pokes = pokes.into_iter();
+        if !fork.is_movie {
+            pokes.try_for_each(|poke| playback.give(poke))?;
+        }
         if let Some(input) = fork.input {
             if playback.machine.holds_unused_input() {
                 playback.give(Input::Reopen)?;
             }
             playback.follow(std::iter::empty())?;
             playback.source = Some(input);
+            if fork.is_movie {
+                recording.run_to(step)?;
+                pokes.try_for_each(|poke| recording.playback.give(poke))?;
+            }
         } else {
             // The machine may now ask at other steps than it did, so lines go by order alone.
             let is_asked = |logged: &Result<LoggedInput>| {
@@ -95,7 +110,9 @@ impl Replayer {
             depth: parent.info().depth,
             watches: parent.watches().to_vec(),
             symbols: parent.symbols()?.clone(),
-            fork_of: Some(ForkPoint { run: parent.name().to_owned(), step: step.0 }),
+            fork_of: new
+                .fork_of
+                .or_else(|| Some(ForkPoint { run: parent.name().to_owned(), step: step.0 })),
             ..new
         };
         let store = parent.store();

@@ -1,4 +1,5 @@
-//! Commands that ask about one run's past: `get`, `history`, `why`, `frame`, `dump` and `search`.
+//! Commands that ask about one run's past: `get`, `history`, `why`, `frame`, `dump`, `movie` and
+//! `search`.
 
 use std::io::IsTerminal;
 use std::ops::ControlFlow;
@@ -6,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tracedb_engine::render::TextTable;
-use tracedb_engine::request::{Dump, Frame, Get, History, Search, Why};
+use tracedb_engine::request::{Dump, Frame, Get, History, Movie, Search, Why};
 use tracedb_model::{Error, Result, counted};
 
 use super::output::{note, print_bytes, print_json, print_json_list, with_stdout};
@@ -129,6 +130,31 @@ pub fn dump(cx: &Context, args: DumpArgs) -> Result<Exit> {
             return Err(Error::invalid("a dump is binary: give -o FILE, or a pipe"));
         }
         None => print_bytes(&dumped.bytes)?,
+    }
+    Ok(Exit::Fine)
+}
+
+/// Write the keys that were held at each tick of a run, as a movie
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tracedb movie played -o level-1.movie")]
+pub struct MovieArgs {
+    #[command(flatten)]
+    request: Movie,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "FILE.movie")]
+    output: Option<PathBuf>,
+}
+
+pub fn movie(cx: &Context, args: MovieArgs) -> Result<Exit> {
+    let made = cx.call(args.request)?;
+    match &args.output {
+        Some(path) => {
+            cx.engine.write_file(path, &made.movie)?;
+            let ticks = counted(made.ticks, "tick");
+            let text = format!("{}: {ticks}, {}", path.display(), counted(made.changes, "change"));
+            cx.print(&Written::to(path, &made), text)?;
+        }
+        None => cx.print(&made, &made.movie)?,
     }
     Ok(Exit::Fine)
 }

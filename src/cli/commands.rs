@@ -39,6 +39,7 @@ Examples:
     Transcript(listing::TranscriptArgs),
     Frame(asking::FrameArgs),
     Dump(asking::DumpArgs),
+    Movie(asking::MovieArgs),
     #[command(after_help = "Example:\n  tracedb symbols original gameinfo.dbg")]
     Symbols(request::AddSymbols),
     #[command(after_help = "\
@@ -73,14 +74,15 @@ Examples:
     #[command(after_help = "Example:\n  tracedb replay original")]
     Replay(request::Replay),
     #[command(after_help = "\
-With no --depth, --watch or --symbols, the depth is full.
+With no --depth, --watch, --symbols or --tick, the depth is full.
 
 Examples:
   tracedb deepen original --name deep
-  tracedb deepen original --name timers --symbols clock.toml --watch clock")]
+  tracedb deepen original --name timers --symbols clock.toml --watch clock
+  tracedb deepen original --name passes --tick 01DD:0345")]
     Deepen(request::Deepen),
     Littleman(littleman::LittlemanArgs),
-    /// Run a DOS program without storing it, and list the services and ports that it misses
+    /// Run a DOS program without storing it, list what it misses, and suggest where its main loop is
     #[command(after_help = "Example:\n  tracedb probe GAME.EXE --input play.script")]
     Probe,
     #[command(after_help = "\
@@ -146,6 +148,7 @@ impl Command {
             Self::Transcript(args) => listing::transcript(cx, args),
             Self::Frame(args) => asking::frame(cx, args),
             Self::Dump(args) => asking::dump(cx, args),
+            Self::Movie(args) => asking::movie(cx, args),
             Self::Symbols(request) => upkeep::symbols(cx, request),
             Self::Get(request) => asking::get(cx, request),
             Self::History(request) => asking::history(cx, request),

@@ -65,6 +65,7 @@ fn facts(details: &RunDetails) -> Vec<(&str, String)> {
         ("outcome", run.outcome.as_ref().map(ToString::to_string).unwrap_or_default()),
         ("steps", run.steps.to_string()),
         ("turns", run.turns.to_string()),
+        ("ticks", if details.ticks > 0 { details.ticks.to_string() } else { String::new() }),
         ("digest", run.digest.clone().unwrap_or_default()),
         ("tags", pairs(&run.tags)),
         ("fork of", fork.unwrap_or_default()),

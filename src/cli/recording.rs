@@ -3,7 +3,7 @@
 
 use clap::ArgMatches;
 use tracedb_engine::answer::{Imported, Probed, Recorded, RunSummary};
-use tracedb_engine::request::{Import, LastWords, Replay};
+use tracedb_engine::request::{Import, LastWords, Replay, Show};
 use tracedb_engine::{Operation, words};
 use tracedb_model::{Error, Result, counted, shell_word};
 
@@ -33,7 +33,11 @@ fn announce(cx: &Context, run: &RunSummary) -> Result<Exit> {
         return Ok(Exit::Fine);
     }
     let steps = counted(run.steps.0, "step");
-    let turns = counted(run.turns, "turn");
+    let turns = if run.aligns_by_tick {
+        counted(cx.call_afterwards(Show::new(&run.name))?.ticks, "tick")
+    } else {
+        counted(run.turns, "turn")
+    };
     let outcome = run.outcome.as_ref().map(|outcome| format!(", {outcome}")).unwrap_or_default();
     note(format_args!("stored `{}`: {steps}, {turns}{outcome}", run.name));
     show_last_words(cx, &run.name)?;
@@ -107,6 +111,18 @@ fn describe_probe(probed: &Probed) -> String {
             lack.purpose.as_ref().map(|purpose| format!(" ({purpose})")).unwrap_or_default();
         let times = counted(lack.count, "time");
         text += &format!("  {}{purpose}: {times}, first at step {}\n", lack.what, lack.first_step);
+    }
+    if !probed.main_loops.is_empty() {
+        text += "its main loop may begin at:\n";
+    }
+    for found in &probed.main_loops {
+        let pace = found.pace.as_ref().map(|pace| format!(", once for {pace}")).unwrap_or_default();
+        text += &format!(
+            "  --tick {}: {:.1} passes a second{pace}; {} in step with it\n",
+            found.place,
+            found.per_second,
+            counted(found.instructions, "instruction")
+        );
     }
     text
 }

@@ -14,7 +14,8 @@ use super::{Context, Exit};
 #[command(after_help = "\
 Tables:
   runs, signals, changes(run, signal, step, value), events(run, step, turn, kind, data),
-  turns(run, turn, step, input, output), writes(run, step, address, old, new, pc)
+  turns(run, turn, step, input, output), writes(run, step, address, old, new, pc),
+  ticks(run, tick, step, keys)
 Functions:
   value_at(run, signal, position), history(run, signal), diff(left, right)
 Examples:

@@ -1,6 +1,7 @@
 //! The `tracedb` binary, as users run it. One module for each source or group of commands.
 
 mod diff;
+mod doors;
 mod dos;
 mod evidence;
 mod export;
@@ -15,5 +16,6 @@ mod process;
 mod queries;
 mod silence;
 mod support;
+mod ticks;
 mod view;
 mod zmachine;

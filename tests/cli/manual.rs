@@ -45,9 +45,10 @@ fn every_console_block_runs_and_prints_what_it_shows() {
         for line in blocks.collect::<String>().replace("\\\n", "").lines() {
             if let Some(command) = line.strip_prefix("$ ") {
                 let (code, output) = shell(&sandbox, command);
-                let may_differ = ["tracedb diff", "tracedb bisect", "tracedb report"]
-                    .iter()
-                    .any(|start| command.starts_with(start));
+                let may_differ =
+                    ["tracedb diff", "tracedb explain", "tracedb bisect", "tracedb report"]
+                        .iter()
+                        .any(|start| command.starts_with(start));
                 assert!(
                     code == Some(0) || code == Some(1) && may_differ,
                     "{}: {command}\n{output}",

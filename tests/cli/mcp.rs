@@ -1,6 +1,6 @@
 //! `tracedb mcp`, as a client drives it. `live` has the live machines.
 
-mod client;
+pub mod client;
 mod live;
 
 use std::process::Command;

@@ -79,7 +79,7 @@ fn add_suite(sandbox: &Sandbox) {
 }
 
 /// A viewer of a sandbox's store, on a free port.
-struct Served {
+pub struct Served {
     child: Child,
     url: String,
     host: String,
@@ -92,7 +92,7 @@ struct Answer {
 }
 
 impl Served {
-    fn start(sandbox: &Sandbox, flags: &[&str]) -> Self {
+    pub fn start(sandbox: &Sandbox, flags: &[&str]) -> Self {
         let mut command = sandbox.command(&[&["view", "--port", "0"], flags].concat());
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
@@ -118,7 +118,7 @@ impl Served {
     }
 
     #[track_caller]
-    fn json(&self, call: &str) -> Value {
+    pub fn json(&self, call: &str) -> Value {
         let answer = self.get(&format!("/api/{call}"));
         assert_eq!(answer.status, 200, "{call}: {}", answer.body);
         serde_json::from_str(&answer.body).unwrap()

@@ -1,6 +1,7 @@
 //! Questions about stored runs. What a run did not store is replayed, where it can be.
 
 pub mod memory;
+pub mod movie;
 pub mod runs;
 pub mod screen;
 pub mod sql;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::forms::{name_and_value, pairs};
-use tracedb_model::{Depth, JsonMap, Outcome, Result, Step};
+use tracedb_model::{Depth, JsonMap, Outcome, Result, Step, kinds};
 use tracedb_query::{SignalSummary, signal_summaries};
 use tracedb_store::{FileInfo, ForkPoint, RunInfo, RunStatus};
 use wildmatch::WildMatch;
@@ -30,6 +30,8 @@ pub struct RunSummary {
     pub depth: Depth,
     /// Whether its signals hold only at the steps that have a `sample` event.
     pub sampled: bool,
+    /// Whether it was recorded with ticks, so that it is compared tick by tick.
+    pub aligns_by_tick: bool,
     pub tags: BTreeMap<String, String>,
     pub notes: BTreeMap<String, String>,
     pub fork_of: Option<ForkPoint>,
@@ -50,6 +52,7 @@ impl From<RunInfo> for RunSummary {
             outcome: run.outcome,
             depth: run.depth,
             sampled: run.profile.sampled,
+            aligns_by_tick: run.profile.aligns_by_tick,
             tags: run.tags,
             notes: run.notes,
             fork_of: run.fork_of,
@@ -119,6 +122,8 @@ impl Show {
 pub struct RunDetails {
     #[serde(flatten)]
     pub summary: RunSummary,
+    /// How many passes of its main loop began.
+    pub ticks: u64,
     pub settings: JsonMap,
     /// The program, and all else that a replay needs.
     pub files: BTreeMap<String, FileInfo>,
@@ -139,6 +144,7 @@ impl Operation for Show {
         let events = run.event_counts().into_iter().map(|(kind, count)| (kind.to_owned(), count));
         Ok(RunDetails {
             summary: run.info().clone().into(),
+            ticks: run.events(kinds::TICK).len(),
             settings: run.settings()?,
             files: files.collect(),
             signals: run.catalog()?.signals().len(),

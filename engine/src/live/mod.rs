@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tracedb_model::ticks::tick_count;
 use tracedb_model::{Error, Result, Step, Turn};
 use tracedb_replayer::Live;
 
@@ -26,6 +27,8 @@ pub struct Standing {
     pub live: String,
     pub step: Step,
     pub turn: Turn,
+    /// How many ticks have begun, if it has ticks.
+    pub tick: Option<u64>,
     /// How its program ended, if it has.
     pub ended: Option<String>,
 }
@@ -42,6 +45,7 @@ impl Named {
             live: self.name.clone(),
             step: self.live.machine().step(),
             turn: self.live.turn(),
+            tick: tick_count(self.live.machine()),
             ended: self.live.ending().map(ToString::to_string),
         }
     }

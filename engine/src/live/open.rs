@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::forms::one_or_more;
-use tracedb_model::{Error, InputStyle, JsonMap, Position, Result, Step};
+use tracedb_model::{Error, InputStyle, JsonMap, Position, Result, Step, Symbols};
 use tracedb_replayer::Live;
 
 use super::Standing;
 use super::drive::{Driven, Pacing, drive};
 use crate::record::read_symbols;
 use crate::record::start::{Purpose, Starting, guest_folder};
+use crate::record::ticks::Ticking;
 use crate::{Control, Engine, Operation};
 
 /// The save that every live machine begins with.
@@ -39,6 +40,9 @@ pub struct LiveOpen {
     #[serde(deserialize_with = "one_or_more")]
     #[schemars(extend("type" = ["string", "array"]))]
     pub symbols: Vec<PathBuf>,
+    /// For a program: count each arrival at this address or routine as a tick. The machine then
+    /// also takes a movie's lines, such as "3 left+space", and "event tick" is a condition.
+    pub tick: Option<String>,
 }
 
 /// A live machine that has just been opened.
@@ -69,15 +73,23 @@ impl LiveOpen {
                 let mut starting = Starting::new(machine, program);
                 starting.settings = self.settings.clone();
                 starting.root = self.root.clone();
-                let started = starting.start(engine, control, Purpose::Live)?;
+                let mut started = starting.start(engine, control, Purpose::Live)?;
+                let mut symbols = Symbols::default();
+                for path in &self.symbols {
+                    symbols.extend(read_symbols(engine, &*started.machine, path)?);
+                }
+                let ticking = Ticking { tick: self.tick.clone(), ..Ticking::default() };
+                if let Some(ticks) = ticking.settings(&*started.machine, &symbols, None)? {
+                    started.add_ticks(&ticks)?;
+                }
                 let live = Live::new(started.machine, started.kind.clone(), started.folder)?;
                 Ok((live, started.own_lines))
             }
-            (_, None, Some(run)) if self.settings.is_empty() => {
+            (_, None, Some(run)) if self.settings.is_empty() && self.tick.is_none() => {
                 Ok((self.resume(engine, control, run)?, Vec::new()))
             }
             _ => Err(Error::invalid(
-                "give `machine`, `program` and any `settings`, or else `run` and `at`",
+                "give `machine`, `program` and any `settings` or `tick`, or else `run` and `at`",
             )),
         }
     }

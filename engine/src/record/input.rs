@@ -7,10 +7,14 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tracedb_model::{Error, Input, InputSource, Result, text_reader};
+use tracedb_model::ticks::is_movie_line;
+use tracedb_model::{
+    Error, Input, InputSource, InputStyle, MachineKind, Movie, Result, text_reader,
+};
 use tracedb_recorder::Lines;
 
 use super::script::Script;
+use super::ticks::NamedMovie;
 use crate::control::Follower;
 use crate::{Control, Engine, forms};
 
@@ -23,7 +27,7 @@ pub(crate) type LineSource = Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>;
 #[serde(default)]
 #[non_exhaustive]
 pub struct Feeding {
-    /// A file of lines, which come before `lines`.
+    /// A file of lines, which come before `lines`. It is a movie if its name ends in .movie.
     pub input_file: Option<PathBuf>,
     /// Lines of input.
     #[serde(deserialize_with = "forms::lines")]
@@ -80,6 +84,32 @@ impl Feeding {
             Some(path) => engine.files.is_standard_input(path),
             None => self.lines.is_empty() && engine.files.has_standard_input(),
         }
+    }
+
+    /// The movie that the file is, if its name says so, with any further lines.
+    pub(crate) fn movie_file(&self, engine: &Engine) -> Result<Option<NamedMovie>> {
+        match &self.input_file {
+            Some(path) if Movie::is_named(path) => self.as_movie(engine).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// As [`Feeding::movie_file`], for a run with ticks: there, lines that start with a digit are a
+    /// movie's too, unless the machine takes commands, which may be anything.
+    pub(crate) fn movie(&self, engine: &Engine, kind: &MachineKind) -> Result<Option<NamedMovie>> {
+        let are_movie_lines = self.input_file.is_none()
+            && matches!(kind.input, InputStyle::Script { .. })
+            && self.lines.first().is_some_and(|line| is_movie_line(line));
+        if are_movie_lines { self.as_movie(engine).map(Some) } else { self.movie_file(engine) }
+    }
+
+    fn as_movie(&self, engine: &Engine) -> Result<NamedMovie> {
+        let file = self.input_file.clone();
+        let movie = Movie::read(&self.whole(engine)?.join(&b'\n'));
+        Ok(NamedMovie {
+            movie: movie.map_err(|error| Script::blame(file.as_deref(), error))?,
+            file,
+        })
     }
 
     /// The preamble and then the lines, each read when the machine asks for it.

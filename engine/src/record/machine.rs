@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tracedb_model::ticks::without_ticks;
 use tracedb_model::{LoggedInput, Machine, Playback, Recipe, Result, Symbols, counted};
 use tracedb_recorder::Recording;
 use tracedb_store::{NewRun, RunInfo};
 
 use super::files_out::FilesOut;
-use super::input::{Feeding, follower};
-use super::start::{Purpose, Starting};
+use super::input::{Feed, Feeding, follower};
+use super::start::{Purpose, Started, Starting};
+use super::ticks::{NamedMovie, Ticking, add_patience, missing_ticks, needs_tick};
 use super::{Naming, Observing, Recorded, durably, note_kept};
 use crate::{Control, Engine, Operation};
 
@@ -27,6 +29,8 @@ pub struct Record {
     pub feeding: Feeding,
     #[serde(flatten)]
     pub observing: Observing,
+    #[serde(flatten)]
+    pub ticking: Ticking,
     /// Write the files or saves that the program wrote into this folder afterwards.
     pub files_out: Option<PathBuf>,
 }
@@ -43,11 +47,14 @@ impl Record {
 
     /// Stores the run, and leaves it to the caller to make that durable.
     pub(crate) fn store(self, engine: &Engine, control: &Control) -> Result<Recorded> {
-        let mut started = self.starting.start(engine, control, Purpose::Run(&self.feeding))?;
+        let movie = self.movie(engine)?;
+        let ends_at_tick = self.ends_at_tick(movie.as_ref());
+        let purpose = Purpose::Run { feeding: &self.feeding, ends_at_tick };
+        let mut started = self.starting.start(engine, control, purpose)?;
         let mut new = self.naming.new_run();
         self.observing.apply(engine, &*started.machine, &mut new)?;
-        let feed = started.feed(engine, control, &self.feeding, &new.symbols)?;
-        let files_out = FilesOut::prepare(engine, started.kind, self.files_out)?;
+        let feed = self.feed(engine, control, &mut started, movie.as_ref(), &new.symbols)?;
+        let files_out = FilesOut::prepare(engine, started.kind, self.files_out.clone())?;
 
         let follower = follower(engine, control, &feed.source);
         let mut playback = Playback::new(started.machine, std::iter::empty())?;
@@ -56,14 +63,71 @@ impl Record {
         let recording = Recording::start(store, new, playback, follower.monitor())?;
         let (run, mut ended) = finish(control, recording)?;
 
-        files_out.deliver(engine, control, &mut *ended.machine)?;
+        files_out.deliver(engine, control, without_ticks(&mut *ended.machine))?;
         advise(control, &*ended.machine);
         let mut failed_wait = None;
         if let Some(script) = &feed.script {
             script.note_early_end(control, &run, &ended);
             failed_wait = script.failed_wait(&run, 0);
         }
+        if run.profile.aligns_by_tick {
+            let stored = store.run(&run.name)?;
+            failed_wait = failed_wait.or(missing_ticks(&stored)?);
+            if let Some(movie) = &movie {
+                movie.note_early_end(control, &stored);
+            }
+        }
         Ok(Recorded { run: run.into(), failed_wait })
+    }
+
+    /// The movie that drives the run, if one does. It ends where the run is to.
+    fn movie(&self, engine: &Engine) -> Result<Option<NamedMovie>> {
+        if self.ticking.tick.is_none() {
+            return match self.feeding.movie_file(engine)? {
+                Some(_) => Err(needs_tick("a movie")),
+                None => Ok(None),
+            };
+        }
+        let mut movie =
+            self.feeding.movie(engine, engine.machines().named(&self.starting.machine)?)?;
+        if let (Some(movie), Some(last)) = (&mut movie, self.ticking.ticks) {
+            movie.movie.cut_at(last.get());
+        }
+        Ok(movie)
+    }
+
+    /// Opens the input, and gives the machine its ticks.
+    fn feed(
+        &self,
+        engine: &Engine,
+        control: &Control,
+        started: &mut Started,
+        movie: Option<&NamedMovie>,
+        symbols: &Symbols,
+    ) -> Result<Feed> {
+        let Some(mut ticks) = self.ticking.settings(&*started.machine, symbols, None)? else {
+            return started.feed(engine, control, &self.feeding, symbols);
+        };
+        if self.ends_at_tick(movie) {
+            add_patience(&mut ticks);
+        }
+        let feed = match movie {
+            Some(movie) => {
+                movie.check(&mut *started.machine)?;
+                ticks.movie = true;
+                // The movie has the end, so `--ticks 30` and `30 end` give one run.
+                ticks.last = None;
+                ticks.preamble = started.take_preamble(engine, &self.feeding, symbols)?;
+                Feed { source: movie.source(), script: None }
+            }
+            None => started.feed(engine, control, &self.feeding, symbols)?,
+        };
+        started.add_ticks(&ticks)?;
+        Ok(feed)
+    }
+
+    fn ends_at_tick(&self, movie: Option<&NamedMovie>) -> bool {
+        self.ticking.ticks.is_some() || movie.is_some_and(|movie| movie.movie.end.is_some())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Makes new runs: from a machine, an outside program, a log, or a run that exists.
 //!
 //! Reading order: this file (what all sources share), `start` and `input` (a machine and its lines),
-//! `machine`, then `process` and `import` with `pending`, and `rerun`. `words` reads what follows
+//! `ticks`, `machine`, then `process` and `import` with `pending`, and `rerun`. `words` reads what follows
 //! `tracedb record`.
 
 mod files_out;
@@ -14,6 +14,7 @@ pub mod process;
 pub mod rerun;
 mod script;
 pub mod start;
+pub mod ticks;
 pub mod words;
 
 use std::collections::BTreeMap;
@@ -118,7 +119,8 @@ pub(crate) fn read_symbols(engine: &Engine, machine: &dyn Machine, path: &Path) 
 pub struct Recorded {
     #[serde(flatten)]
     pub run: RunSummary,
-    /// The line of its script that waited in vain, and for what. The run is stored up to there.
+    /// What it waited for in vain: a line of its script, or its first tick. The run is stored up to
+    /// there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_wait: Option<String>,
 }

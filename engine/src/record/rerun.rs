@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::forms::{name_and_value, pairs};
-use tracedb_model::{Depth, InputStyle, Machine, Playback, Position, Result, Step, Value};
+use tracedb_model::ticks::TickSettings;
+use tracedb_model::{Depth, Error, InputStyle, Machine, Playback, Position, Result, Step, Value};
 use tracedb_recorder::Recording;
 use tracedb_replayer::Disagreement;
 use tracedb_store::{NewRun, Run};
@@ -15,6 +16,7 @@ use super::input::{Feed, Feeding, follower};
 use super::machine::finish;
 use super::script::Script;
 use super::start::guest_folder;
+use super::ticks::{NamedMovie, Ticking, missing_ticks};
 use super::{Naming, Observing, Recorded, durably};
 use crate::forms::{self, TypedValue};
 use crate::{Control, Engine, Operation};
@@ -83,7 +85,8 @@ pub struct Fork {
     #[command(flatten)]
     #[serde(flatten)]
     pub naming: Naming,
-    /// The input from there on, or - for standard input [default: the rest of the run's own].
+    /// The input from there on, or - for standard input; a FILE.movie counts ticks from the start
+    /// of the run [default: the rest of the run's own].
     #[arg(long = "input", value_name = "FILE")]
     pub input_file: Option<PathBuf>,
     /// Lines of input, after the file's.
@@ -112,8 +115,8 @@ impl Fork {
         engine: &Engine,
         control: &Control,
         parent: &Run,
-        machine: &dyn Machine,
-    ) -> Result<Option<Feed>> {
+        machine: &mut dyn Machine,
+    ) -> Result<Option<NewInput>> {
         let feeding = Feeding {
             input_file: self.input_file.clone(),
             lines: self.lines.clone(),
@@ -123,14 +126,37 @@ impl Fork {
             return Ok(None);
         }
         let kind = engine.machines().behind(&parent.info().machine)?;
+        let ticks = TickSettings::among(&parent.settings()?)?;
+        if let Some(movie) = feeding.movie(engine, kind)? {
+            if ticks.is_none() {
+                return Err(Error::invalid(format!(
+                    "`{}` has no ticks for a movie to go by: add them with `tracedb deepen --tick`",
+                    parent.name()
+                )));
+            }
+            movie.check(machine)?;
+            return Ok(Some(NewInput::Movie(movie)));
+        }
+        if ticks.is_some_and(|ticks| ticks.movie) {
+            let name = parent.name();
+            return Err(Error::invalid(format!(
+                "a movie drove `{name}`, so give its fork a FILE.movie"
+            )));
+        }
         if !matches!(kind.input, InputStyle::Script { .. }) {
-            return feeding.stream(engine, control).map(Some);
+            return Ok(Some(NewInput::Lines(feeding.stream(engine, control)?)));
         }
         let symbols = parent.symbols()?.with_watches(parent.watches());
         let lines = feeding.whole(engine)?;
         let script = Script::check(machine, kind, self.input_file.as_deref(), lines, &symbols)?;
-        Ok(Some(script.into()))
+        Ok(Some(NewInput::Lines(script.into())))
     }
+}
+
+enum NewInput {
+    Lines(Feed),
+    /// Its ticks are counted from the start of the run.
+    Movie(NamedMovie),
 }
 
 impl Operation for Fork {
@@ -140,32 +166,33 @@ impl Operation for Fork {
         let replayer = engine.replayer_for("a fork")?;
         let parent = engine.run(&self.run)?;
         let fork_step = parent.step_of(&self.at)?;
-        // The replayer keeps this machine, and the fork's own then starts from it.
-        let (feed, lacks_hooks) = replayer.inspect(&parent, Step(0), |machine| {
-            let feed = self.feed(engine, control, &parent, machine)?;
-            Ok((feed, machine.recipe_for(parent.symbols()?, &[])?.is_some()))
-        })?;
+        let mut machine = replayer.load(&parent)?;
+        let new_input = self.feed(engine, control, &parent, &mut *machine)?;
+        let lacks_hooks = machine.recipe_for(parent.symbols()?, &[])?.is_some();
         let kind = engine.machines().behind(&parent.info().machine)?;
         let folder = guest_folder(engine, kind, self.root.as_deref())?;
-        let (input, script) = match feed {
-            Some(feed) => (Some(feed.source), feed.script),
+        let is_movie = matches!(new_input, Some(NewInput::Movie(_)));
+        let (input, script) = match new_input {
+            Some(NewInput::Lines(feed)) => (Some(feed.source), feed.script),
+            Some(NewInput::Movie(movie)) => (Some(movie.source_from_no_keys()), None),
             None => (None, None),
         };
-        let has_input = input.is_some();
+        let has_turns = input.is_some() && !is_movie;
         let follower = match &input {
             Some(input) => follower(engine, control, input),
             None => control.follow("recording", None),
         };
 
         let pokes = self.set.into_iter().map(|(name, value)| (name, Value::parse(&value)));
-        let fork = tracedb_replayer::Fork { at: self.at, pokes: pokes.collect(), input, folder };
+        let fork =
+            tracedb_replayer::Fork { at: self.at, pokes: pokes.collect(), input, is_movie, folder };
         let recording =
             replayer.begin_fork(&parent, fork, self.naming.new_run(), follower.monitor())?;
         let (run, _) = finish(control, recording)?;
 
         let turns_before = parent.turn_at(fork_step)?.0;
         let failed_wait = script.and_then(|script| script.failed_wait(&run, turns_before));
-        if has_input && run.turns == turns_before && !run.profile.sampled {
+        if has_turns && run.turns == turns_before && !run.profile.sampled {
             control.note(
                 "warning: the program ended before it took any of the input; fork at an earlier \
                  position",
@@ -180,7 +207,7 @@ impl Operation for Fork {
     }
 }
 
-/// Store a run again at a greater depth, or with more watched symbols.
+/// Store a run again at a greater depth, with more watched symbols, or with ticks.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -190,10 +217,13 @@ pub struct Deepen {
     #[command(flatten)]
     #[serde(flatten)]
     pub naming: Naming,
-    /// With no depth, watch or symbols, the depth is full.
+    /// With no depth, watch, symbols or tick, the depth is full.
     #[command(flatten)]
     #[serde(flatten)]
     pub observing: Observing,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub ticking: Ticking,
 }
 
 impl Deepen {
@@ -208,8 +238,9 @@ impl Operation for Deepen {
     fn run(self, engine: &Engine, control: &Control) -> Result<Recorded> {
         let replayer = engine.replayer_for("deepening")?;
         let run = engine.run(&self.run)?;
-        let asks_for_signals =
-            !self.observing.watch.is_empty() || !self.observing.symbols.is_empty();
+        let asks_for_signals = !self.observing.watch.is_empty()
+            || !self.observing.symbols.is_empty()
+            || self.ticking.tick.is_some();
         let mut new = NewRun {
             depth: if asks_for_signals { run.info().depth } else { Depth::Full },
             watches: run.watches().to_vec(),
@@ -219,16 +250,23 @@ impl Operation for Deepen {
         let machine = replayer.load(&run)?;
         self.observing.apply(engine, &*machine, &mut new)?;
         let follower = control.follow("replaying", Some(Step(run.info().steps)));
-        let deepened = match machine.recipe_for(&new.symbols, &[])? {
+        let mut other_recipe = machine.recipe_for(&new.symbols, &[])?;
+        let earlier_ticks = TickSettings::among(&run.settings()?)?;
+        let ticks = self.ticking.settings(&*machine, &new.symbols, earlier_ticks.clone())?;
+        if let Some(ticks) = ticks.filter(|ticks| Some(ticks) != earlier_ticks.as_ref()) {
+            other_recipe = Some(ticks.added_to(other_recipe.unwrap_or_else(|| machine.recipe())));
+        }
+        let deepened = match other_recipe {
             None => replayer.deepen(&run, new, follower.monitor())?,
-            // Hooked calls are part of a snapshot, so the stored ones are of no use.
-            Some(hooked) => {
+            // Hooked calls and ticks are part of a snapshot, so the stored ones are of no use.
+            Some(recipe) => {
                 run.require_complete()?;
-                let playback = Playback::new(engine.machines().load(&hooked)?, run.inputs(0))?;
+                let playback = Playback::new(engine.machines().load(&recipe)?, run.inputs(0))?;
                 let recording = Recording::start(run.store(), new, playback, follower.monitor())?;
                 finish(control, recording)?.0
             }
         };
-        durably(engine, deepened.into())
+        let failed_wait = missing_ticks(&engine.run(&deepened.name)?)?;
+        durably(engine, Recorded { run: deepened.into(), failed_wait })
     }
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tracedb_model::ticks::TickSettings;
 use tracedb_model::{
     Error, GuestFolder, InputStyle, JsonMap, Launch, Machine, MachineKind, Result, Symbols,
 };
@@ -31,7 +32,10 @@ pub struct Starting {
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose<'a> {
     /// To run to its end on this input.
-    Run(&'a Feeding),
+    Run {
+        feeding: &'a Feeding,
+        ends_at_tick: bool,
+    },
     Live,
 }
 
@@ -64,7 +68,10 @@ impl Starting {
         let mut launch = Launch::new(kind, &self.program, &host);
         launch.folder = folder.as_ref();
         match purpose {
-            Purpose::Run(feeding) => launch.has_input = feeding.is_given(),
+            Purpose::Run { feeding, ends_at_tick } => {
+                launch.has_input = feeding.is_given();
+                launch.ends_at_tick = ends_at_tick;
+            }
             Purpose::Live => launch.is_live = true,
         }
         let launched = (kind.settings.launch)(&self.settings, &launch)?;
@@ -111,13 +118,37 @@ impl Started<'_> {
             return feeding.stream(engine, control);
         }
         if feeding.preamble.is_some() || !feeding.preamble_lines.is_empty() {
-            return Err(Error::invalid(format!("{} takes no preamble", self.kind.name)));
+            return Err(Error::invalid(format!(
+                "{} takes a preamble only beside a movie",
+                self.kind.name
+            )));
         }
         let mut lines = std::mem::take(&mut self.own_lines);
         lines.extend(feeding.whole(engine)?);
         let file = feeding.input_file.as_deref();
         self.adapt(symbols, &lines).map_err(|error| Script::blame(file, error))?;
         Ok(Script::check(&*self.machine, self.kind, file, lines, symbols)?.into())
+    }
+
+    /// Readies the machine for a movie, and gives the lines of the preamble that act.
+    pub fn take_preamble(
+        &mut self,
+        engine: &Engine,
+        feeding: &Feeding,
+        symbols: &Symbols,
+    ) -> Result<Vec<String>> {
+        let lines = feeding.whole_preamble(engine)?;
+        let in_file = |error| Script::blame(feeding.preamble.as_deref(), error);
+        self.adapt(symbols, &lines).map_err(in_file)?;
+        let acting = self.machine.check_lines(lines, symbols).map_err(in_file)?;
+        Ok(acting.iter().map(|line| String::from_utf8_lossy(&line.text).into_owned()).collect())
+    }
+
+    /// Loads the machine again, with ticks.
+    pub fn add_ticks(&mut self, settings: &TickSettings) -> Result<()> {
+        let recipe = settings.added_to(self.machine.recipe());
+        self.machine = self.kind.load_in(&recipe, self.folder.as_ref())?;
+        Ok(())
     }
 
     /// Loads the machine again, if its recipe must know of the symbols or the lines.

@@ -11,6 +11,7 @@ use super::machine::Record;
 use super::probe::Probe;
 use super::process::RecordProcess;
 use super::start::Starting;
+use super::ticks::Ticking;
 use super::{Naming, Observing, Recorded};
 use crate::{Control, Engine, Operation};
 
@@ -69,6 +70,7 @@ pub fn read_source(record: &ArgMatches, machines: &Machines) -> Result<Source> {
         starting: read_starting(machines.named(name)?, flags)?,
         feeding: read_feeding(flags),
         observing: Observing::from_arg_matches(flags).map_err(Error::invalid)?,
+        ticking: Ticking::from_arg_matches(flags).map_err(Error::invalid)?,
         files_out: path(flags, FILES_OUT),
     }))
 }
@@ -94,6 +96,7 @@ fn probed_kind(machines: &Machines) -> Result<&MachineKind> {
 fn machine_command(kind: &MachineKind) -> Command {
     let mut command = Naming::augment_args(Command::new(kind.name));
     command = Observing::augment_args(add_starting(command, kind));
+    command = Ticking::augment_args(command);
     if let Some(files) = kind.written_files {
         let help =
             format!("Write each {} that the program wrote into this folder afterwards", files.noun);
@@ -126,8 +129,12 @@ fn add_starting(command: Command, kind: &MachineKind) -> Command {
             command.arg(path_flag(INPUT, "input", "FILE").help(help)).arg(preamble_flag())
         }
         InputStyle::Script { .. } => {
-            let help = "A script of keys, clicks and waits, or - for standard input";
-            command.arg(path_flag(INPUT, "input", "SCRIPT").help(help))
+            let help = "A script of keys, clicks and waits, or - for standard input; with --tick, \
+                        also a FILE.movie";
+            let preamble = "Beside a movie: a script that takes the program to its main loop";
+            command
+                .arg(path_flag(INPUT, "input", "SCRIPT").help(help))
+                .arg(path_flag(PREAMBLE, "preamble", "SCRIPT").help(preamble))
         }
         // Its settings give its input.
         _ => command,

@@ -11,6 +11,7 @@ use tracedb_model::{
     InputStyle, Launch, Launched, MachineKind, MachineSettings, Result, WrittenFiles,
 };
 
+use crate::machine::STEPS_MAX;
 use crate::{Date, DosMachine, Hook, HookOptions, NAME, Processor, Root, Settings, Setup, Time};
 
 /// Leaves 60 KB for resident programs.
@@ -62,7 +63,7 @@ struct Choices {
     /// A file for standard input, as with `<`
     #[arg(long, value_name = "FILE")]
     stdin: Option<SettingPath>,
-    /// End the run at this step [default: 1000000000]
+    /// End the run at this step [default: 1000000000, or none where a tick ends it]
     #[arg(long, value_name = "STEPS")]
     limit: Option<u64>,
     /// A variable of the program's environment; there may be several
@@ -152,11 +153,17 @@ fn version(text: &str) -> Result<[u8; 2], &'static str> {
 }
 
 impl Choices {
-    fn apply(&self, settings: &mut Settings, is_live: bool) {
+    fn apply(&self, settings: &mut Settings, launch: &Launch) {
         for (name, value) in &self.environment {
             settings.environment.insert(name.to_uppercase(), value.clone());
         }
-        let usual_limit = if is_live { LIVE_STEPS } else { settings.limit };
+        let usual_limit = if launch.ends_at_tick {
+            STEPS_MAX
+        } else if launch.is_live {
+            LIVE_STEPS
+        } else {
+            settings.limit
+        };
         let usual_psp = if self.before.is_empty() { settings.psp } else { PSP_ABOVE_DRIVERS };
         settings.limit = self.limit.unwrap_or(usual_limit);
         settings.psp = self.psp.unwrap_or(usual_psp);
@@ -183,7 +190,7 @@ impl MachineSettings for Choices {
         let program = launch.host.readable(launch.program)?;
         let mut setup = Setup::open(program, launch.folder.map(|folder| &*folder.path))?;
         setup.root = launch.folder.map(Root::of).transpose()?;
-        self.apply(&mut setup.settings, launch.is_live);
+        self.apply(&mut setup.settings, launch);
         for path in &self.font {
             setup.add_font(launch.read(path)?).map_err(|error| error.at(path.display()))?;
         }

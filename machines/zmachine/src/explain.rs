@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use tracedb_model::{Address, Explanation, Origin, Step, Symbols};
+use tracedb_model::{Address, Decision, Explanation, Origin, Step, Symbols};
 
 use crate::cpu::Cpu;
-use crate::instruction::{Destination, FIRST_GLOBAL, Instruction, Operand, STACK};
+use crate::instruction::{Destination, FIRST_GLOBAL, Instruction, Operand, RoutineHeader, STACK};
 use crate::opcodes::{Action, INDIRECT, Op, TEXT};
 
 const QUOTED_CHARACTERS_MAX: usize = 60;
@@ -62,6 +62,24 @@ impl Cpu {
         let routine = self.frame().routine as usize;
         let routine = (routine != 0).then(|| routine_name(routine, symbols));
         Explanation { pc: Some(Address(self.pc as u64)), place, instruction, routine, origin }
+    }
+
+    /// A branch's own text shows the values that decide it.
+    pub fn decision(&self) -> Option<Decision> {
+        if self.state.files.dialog.is_some() {
+            return None;
+        }
+        let instruction = Instruction::decode(&self.memory, self.story.version, self.pc);
+        instruction.tail.branch?;
+        Some(Decision::BranchesOn {
+            falls_to: Address(instruction.tail.next as u64),
+            values: Vec::new(),
+        })
+    }
+
+    pub fn first_instruction(&self, routine: Address) -> Address {
+        let header = RoutineHeader::decode(&self.memory, self.story.version, routine.0 as usize);
+        header.map_or(routine, |header| Address(header.first_instruction.into()))
     }
 
     fn variable_expression(&self, variable: u8) -> String {

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use tracedb_model::{
-    Address, ByteOrder, Coverage, Depth, Error, Explanation, Input, Machine, Outcome, Page,
-    Profile, Recipe, Region, Result, Snapshot, Step, Stop, Symbols, Trace, Value, Watch,
+    Address, ByteOrder, Coverage, Decision, Depth, Error, Explanation, Input, Machine, Outcome,
+    Page, Profile, Recipe, Region, Result, Snapshot, Step, Stop, Symbols, Trace, Value, Watch,
 };
 
 use crate::code::Code;
@@ -291,6 +291,18 @@ impl Machine for ZMachine {
 
     fn regions(&self) -> Vec<Region<'_>> {
         vec![Region { name: "memory", start: Address::ZERO, bytes: &self.cpu.memory }]
+    }
+
+    fn decision(&self, _: &Symbols) -> Option<Decision> {
+        self.cpu.decision()
+    }
+
+    fn next_address(&self) -> Option<Address> {
+        Some(Address(self.cpu.pc as u64))
+    }
+
+    fn first_instruction(&self, routine: Address) -> Address {
+        self.cpu.first_instruction(routine)
     }
 
     fn scene(&self) -> serde_json::Value {

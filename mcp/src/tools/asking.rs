@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tracedb_engine::answer::Places;
-use tracedb_engine::request::{Dump, Frame, Get, History, Search, Sql, Why};
+use tracedb_engine::request::{Dump, Frame, Get, History, Movie, Search, Sql, Why};
 use tracedb_model::{ErrorKind, Result, Step};
 
 use crate::answer::{Answer, Page, picked, terse};
@@ -28,6 +28,8 @@ const FRAME: &str =
     "The screen at one position of a run, as an image. Any text on it comes as text too.";
 const DUMP: &str = "Some bytes of a region of memory at one position of a run, in hexadecimal. The \
     answer names all the regions of its machine.";
+const MOVIE: &str = "The keys that were held at each tick of a run, as the text of a movie. Its lines \
+    are what `record`, `fork` and `live_send` take for a machine with ticks.";
 const SEARCH: &str = "Find where a recorded program keeps a variable, from what it was at some \
     positions. Each place found is an expression for `get`, `history` and `why`.";
 const SQL: &str = "\
@@ -39,6 +41,7 @@ changes(run, signal, step, value)
 events(run, step, turn, kind, data): data is JSON. The kind 'random' has value, caller and a story's \
 range; 'call' has name, caller, arguments and result; 'input' and 'output' have text.
 turns(run, turn, step, input, output)
+ticks(run, tick, step, keys): each pass of a game's main loop, for runs recorded with `tick`.
 writes(run, step, address, old, new, pc): only for runs of depth full.
 Also the function value_at(run, signal, position), and the table functions history(run, signal) and \
 diff(left, right). Conditions on run, signal, kind and step make a query fast.
@@ -51,6 +54,9 @@ pub fn tools() -> Vec<Tool> {
         Tool::new("why", ReadsStore, WHY, why),
         Tool::new("frame", ReadsStore, FRAME, frame),
         Tool::with_own("dump", ReadsStore, DUMP, dump),
+        Tool::new("movie", ReadsStore, MOVIE, |request: Movie, call| {
+            Ok(json!(call.ask(request)?).into())
+        }),
         Tool::new("search", ReadsStore, SEARCH, search),
         Tool::new("sql", ReadsStore, SQL, sql),
     ]

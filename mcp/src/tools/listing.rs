@@ -68,6 +68,7 @@ fn show(request: Show, call: &Call) -> Result<Answer> {
     let details = call.ask(request)?;
     let mut answer = summary(&details.summary);
     answer["digest"] = json!(details.summary.digest);
+    answer["ticks"] = details.ticks.into();
     answer["notes"] = json!(details.summary.notes);
     answer["settings"] = details.settings.into();
     answer["signals"] = details.signals.into();

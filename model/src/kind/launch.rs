@@ -52,6 +52,8 @@ pub struct Launch<'a> {
     pub folder: Option<&'a GuestFolder>,
     /// It will be driven a request at a time, and each request has a budget of its own.
     pub is_live: bool,
+    /// The run will be stopped at some tick, so it needs no default limit of steps.
+    pub ends_at_tick: bool,
     /// Its input will come from elsewhere than its settings.
     pub has_input: bool,
     #[doc(hidden)]
@@ -62,7 +64,15 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     #[doc(hidden)]
     pub fn new(kind: &'a MachineKind, program: &'a Path, host: &'a dyn Host) -> Self {
-        Self { program, folder: None, is_live: false, has_input: false, host, kind }
+        Self {
+            program,
+            folder: None,
+            is_live: false,
+            ends_at_tick: false,
+            has_input: false,
+            host,
+            kind,
+        }
     }
 
     /// The contents of a file that the user named.

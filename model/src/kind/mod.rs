@@ -121,7 +121,7 @@ impl MachineKind {
         recipe: &Recipe,
         folder: Option<&GuestFolder>,
     ) -> Result<Box<dyn Machine>> {
-        let mut machine = (self.load)(recipe)?;
+        let mut machine = crate::ticks::load(self.load, recipe)?;
         if let Some(folder) = folder {
             machine.attach_folder(folder)?;
         }

@@ -53,7 +53,7 @@ impl Machines {
 
     /// Loads the machine that a recipe names, at step 0.
     pub fn load(&self, recipe: &Recipe) -> Result<Box<dyn Machine>> {
-        (self.behind(&recipe.machine)?.load)(recipe)
+        self.behind(&recipe.machine)?.load_in(recipe, None)
     }
 }
 

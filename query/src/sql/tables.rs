@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
-use tracedb_model::{Error, Result, SignalId, Step, Turn, Value};
+use tracedb_model::{Error, Result, SignalId, Step, Turn, Value, kinds};
 use tracedb_store::{Run, RunInfo};
 
 use super::Shared;
@@ -18,7 +18,7 @@ use crate::{Subject, event_data, events_in_order, signal_summaries};
 const STREAM_ROWS: usize = 1024;
 
 #[rustfmt::skip]
-pub static TABLES: [Table; 8] = [
+pub static TABLES: [Table; 9] = [
     Table { name: "runs", scan: runs, columns: &[
         ("name", Name), ("machine", Plain), ("status", Plain), ("steps", Plain), ("turns", Plain),
         ("digest", Plain), ("depth", Plain), ("outcome", Plain), ("message", Plain), ("tags", Plain),
@@ -36,6 +36,9 @@ pub static TABLES: [Table; 8] = [
     ] },
     Table { name: "turns", scan: turns, columns: &[
         ("run", Name), ("turn", Number), ("step", Number), ("input", Plain), ("output", Plain),
+    ] },
+    Table { name: "ticks", scan: ticks, columns: &[
+        ("run", Name), ("tick", Number), ("step", Number), ("keys", Plain),
     ] },
     Table { name: "writes", scan: writes, columns: &[
         ("run", Name), ("step", Number), ("address", Plain), ("old", Plain), ("new", Plain), ("pc", Plain),
@@ -238,6 +241,21 @@ fn turns(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
                 optional(turn.input),
                 turn.output.into(),
             ])
+        })))
+    })
+}
+
+fn ticks(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
+    let steps = conditions.range("step");
+    let numbers = conditions.range("tick");
+    each_run(shared, conditions, move |_, run, name| {
+        let mut ticks = run.events(kinds::TICK);
+        let first = (ticks.count_before(Step(*steps.start()))? + 1).max(*numbers.start());
+        let last = ticks.count_before(Step(*steps.end()).next())?.min(*numbers.end());
+        Ok(Box::new((first..=last).map(move |tick| {
+            let event = ticks.get(tick - 1)?;
+            let keys = event.fields()?.get("keys").map(Value::from_json);
+            Ok(vec![Cell::Name(name.clone()), tick.into(), event.step.into(), optional(keys)])
         })))
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use tracedb_model::live::{AfterLines, Errand, Halt, Stretch};
+use tracedb_model::ticks::{follows_movie, is_movie_line};
 use tracedb_model::{Error, InputStyle, Result, SignalId, Step, Value, Watch};
 use tracedb_recorder::Monitor;
 
@@ -117,8 +118,15 @@ impl Live {
         mut finder: Option<UntilFinder>,
         monitor: Monitor,
     ) -> Result<(Driven, Option<Step>)> {
+        let starts_movie = drive.lines.first().is_some_and(|line| is_movie_line(line));
         let after_lines = match self.kind.input {
             InputStyle::Values => AfterLines::End,
+            // The keys of its last line stay held.
+            InputStyle::Script { .. }
+                if drive.idles && (starts_movie || follows_movie(self.machine())) =>
+            {
+                AfterLines::End
+            }
             InputStyle::Script { idle_line, .. } if drive.idles => AfterLines::Idle(idle_line),
             _ => AfterLines::Wait,
         };

@@ -31,7 +31,7 @@ fn a_fork_is_the_run_that_its_whole_input_would_have_made() {
                 &bench,
                 &parent,
                 &format!("{name}, same"),
-                Fork { folder: None, at: step.into(), pokes: vec![], input: None },
+                Fork { folder: None, is_movie: false, at: step.into(), pokes: vec![], input: None },
             );
             assert_eq!(same.info().digest, parent.info().digest, "{name}");
 
@@ -39,7 +39,13 @@ fn a_fork_is_the_run_that_its_whole_input_would_have_made() {
                 &bench,
                 &parent,
                 &name,
-                Fork { folder: None, at: step.into(), pokes: vec![], input: Some(asked(&other)) },
+                Fork {
+                    folder: None,
+                    is_movie: false,
+                    at: step.into(),
+                    pokes: vec![],
+                    input: Some(asked(&other)),
+                },
             );
             let whole = [&lines[..step.div_ceil(TURN_STEPS) as usize], &other].concat();
             let fresh = bench.record(
@@ -65,12 +71,13 @@ fn a_poke_shows_from_its_step_and_the_fork_outlives_its_parent() {
                 &bench,
                 &parent,
                 &step.to_string(),
-                Fork { folder: None, at: step.into(), pokes, input: None },
+                Fork { folder: None, is_movie: false, at: step.into(), pokes, input: None },
             ),
         )
     });
     let again = Fork {
         folder: None,
+        is_movie: false,
         at: 500.into(),
         pokes: vec![("cell[31]".to_owned(), 7.into())],
         input: None,
@@ -102,6 +109,7 @@ fn a_wrong_poke_leaves_no_run() {
     let parent = bench.record(at_depth("parent", Depth::Signals), Settings::default(), &lines(2));
     let fork = Fork {
         folder: None,
+        is_movie: false,
         at: 10.into(),
         pokes: vec![("cell[99]".to_owned(), 1.into())],
         input: None,

@@ -94,7 +94,7 @@ fn shrink_keeps_only_the_lines_that_the_bug_needs() {
                 runs,
                 recorders: [None; 2],
                 options,
-                time,
+                form: &InputForm::Lines,
                 monitor: Monitor::default(),
                 on_try: &|_, _| {},
             })

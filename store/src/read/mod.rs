@@ -206,8 +206,8 @@ impl Run {
     /// What loads the run's machine. It lacks the files of a run that withholds them.
     pub fn recipe(&self) -> Result<Recipe> {
         let RunInfo { machine, notes, withheld, .. } = self.info().clone();
-        let mut recipe =
-            Recipe { machine, settings: self.settings()?, files: BTreeMap::new(), notes };
+        let version = Some(self.info().profile.version);
+        let mut recipe = Recipe { machine, settings: self.settings()?, files: BTreeMap::new(), notes, version };
         if withheld {
             return Ok(recipe);
         }

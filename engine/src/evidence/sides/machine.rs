@@ -32,7 +32,8 @@ impl<'a> MachineSide<'a> {
         let mut engine = recorder.engine.clone();
         engine.files.asked_for = Some(Arc::clone(&asked_for));
         let some_input = Feeding { lines: vec![Vec::new()], ..Feeding::default() };
-        let started = record.starting.start(&engine, &recorder.control, Purpose::Run(&some_input));
+        let purpose = Purpose::Run { feeding: &some_input, ends_at_tick: false };
+        let started = record.starting.start(&engine, &recorder.control, purpose);
 
         let mut version = None;
         let mut folder = None;

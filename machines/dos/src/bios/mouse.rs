@@ -79,6 +79,19 @@ impl Mouse {
         }
     }
 
+    /// Its place in the driver's units, and a bit for each button that is down.
+    pub(crate) fn state(&self) -> ([i16; 2], u16) {
+        (self.at, self.buttons)
+    }
+
+    /// The pixel of the frame that it points at.
+    pub(crate) fn pixel(&self, pc: &Pc) -> [u16; 2] {
+        let screen = pc.screen();
+        let size = [screen.width as i32, screen.height as i32];
+        let extent = extent(pc);
+        [0, 1].map(|axis| (i32::from(self.at[axis]) * size[axis] / extent[axis]).max(0) as u16)
+    }
+
     fn report(&mut self, pc: &mut Pc, event: u16) {
         if self.wanted_events & event != 0 {
             self.pending_events |= event;

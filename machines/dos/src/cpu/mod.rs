@@ -205,6 +205,11 @@ impl Cpu {
     pub(crate) fn accepts_interrupts(&self) -> bool {
         self.flags.controls(IF) && self.shadow_step != self.steps
     }
+
+    /// Lets an interrupt in now, though the last instruction was an STI.
+    pub(crate) fn end_shadow(&mut self) {
+        self.shadow_step = u64::MAX;
+    }
 }
 
 /// Where the address of an interrupt's handler is kept.

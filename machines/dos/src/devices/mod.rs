@@ -111,8 +111,9 @@ impl Devices {
         self.phase = (seconds * TIMER_HERTZ) as u16;
     }
 
-    /// Does what is due at step `now`, and moves the deadline past it.
-    pub(crate) fn catch_up(&mut self, now: u64) {
+    /// Does what is due at step `now`, and moves the deadline past it. Gives any scan code that it
+    /// hands to the program.
+    pub(crate) fn catch_up(&mut self, now: u64) -> Option<u8> {
         if self.timer.fires(self.pulses(now)) {
             self.pic.raise(TIMER_LINE);
         }
@@ -126,16 +127,30 @@ impl Devices {
                 keyboard.waiting.push_back(*code);
             }
         }
-        if keyboard.free_at <= now && !keyboard.waiting.is_empty() {
-            keyboard.free_at = now + self.clock.milliseconds(1);
-            if let Some(code) = keyboard.waiting.pop_front_if(|_| !self.pic.is_busy(KEYBOARD_LINE))
-            {
-                keyboard.code = code;
-                keyboard.is_unread = true;
-                self.pic.raise(KEYBOARD_LINE);
-            }
+        if keyboard.free_at <= now {
+            return self.deliver_key(now);
         }
         self.plan();
+        None
+    }
+
+    /// Hands the program the next scan code that waits, unless it is busy with the last. Gives it.
+    pub(crate) fn deliver_key(&mut self, now: u64) -> Option<u8> {
+        let keyboard = &mut self.keyboard;
+        let mut delivered = None;
+        if !keyboard.waiting.is_empty() {
+            keyboard.free_at = now + self.clock.milliseconds(1);
+            if !self.pic.is_busy(KEYBOARD_LINE) {
+                delivered = keyboard.waiting.pop_front();
+            }
+        }
+        if let Some(code) = delivered {
+            keyboard.code = code;
+            keyboard.is_unread = true;
+            self.pic.raise(KEYBOARD_LINE);
+        }
+        self.plan();
+        delivered
     }
 
     fn plan(&mut self) {
@@ -152,6 +167,13 @@ impl Devices {
 
     fn pulses(&self, now: u64) -> u64 {
         self.clock.periods(now, TIMER_HERTZ) + u64::from(self.phase)
+    }
+
+    /// As [`Devices::send_key`], but the key does not repeat.
+    pub(crate) fn queue_key(&mut self, code: u8) {
+        self.keyboard.waiting.push_back(code);
+        self.keyboard.repeating = None;
+        self.plan();
     }
 
     /// Presses a key, or with [`KEY_RELEASED`] lets it go.

@@ -75,6 +75,11 @@ impl Pic {
         ((first.requested | first.in_service) & !first.masked) >> line & 1 != 0
     }
 
+    /// Whether the handler of some device's interrupt has yet to say that it is done.
+    pub(crate) fn is_serving(&self) -> bool {
+        self.0[0].in_service != 0
+    }
+
     #[inline]
     pub(super) fn next_line(&self) -> Option<u8> {
         let [first, second] = &self.0;

@@ -1,17 +1,20 @@
 //! The whole machine, as tracedb drives it. `stepping` is its main loop, and `snapshot` its
 //! stored form.
 
+mod keys;
 mod snapshot;
 mod stepping;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tracedb_model::{
-    Address, ByteOrder, Depth, Error, Explanation, Frame, GuestFolder, Input, Lack, Machine,
-    NamedFile, NumberedLine, Outcome, Profile, Recipe, Region, Result, Snapshot, Step, Stop,
-    Symbols, Trace, Value, Watch, read_symbol_toml, text_of,
+    Address, ByteOrder, Decision, Depth, Error, Explanation, Frame, GuestFolder, Input, KeyChange,
+    Keys, Lack, Machine, MainLoop, NamedFile, NumberedLine, Outcome, Profile, Recipe,
+    Region, Result, Snapshot, Step, Stop, Symbols, Trace, Value, Watch, read_symbol_toml,
+    text_of,
 };
 
 use crate::bios::Bios;
@@ -21,8 +24,9 @@ use crate::devices::{Clock, Devices, Missing};
 use crate::dos::executable::Executable;
 use crate::dos::{Dos, Folder, Kernel, Root};
 use crate::hook::{FileOptions, Hook};
-use crate::memory::{Memory, PLANES};
+use crate::memory::{ADDRESS_SPACE, Memory, PLANES};
 use crate::observe::hooks::{Calls, Hooks};
+use crate::observe::loops::LoopSurvey;
 use crate::observe::{Dependence, EXPRESSION_FORMS, Expression, Layout, Watcher, basic, explain};
 use crate::pc::Pc;
 use crate::script::{self, Line, Runner, symbol_meaning};
@@ -30,9 +34,11 @@ use crate::settings::Settings;
 
 /// How the keys of DOS/V fonts start in a recipe's files.
 pub(crate) const FONT_FILE: &str = "font:";
-const VERSION: u32 = 1;
+/// Version 1 took a return from an interrupt for an arrival in `wait address`, and each pass of a
+/// loop at the head of a hooked routine for a call. Its runs still replay that way.
+const VERSION: u32 = 2;
 const SNAPSHOT_STEPS: u64 = 1 << 18;
-const STEPS_MAX: u64 = 1 << 56;
+pub(crate) const STEPS_MAX: u64 = 1 << 56;
 const SPEEDS: Range<u32> = 100_000..1_000_000_001;
 /// REP and the services do any amount of work in one step. This much for each step of the limit is
 /// far more than real programs need, and keeps a runaway one from taking hours.
@@ -75,6 +81,16 @@ pub struct DosMachine {
     hooks: Hooks,
     /// Without its files, which `folder` has.
     recipe: Recipe,
+    version: u32,
+    /// Where a `wait address` has ended and the instruction has not run yet. To come back there
+    /// from an interrupt is no new arrival.
+    waited_at: BTreeSet<u32>,
+    /// Where ticks begin, if the run has them.
+    tick_address: Option<u32>,
+    /// What has reached the program from its script. It is noted only for ticks, which take it.
+    key_changes: Vec<KeyChange>,
+    ran_instruction: bool,
+    survey: Option<Box<LoopSurvey>>,
 }
 
 impl DosMachine {
@@ -114,6 +130,9 @@ impl DosMachine {
         }
         .boot()?;
         pc.devices.journal.entries.clear();
+        let version = recipe.version.map_or(VERSION, |version| version.min(VERSION));
+        let mut hooks = Hooks::new(&settings.hooks)?;
+        hooks.takes_passes_for_calls = version == 1;
         let mut machine = Self {
             pc,
             software: Software {
@@ -129,9 +148,15 @@ impl DosMachine {
             fonts: fonts
                 .map(|(_, bytes)| FontFile::parse(Arc::clone(bytes)))
                 .collect::<Result<_>>()?,
-            hooks: Hooks::new(&settings.hooks)?,
+            hooks,
+            version,
+            waited_at: BTreeSet::new(),
             recipe: Recipe { files: Default::default(), ..recipe.clone() },
             layout: Layout::new(settings, Arc::clone(program)),
+            tick_address: None,
+            key_changes: Vec::new(),
+            ran_instruction: false,
+            survey: None,
         };
         machine.add_breakpoint(0);
         machine.rearm();
@@ -222,6 +247,9 @@ impl DosMachine {
 
     fn rearm(&mut self) {
         self.hooks.add_breakpoints(&self.software.calls, &mut self.pc, &mut self.cache);
+        for &address in &self.waited_at {
+            self.cache.add_breakpoint(&mut self.pc.memory, address);
+        }
         self.arm_script();
     }
 
@@ -238,7 +266,7 @@ impl DosMachine {
 
 impl Machine for DosMachine {
     fn profile(&self) -> Profile {
-        Profile { snapshot_steps: SNAPSHOT_STEPS, ..Profile::new(crate::NAME, VERSION) }
+        Profile { snapshot_steps: SNAPSHOT_STEPS, ..Profile::new(crate::NAME, self.version) }
     }
 
     fn recipe(&self) -> Recipe {
@@ -265,6 +293,9 @@ impl Machine for DosMachine {
             }
             self.advance(until, trace);
             self.pc.memory.writes.clear();
+            if self.tick_address == Some(self.pc.cpu.place().linear()) {
+                return Ok(Stop::Paused);
+            }
         }
     }
 
@@ -341,6 +372,41 @@ impl Machine for DosMachine {
             explanation.origin = None;
         }
         explanation
+    }
+
+    fn decision(&self, symbols: &Symbols) -> Option<Decision> {
+        explain::decision(&self.pc, symbols)
+    }
+
+    fn next_address(&self) -> Option<Address> {
+        let cpu = &self.pc.cpu;
+        if cpu.is_halted { None } else { Some(Address(cpu.place().linear().into())) }
+    }
+
+    fn ran_instruction(&self) -> bool {
+        self.ran_instruction
+    }
+
+    fn pause_at(&mut self, address: Address) -> Result<bool> {
+        if address.0 >= ADDRESS_SPACE.into() {
+            return Err(Error::invalid(format!("{address} is not in the first megabyte")));
+        }
+        self.tick_address = Some(address.0 as u32);
+        self.add_breakpoint(address.0 as u32);
+        Ok(true)
+    }
+
+    fn keys(&mut self) -> Option<&mut dyn Keys> {
+        Some(self)
+    }
+
+    fn start_loop_survey(&mut self) {
+        self.survey = Some(Box::default());
+    }
+
+    fn main_loops(&self) -> Vec<MainLoop> {
+        let speed = self.layout.settings.speed.get().into();
+        self.survey.as_ref().map(|survey| survey.main_loops(speed)).unwrap_or_default()
     }
 
     fn address(&self, text: &str) -> Result<Address> {

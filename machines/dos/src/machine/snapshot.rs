@@ -1,7 +1,9 @@
 //! The machine as a [`Snapshot`].
 //!
 //! The pages are the address space and the planes, then those of each written file, XMS block and
-//! EMS block. All else is in [`Core`].
+//! EMS block. All else is in [`Core`], after which version 2 has the addresses where a wait ended.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, PAGE_BYTES, Result, Snapshot, state_bytes};
@@ -29,12 +31,20 @@ impl DosMachine {
         }
         // A tuple has the bytes of a `Core`, and copies nothing.
         let core = (&self.pc.cpu, &self.pc.devices, &self.pc.memory.planar, &self.software);
-        Snapshot { core: state_bytes::encode(&core), pages, written }
+        let core = match self.version {
+            1 => state_bytes::encode(&core),
+            _ => state_bytes::encode(&(core, &self.waited_at)),
+        };
+        Snapshot { core, pages, written }
     }
 
     /// Restores a snapshot and goes on observing, for a live session, which has no signals.
     pub(crate) fn rewind(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let Core { cpu, devices, planar, mut software } = state_bytes::decode(&snapshot.core)?;
+        let (core, waited_at) = match self.version {
+            1 => (state_bytes::decode(&snapshot.core)?, BTreeSet::new()),
+            _ => state_bytes::decode(&snapshot.core)?,
+        };
+        let Core { cpu, devices, planar, mut software } = core;
         let settings = &self.layout.settings;
         let pages = snapshot.pages.to_vec();
         let fits = cpu.steps <= settings.limit
@@ -54,6 +64,7 @@ impl DosMachine {
         self.pc.cpu = cpu;
         self.pc.devices = devices;
         self.software = software;
+        self.waited_at = waited_at;
         self.rearm();
         Ok(())
     }

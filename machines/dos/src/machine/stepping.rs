@@ -15,9 +15,11 @@ use crate::dos::executable::protected_mode_format;
 use crate::memory::Far;
 use crate::observe::basic;
 use crate::pc::{Pc, Reply};
+use crate::script::Standing;
 
 /// What an event counts for against the limit on work, in bytes moved.
 const EVENT_WORK: u64 = 512;
+const TIMER_INTERRUPT: u8 = 8;
 const INT_OPCODE: u8 = 0xCD;
 
 /// What the processor did in a slice.
@@ -75,11 +77,20 @@ impl DosMachine {
     pub(crate) fn advance(&mut self, until: u64, trace: &mut Trace) -> Slice {
         let now = self.pc.cpu.steps;
         let mut horizon = until.min(self.layout.settings.limit);
-        if self.software.runner.act(&mut self.pc, &mut self.software.bios, trace) {
+        let has_ticks = self.tick_address.is_some();
+        let mut act = |machine: &mut Self| {
+            machine.software.runner.act(&mut machine.pc, &mut machine.software.bios, trace)
+        };
+        let has_acted = if has_ticks { self.noting_mouse(act) } else { act(self) };
+        if has_acted {
             self.arm_script();
         }
         if now >= self.pc.devices.deadline {
-            self.pc.devices.catch_up(now);
+            if let Some(code) = self.pc.devices.catch_up(now)
+                && has_ticks
+            {
+                self.note_scan_code(code);
+            }
             horizon = now + 1;
         }
         horizon =
@@ -91,34 +102,57 @@ impl DosMachine {
             self.interrupt_or_idle(is_interrupted, horizon);
             Slice { has_executed: false, last }
         } else {
+            if let Some(survey) = &mut self.survey {
+                survey.note_instruction(&self.pc);
+                horizon = now + 1;
+            }
             Slice { has_executed: true, last: self.execute(horizon, trace) }
         };
 
+        self.ran_instruction = slice.has_executed;
         self.watcher.look(&self.pc, slice.last.linear(), trace);
         let wants_events = self.watcher.wants_events;
         if !self.pc.devices.journal.entries.is_empty() {
             self.record_journal(slice.last, trace);
+            if let Some(survey) = &mut self.survey {
+                survey.note_journal(&self.pc);
+            }
             let entries = self.pc.devices.journal.entries.iter();
             let is_event = |entry: &&Entry| {
                 matches!(entry, Entry::Event(..) | Entry::Speaker { .. } | Entry::Opl { .. })
             };
             self.charge(EVENT_WORK * entries.filter(is_event).count() as u64);
         }
-        let Software { runner, calls, awaited, .. } = &mut self.software;
         if !self.hooks.is_empty() {
-            self.hooks.leave(calls, &self.pc, wants_events.then_some(trace));
+            let last = slice.has_executed.then_some(slice.last);
+            let calls = &mut self.software.calls;
+            self.hooks.leave(calls, &self.pc, last, wants_events.then_some(trace));
         }
-        let awaits_key = *awaited == Some(Awaited::Key) && self.pc.cpu.is_halted;
-        if runner.has_line()
-            && runner.judge(&mut self.pc, awaits_key, wants_events.then_some(trace))
-        {
-            self.arm_script();
+        if self.software.runner.has_line() {
+            self.judge_script(wants_events.then_some(trace));
         }
         self.pc.devices.journal.entries.clear();
         if self.outcome().is_some() {
             self.finish(trace);
         }
         slice
+    }
+
+    fn judge_script(&mut self, trace: Option<&mut Trace>) {
+        let cpu = &self.pc.cpu;
+        let here = cpu.place().linear();
+        let standing = Standing {
+            awaits_key: self.software.awaited == Some(Awaited::Key) && cpu.is_halted,
+            has_arrived: self.version == 1 || !cpu.is_halted && !self.waited_at.contains(&here),
+        };
+        let runner = &mut self.software.runner;
+        let awaited_address = runner.awaited_address();
+        if runner.judge(&mut self.pc, standing, trace) {
+            if self.version > 1 {
+                self.waited_at.extend(awaited_address);
+            }
+            self.arm_script();
+        }
     }
 
     /// Taking an interrupt is a step, and so is each instruction's worth of time spent halted.
@@ -128,6 +162,11 @@ impl DosMachine {
         if is_interrupted && let Some(number) = pc.devices.pic.acknowledge() {
             (pc.cpu.steps, *awaited) = (next, None);
             pc.cpu.interrupt(&mut pc.memory, number);
+            if let Some(survey) = &mut self.survey
+                && number == TIMER_INTERRUPT
+            {
+                survey.note_timer_interrupt(next);
+            }
         } else if let Some(Awaited::Step(step)) =
             awaited.take_if(|awaited| matches!(awaited, Awaited::Step(step) if *step <= horizon))
         {
@@ -144,6 +183,9 @@ impl DosMachine {
     fn execute(&mut self, horizon: u64, trace: &mut Trace) -> Far {
         let (pc, wants_events) = (&mut self.pc, self.watcher.wants_events);
         self.software.awaited = None;
+        if !self.waited_at.is_empty() {
+            self.waited_at.remove(&pc.cpu.place().linear());
+        }
         if pc.cpu.place() == Far::default() {
             self.leave_null_handler();
             return Far::default();

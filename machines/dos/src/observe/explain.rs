@@ -2,12 +2,12 @@
 
 use iced_x86::{Decoder, DecoderOptions, Formatter, Instruction, Mnemonic, NasmFormatter, OpKind};
 use serde_json::json;
-use tracedb_model::{Address, Explanation, Origin, Step, Symbols};
+use tracedb_model::{Address, Decision, Explanation, Origin, Step, Symbols, Value};
 
 use super::expression::{Dependence, Expression, FLAGS};
 use crate::bios::data;
 use crate::bios::rom::SERVICE_BYTES;
-use crate::cpu::{AX, REGISTERS, SERVICE_OPCODE, SP, SS};
+use crate::cpu::{AX, CX, REGISTERS, SERVICE_OPCODE, SP, SS};
 use crate::memory::{Far, ROM};
 use crate::pc::Pc;
 
@@ -134,6 +134,55 @@ pub(crate) fn next_step(pc: &Pc, wanted: Option<&Expression>, symbols: &Symbols)
         routine: routine.map(|(_, name)| name.to_owned()),
         origin,
     }
+}
+
+/// The part that the next instruction has in a branch.
+pub(crate) fn decision(pc: &Pc, symbols: &Symbols) -> Option<Decision> {
+    use Mnemonic::*;
+    let at = pc.cpu.place();
+    let instruction = decode(pc, at);
+    let falls_to = Address(at.plus(instruction.len() as u16).linear().into());
+    match instruction.mnemonic() {
+        // What the BIOS decides is of no use to whoever remakes the program.
+        _ if at.linear() >= ROM => None,
+        Ja | Jae | Jb | Jbe | Je | Jne | Jg | Jge | Jl | Jle | Jo | Jno | Jp | Jnp | Js | Jns => {
+            Some(Decision::BranchesOnFlags { falls_to })
+        }
+        Jcxz | Loop | Loope | Loopne => {
+            Some(Decision::BranchesOn { falls_to, values: vec![("CX".into(), pc.cpu[CX].into())] })
+        }
+        Cmp | Test | Sub | Sbb | Add | Adc | Inc | Dec | Neg | And | Or | Xor | Shl | Sal | Shr
+        | Sar | Rol | Ror | Rcl | Rcr | Mul | Imul | Cmpsb | Cmpsw | Scasb | Scasw | Sahf
+        | Popf | Stc | Clc | Cmc | Int => {
+            let operands = 0..instruction.op_count();
+            let mut values: Vec<_> = operands
+                .filter_map(|index| named_value(pc, &instruction, index, symbols))
+                .collect();
+            values.dedup();
+            Some(Decision::Tests(values))
+        }
+        _ => None,
+    }
+}
+
+/// An operand that is no constant, under its symbol's name if it has one.
+fn named_value(
+    pc: &Pc,
+    instruction: &Instruction,
+    index: u32,
+    symbols: &Symbols,
+) -> Option<(String, Value)> {
+    let (expression, address) = operand(pc, instruction, index)?;
+    let Some(address) = address else {
+        let value = Expression::of_processor(&expression)?.value(pc);
+        return Some((expression, value));
+    };
+    let byte = |offset: u32| pc.memory.bytes().get((address + offset) as usize).copied();
+    let value = match instruction.memory_size() {
+        iced_x86::MemorySize::UInt8 | iced_x86::MemorySize::Int8 => Value::from(byte(0)?),
+        _ => u16::from_le_bytes([byte(0)?, byte(1)?]).into(),
+    };
+    Some((symbols.name_at(address.into()).unwrap_or(expression), value))
 }
 
 /// Each line's place and text.

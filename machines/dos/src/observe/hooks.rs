@@ -68,6 +68,8 @@ struct Routine {
     arguments: Vec<Reading>,
     /// If none, the call is recorded as it starts.
     result: Option<Reading>,
+    /// Whether its result is recorded as a random draw.
+    is_draw: bool,
 }
 
 impl Routine {
@@ -80,10 +82,12 @@ impl Routine {
                 ))
             })
         };
-        let result = Some(hook.result.as_deref().unwrap_or("u16"))
-            .filter(|&text| text != "none")
-            .map(reading)
-            .transpose()?;
+        let (is_draw, result) = hook.result_type();
+        let result = match result {
+            "none" if is_draw => return Err(wrong("is a draw, so it needs a result".to_owned())),
+            "none" => None,
+            text => Some(reading(text)?),
+        };
         if result.as_ref().is_some_and(|result| result.size() > 4) {
             return Err(wrong("has a result that does not fit in DX:AX".to_owned()));
         } else if hook.address >= ADDRESS_SPACE.into() || hook.arguments.len() > ARGUMENTS_MAX {
@@ -92,7 +96,7 @@ impl Routine {
             )));
         }
         let arguments = hook.arguments.iter().map(|text| reading(text)).collect::<Result<_>>()?;
-        Ok(Self { hook: hook.clone(), arguments, result })
+        Ok(Self { hook: hook.clone(), arguments, result, is_draw })
     }
 
     fn read_arguments(&self, pc: &Pc, start: Far) -> Vec<Value> {
@@ -124,6 +128,29 @@ pub(crate) fn was_called_far(pc: &Pc) -> bool {
         || is_indirect(4, &[0x18, 0x98])
 }
 
+/// At a routine's first instruction: whether the stack's top is from a call that may have led here.
+fn was_called(pc: &Pc, is_far: bool) -> bool {
+    if is_far {
+        return was_called_far(pc);
+    }
+    let (back, _) = frame(pc, false);
+    let before = |count: u16| back.plus(count.wrapping_neg());
+    let byte = |count: u16| pc.memory.byte(before(count));
+    let is_direct = byte(3) == 0xE8 && back.plus(pc.memory.word(before(2))) == pc.cpu.place();
+    let is_indirect = |length: u16| byte(length) == 0xFF && byte(length - 1) & 0x38 == 0x10;
+    is_direct || (2..=4).any(is_indirect)
+}
+
+fn is_call_instruction(pc: &Pc, place: Far) -> bool {
+    const SEGMENT_PREFIXES: [u8; 4] = [0x26, 0x2E, 0x36, 0x3E];
+    let has_prefix = SEGMENT_PREFIXES.contains(&pc.memory.byte(place));
+    match pc.memory.word(place.plus(has_prefix.into())).to_le_bytes() {
+        [0xE8 | 0x9A, _] => true,
+        [0xFF, mode] => mode & 0x30 == 0x10,
+        _ => false,
+    }
+}
+
 /// At a routine's first instruction: where it returns to, and where its arguments start.
 pub(crate) fn frame(pc: &Pc, is_far: bool) -> (Far, Far) {
     let top = pc.cpu.far(SS, SP);
@@ -136,7 +163,7 @@ struct OpenCall {
     routine: u32,
     caller: u32,
     stack: Far,
-    /// A JSON list.
+    /// A JSON list. It is empty if the call was recorded as it started.
     arguments: String,
 }
 
@@ -149,12 +176,14 @@ pub(crate) struct Calls {
 #[derive(Debug, Default)]
 pub(crate) struct Hooks {
     routines: FxHashMap<u32, Routine>,
+    /// As version 1 of the machine did, where a routine's first instruction heads a loop.
+    pub(crate) takes_passes_for_calls: bool,
 }
 
 impl Hooks {
     pub(crate) fn new<'a>(hooks: impl IntoIterator<Item = &'a Hook>) -> Result<Self> {
         let routines = hooks.into_iter().map(|hook| Ok((hook.address as u32, Routine::new(hook)?)));
-        Ok(Self { routines: routines.collect::<Result<_>>()? })
+        Ok(Self { routines: routines.collect::<Result<_>>()?, takes_passes_for_calls: false })
     }
 
     #[inline]
@@ -182,6 +211,12 @@ impl Hooks {
             (pc.cpu.place().linear(), pc.cpu.far(SS, SP), Step(pc.cpu.steps + 1));
         let Some(routine) = self.routines.get(&address) else { return };
         calls.fired.insert(address);
+        let is_far = routine.hook.far.unwrap_or_else(|| was_called_far(pc));
+        // A hook may also be on a place that nothing calls. Each arrival there counts.
+        let is_call = !self.takes_passes_for_calls && was_called(pc, is_far);
+        if is_call && calls.open.iter().any(|call| call.routine == address && call.stack == stack) {
+            return;
+        }
         // The stack has been unwound past these, so they will not return.
         let is_lost = |call: &mut OpenCall| {
             call.stack.segment == stack.segment
@@ -191,11 +226,15 @@ impl Hooks {
         while let Some(lost) = calls.open.pop_if(is_lost) {
             self.record(&lost, &Value::Unknown, step, trace.as_deref_mut());
         }
-        let (back, start) = frame(pc, routine.hook.far.unwrap_or_else(|| was_called_far(pc)));
+        let (back, start) = frame(pc, is_far);
         let arguments = serde_json::json!(routine.read_arguments(pc, start)).to_string();
-        let call = OpenCall { routine: address, caller: back.linear(), stack, arguments };
+        let mut call = OpenCall { routine: address, caller: back.linear(), stack, arguments };
         if routine.result.is_none() {
-            return self.record(&call, &Value::Unknown, step, trace);
+            self.record(&call, &Value::Unknown, step, trace.as_deref_mut());
+            if !is_call {
+                return;
+            }
+            call.arguments.clear();
         }
         if calls.open.len() >= OPEN_CALLS_MAX {
             self.record(&calls.open.remove(0), &Value::Unknown, step, trace);
@@ -204,9 +243,25 @@ impl Hooks {
         calls.open.push(call);
     }
 
-    /// After a step, which may have been a return.
-    pub(crate) fn leave(&self, calls: &mut Calls, pc: &Pc, mut trace: Option<&mut Trace>) {
+    /// After a step, which may have been a return. `last` is its instruction, if it ran one.
+    pub(crate) fn leave(
+        &self,
+        calls: &mut Calls,
+        pc: &Pc,
+        last: Option<Far>,
+        mut trace: Option<&mut Trace>,
+    ) {
         let (address, stack) = (pc.cpu.place().linear(), pc.cpu.far(SS, SP));
+        // A new call in the very frame of an open one shows that the old one was jumped out of.
+        let is_same_frame = |call: &OpenCall| call.routine == address && call.stack == stack;
+        if !self.takes_passes_for_calls
+            && let Some(first) = calls.open.iter().position(is_same_frame)
+            && last.is_some_and(|last| is_call_instruction(pc, last))
+        {
+            for lost in calls.open.drain(first..).rev() {
+                self.record(&lost, &Value::Unknown, Step(pc.cpu.steps), trace.as_deref_mut());
+            }
+        }
         let has_returned = |call: &OpenCall| {
             let freed = stack.offset.wrapping_sub(call.stack.offset) as i16;
             call.caller == address && call.stack.segment == stack.segment && freed > 0
@@ -251,6 +306,14 @@ impl Hooks {
         let (Some(trace), Some(routine)) = (trace, self.routines.get(&call.routine)) else {
             return;
         };
+        if call.arguments.is_empty() {
+            return;
+        }
+        if routine.is_draw {
+            return trace.event(step, kinds::RANDOM, &[], |fields| {
+                fields.put("value", result).put("caller", call.caller);
+            });
+        }
         let arguments = serde_json::from_str::<&serde_json::value::RawValue>(&call.arguments).ok();
         trace.event(step, kinds::CALL, &[], |fields| {
             fields.put("name", &routine.hook.name).put("caller", call.caller);

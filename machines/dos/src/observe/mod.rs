@@ -5,6 +5,7 @@ pub(crate) mod explain;
 mod expression;
 pub(crate) mod hooks;
 mod layout;
+pub(crate) mod loops;
 mod watcher;
 
 pub(crate) use expression::{Dependence, EXPRESSION_FORMS, Expression};

@@ -14,6 +14,8 @@ const NAMED: [(&str, u8); 33] = [
     ("pagedown", 0x51), ("pgdn", 0x51), ("insert", 0x52), ("delete", 0x53), ("del", 0x53),
     ("plus", 0x4E), ("minus", 0x4A), ("f11", 0x57), ("f12", 0x58),
 ];
+/// The mouse's buttons, in the driver's order.
+pub(crate) const BUTTON_KEYS: [&str; 3] = ["mouse-left", "mouse-right", "mouse-middle"];
 const BEFORE_F1: u8 = 0x3A;
 
 /// The keys to hold down for a character, in order.
@@ -40,7 +42,24 @@ pub(super) fn for_chord(word: &str) -> Result<Vec<u8>> {
     Ok(names.into_iter().map(for_name).collect::<Result<Vec<_>>>()?.concat())
 }
 
-fn for_name(name: &str) -> Result<Vec<u8>> {
+/// A name for the key with this scan code, which a movie can have.
+pub(crate) fn name_of(code: u8) -> String {
+    if let Some((name, _)) = NAMED.iter().find(|&&(_, known)| known == code) {
+        return (*name).to_owned();
+    }
+    if (BEFORE_F1 + 1..=BEFORE_F1 + 10).contains(&code) {
+        return format!("f{}", code - BEFORE_F1);
+    }
+    let character = char::from(LAYOUT[0].get(usize::from(code)).copied().unwrap_or(0));
+    // In a movie, `-` is no key at all.
+    let is_plain = character.is_ascii_graphic() && character != '-';
+    if is_plain && for_character(character).is_ok_and(|codes| codes == [code]) {
+        return character.to_string();
+    }
+    format!("{code:#04x}")
+}
+
+pub(crate) fn for_name(name: &str) -> Result<Vec<u8>> {
     if let Ok(character) = name.parse() {
         return for_character(character);
     }
@@ -63,4 +82,19 @@ fn for_name(name: &str) -> Result<Vec<u8>> {
             near_names(name, NAMED.map(|(name, _)| name))
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use tracedb_model::Held;
+
+    use super::*;
+
+    #[test]
+    fn every_scan_code_has_a_name_that_a_movie_reads_back() {
+        for code in 1..0x80 {
+            let held: Held = name_of(code).parse().unwrap();
+            assert_eq!(for_name(&held.keys[0]).unwrap(), [code], "{held}");
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Input scripts. `parse` turns a line into actions, and `runner` carries them out.
 
-mod keys;
+pub(crate) mod keys;
 mod parse;
 mod runner;
 
@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use tracedb_model::{Result, Symbols, Value};
 
 use crate::observe::{Expression, Layout};
-pub(crate) use runner::Runner;
+pub(crate) use runner::{Runner, Standing};
 
 /// How long a wait may take, unless it says otherwise.
 pub(crate) const BUDGET_STEPS: u64 = 100_000_000;

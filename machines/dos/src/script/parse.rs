@@ -188,7 +188,7 @@ impl Parser<'_> {
 
     /// What presses the keys or the button that the next word names.
     fn chord(&mut self) -> Result<Vec<Action>> {
-        if let Some(button) = self.one_of(&["mouse-left", "mouse-right", "mouse-middle"]) {
+        if let Some(button) = self.one_of(&keys::BUTTON_KEYS) {
             return Ok(vec![Action::Button(button as u8, true)]);
         }
         Ok(keys::for_chord(&self.word("a key")?.text)?.into_iter().map(Action::Key).collect())

@@ -40,6 +40,14 @@ pub(crate) struct Runner {
     pub(crate) has_ended: bool,
 }
 
+/// What the machine knows of the present step, beside the hardware.
+#[derive(Clone, Copy)]
+pub(crate) struct Standing {
+    pub(crate) awaits_key: bool,
+    /// Whether the program has come to CS:IP anew.
+    pub(crate) has_arrived: bool,
+}
+
 /// FNV-1a. It is kept in snapshots, so it must be the same on every host.
 fn hash<'a>(bytes: impl IntoIterator<Item = &'a u8>) -> u64 {
     let mix = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
@@ -70,10 +78,10 @@ impl Condition {
         }
     }
 
-    fn holds(&self, pc: &Pc, progress: &mut Progress, awaits_key: bool) -> bool {
+    fn holds(&self, pc: &Pc, progress: &mut Progress, standing: Standing) -> bool {
         let mut entries = pc.devices.journal.entries.iter();
         match self {
-            Self::Address(address) => pc.cpu.place().linear() == *address,
+            Self::Address(address) => standing.has_arrived && pc.cpu.place().linear() == *address,
             Self::Value(expression, orderings, value) => compare(&expression.value(pc), value)
                 .is_some_and(|ordering| orderings.contains(&ordering)),
             Self::Change(_) => self.fingerprint(pc) != progress.seen.0,
@@ -84,7 +92,8 @@ impl Condition {
             }),
             Self::MousePoll => entries.any(|entry| matches!(entry, Entry::PolledMouse)),
             Self::KeyPoll => {
-                let polled = awaits_key || entries.any(|entry| matches!(entry, Entry::PolledKeys));
+                let polled =
+                    standing.awaits_key || entries.any(|entry| matches!(entry, Entry::PolledKeys));
                 polled && !pc.devices.has_keys_on_the_way()
             }
             Self::RoomForKey => !is_buffer_full(&pc.memory),
@@ -194,6 +203,13 @@ impl Runner {
         }
     }
 
+    pub(crate) fn awaited_address(&self) -> Option<u32> {
+        match self.condition()? {
+            Condition::Address(address) => Some(*address),
+            _ => None,
+        }
+    }
+
     /// Where the processor must stop for the present wait to be judged.
     pub(crate) fn needs(&self) -> (Option<u32>, Option<Dependence>) {
         match self.condition() {
@@ -222,7 +238,7 @@ impl Runner {
     pub(crate) fn judge(
         &mut self,
         pc: &mut Pc,
-        awaits_key: bool,
+        standing: Standing,
         trace: Option<&mut Trace>,
     ) -> bool {
         let (Some(progress), Some(action), now) =
@@ -239,7 +255,7 @@ impl Runner {
         let is_over = match action {
             Action::Wait(condition, _) => {
                 (is_look || now >= progress.deadline || !condition.is_sampled())
-                    && condition.holds(pc, progress, awaits_key)
+                    && condition.holds(pc, progress, standing)
             }
             _ => now >= progress.deadline,
         };

@@ -1,5 +1,6 @@
 //! Tests of the DOS machine through its public API.
 
+mod arrivals;
 mod bad_input;
 mod contract;
 mod corpus;

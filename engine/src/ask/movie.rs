@@ -1,0 +1,80 @@
+//! The keys that were held at each tick of a run.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tracedb_model::ticks::TickSettings;
+use tracedb_model::{Error, Result, kinds};
+use tracedb_store::Run;
+
+use crate::{Control, Engine, Operation};
+
+/// Give the keys that were held at each tick of a run, as a movie.
+#[derive(Clone, Debug, clap::Args, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Movie {
+    /// A run that has ticks.
+    pub run: String,
+}
+
+impl Movie {
+    pub fn new(run: impl Into<String>) -> Self {
+        Self { run: run.into() }
+    }
+}
+
+/// A movie that ends where its run did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct MovieText {
+    pub ticks: u64,
+    /// How often what is held changes.
+    pub changes: usize,
+    /// The text of its file.
+    pub movie: String,
+}
+
+impl Operation for Movie {
+    type Answer = MovieText;
+
+    fn run(self, engine: &Engine, control: &Control) -> Result<MovieText> {
+        let run = engine.run(&self.run)?;
+        let movie = movie_of(&run)?;
+        let was_scripted = TickSettings::among(&run.settings()?)?.is_some_and(|ticks| !ticks.movie);
+        if was_scripted && !movie.lines().is_empty() {
+            control.note(
+                "a script's keys came between ticks, and a movie's come at them: record the \
+                 original again from the movie, and compare that run with the remake",
+            );
+        }
+        Ok(MovieText {
+            ticks: movie.end.unwrap_or(0),
+            changes: movie.lines().len(),
+            movie: movie.to_string(),
+        })
+    }
+}
+
+pub(crate) fn movie_of(run: &Run) -> Result<tracedb_model::Movie> {
+    let name = run.name();
+    let ticks = run.events(kinds::TICK);
+    if ticks.is_empty() {
+        return Err(Error::invalid(format!(
+            "`{name}` has no ticks: record it with --tick, or add them with `tracedb deepen --tick`"
+        )));
+    }
+    let mut movie = tracedb_model::Movie::default();
+    movie.end = Some(ticks.len());
+    for (tick, event) in (1..).zip(ticks.iter_from(0)) {
+        let fields = event?.fields()?;
+        let Some(keys) = fields.get("keys").and_then(|keys| keys.as_str()) else {
+            return Err(Error::invalid(format!(
+                "`{name}` does not say what was held at tick {tick}"
+            )));
+        };
+        let held =
+            keys.parse().map_err(|error: Error| error.at(format!("`{name}`, tick {tick}")))?;
+        movie.hold(tick, held);
+    }
+    Ok(movie)
+}
