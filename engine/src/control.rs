@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use tracedb_model::{Error, Result, Step, Trace, kinds};
 use tracedb_recorder::Monitor;
@@ -98,6 +100,26 @@ impl Control {
     /// For one of many like jobs: it is cancelled with this one, and tells nothing.
     pub(crate) fn silenced(&self) -> Self {
         Self { cancelled: Arc::clone(&self.cancelled), listener: None }
+    }
+
+    /// Does `work` under a control that is cancelled with this one, or once `limit` has passed.
+    pub(crate) fn within<T>(&self, limit: Duration, work: impl FnOnce(&Self) -> T) -> T {
+        const POLL: Duration = Duration::from_millis(10);
+        let limited = Self { cancelled: Arc::default(), listener: self.listener.clone() };
+        let start = Instant::now();
+        let (working, done) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            let limited = &limited;
+            scope.spawn(move || {
+                while done.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                    if self.is_cancelled() || start.elapsed() >= limit {
+                        limited.cancel();
+                    }
+                }
+            });
+            let _working = working;
+            work(limited)
+        })
     }
 
     pub(crate) fn progress(

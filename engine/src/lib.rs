@@ -46,6 +46,7 @@ pub mod request {
     pub use crate::ask::values::{Get, History, Why};
     pub use crate::compare::Comparing;
     pub use crate::compare::diff::{Bisect, Diff, DiffPicture};
+    pub use crate::compare::explain::Explain;
     pub use crate::compare::shrink::Shrink;
     pub use crate::evidence::bundle::{Audit, Seal};
     pub use crate::evidence::coverage::Coverage;
@@ -84,7 +85,8 @@ pub mod answer {
     pub use tracedb_query::export::Exported;
     pub use tracedb_query::{Exchange, SignalSummary};
     pub use tracedb_replayer::{
-        Bisection, Cause, Disagreement, Effort, FirstStep, Instruction, Method, Mismatch,
+        Bisection, BranchPassed, Cause, Disagreement, Effort, FirstStep, Instruction, Method,
+        Mismatch,
     };
     pub use tracedb_store::{Collected, FileInfo, ForkPoint, RunInfo, RunStatus};
 
@@ -95,6 +97,7 @@ pub mod answer {
     pub use crate::ask::sql::Table;
     pub use crate::ask::values::{Change, Reading};
     pub use crate::compare::diff::FramesDrawn;
+    pub use crate::compare::explain::{Explained, LastWrite, SideCause, SignalCauses};
     pub use crate::compare::shrink::Shrunk;
     pub use crate::evidence::verify::Verified;
     pub use crate::live::Standing;

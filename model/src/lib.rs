@@ -44,7 +44,10 @@ pub use kind::{
     MachineSettings, Machines, NamedFile, SettingsType, WrittenFiles, forms,
 };
 pub use loss::{Loss, LossCause};
-pub use machine::{Decision, Explanation, Lack, Loader, Machine, MainLoop, NumberedLine, Origin, Region, Stop, Watch};
+pub use machine::{
+    Decision, Explanation, Lack, Loader, Machine, MainLoop, NumberedLine, Origin, Region, Stop,
+    Watch,
+};
 pub use memory::{ByteOrder, Encoding, MemoryType, parse_number, split_subscript};
 pub use movie::{Held, Movie, MovieLine};
 pub use paged_memory::PagedMemory;

@@ -5,6 +5,7 @@
 //! `shrink`, `fork`, `deepen` and `search`. `live` drives a machine a request at a time.
 
 mod bisect;
+mod branches;
 mod check;
 mod deepen;
 mod fork;
@@ -18,11 +19,12 @@ mod watch;
 mod why;
 
 pub use bisect::{Bisection, Effort, FirstStep, Method};
+pub use branches::BranchPassed;
 pub use check::{Agreement, Disagreement};
 pub use fork::Fork;
 pub use live::{Drive, Driven, Halt, Live, Until};
 pub use lockstep::Mismatch;
 pub use search::{Clue, Found, Relation, Search};
 pub use seek::Replayer;
-pub use shrink::{Recorder, Shrink, Shrunk};
+pub use shrink::{InputForm, Recorder, Shrink, Shrunk};
 pub use why::{Cause, Instruction};

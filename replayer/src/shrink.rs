@@ -1,9 +1,7 @@
 //! Cuts an input down to a small one on which two sides still show the same difference.
 
-use std::time::{Duration, Instant};
-
 use serde::Serialize;
-use tracedb_model::{Error, ErrorKind, Input, InputSource, Playback, Result};
+use tracedb_model::{Error, ErrorKind, Input, InputSource, Movie, Playback, Result};
 use tracedb_query::diff::{Difference, Options, diff};
 use tracedb_recorder::{Monitor, Recording};
 use tracedb_store::{NewRun, Run, Store};
@@ -18,14 +16,25 @@ const TRIES_PER_STORE: u64 = 64;
 /// Records an outside program, under a new run's name, on a preamble and some lines.
 pub type Recorder<'a> = &'a (dyn Fn(&Store, NewRun, &[Vec<u8>], &[Vec<u8>]) -> Result<()> + Sync);
 
+/// What kind of input drove the runs.
+pub enum InputForm {
+    /// The run ends with its lines.
+    Lines,
+    /// The program runs on after the last line, unless that is this one.
+    Script {
+        stop_line: &'static str,
+    },
+    Movie(Movie),
+}
+
 /// What to shrink.
 pub struct Shrink<'a> {
     pub runs: [&'a Run; 2],
     /// For each side that cannot be replayed, how to run it.
     pub recorders: [Option<Recorder<'a>>; 2],
     pub options: &'a Options,
-    /// After this long, or an interrupt, the best input so far is the answer.
-    pub time: Duration,
+    pub form: &'a InputForm,
+    /// After an interrupt, the best input so far is the answer.
     pub monitor: Monitor<'a>,
     /// Is told the tries so far, and the lines that are left.
     pub on_try: &'a dyn Fn(u64, usize),
@@ -51,8 +60,10 @@ struct Trials<'a> {
     preambles: [Vec<Vec<u8>>; 2],
     options: Options,
     scratch: Option<(Store, tempfile::TempDir)>,
-    deadline: Instant,
+    /// Its input lacks the closing line.
     best: Shrunk,
+    /// The line that ends a script or a movie, which is never cut.
+    closing: Option<Vec<u8>>,
 }
 
 impl Replayer {
@@ -63,40 +74,38 @@ impl Replayer {
         let Some(first) = diff(left, right, &options)?.first else { return Ok(None) };
         let [left_preamble, left_lines] = logged_lines(left)?;
         let [right_preamble, right_lines] = logged_lines(right)?;
-        if let Some(line) =
-            left_lines.iter().zip(&right_lines).position(|(left, right)| left != right)
-        {
-            return Err(Error::invalid(format!(
-                "the runs were not given one input: line {} differs",
-                line + 1
-            )));
-        }
-        let input = if left_lines.len() >= right_lines.len() { left_lines } else { right_lines };
+        let mut input = match shrink.form {
+            InputForm::Movie(movie) => movie.to_lines(),
+            _ => common_lines(left_lines, right_lines)?,
+        };
+        let lines_before = input.len();
+        let closing = match shrink.form {
+            InputForm::Movie(movie) if movie.end.is_some() => input.pop(),
+            _ => None,
+        };
         let mut trials = Trials {
             replayer: self,
             shrink,
             preambles: [left_preamble, right_preamble],
             options,
             scratch: None,
-            deadline: Instant::now() + shrink.time,
             best: Shrunk {
                 lines: input.len(),
-                lines_before: input.len(),
+                lines_before,
                 input,
                 tries: 0,
                 minimal: false,
                 first,
             },
+            closing,
         };
-        if !trials.keeps(trials.best.input.clone())? {
-            let cause = "the difference does not come again on the whole input: is each side deterministic, and run as it was recorded?";
-            return Err(Error::invalid(cause));
-        }
-        trials.best.minimal = match trials.cut_down() {
+        let minimal = match trials.search() {
+            Ok(()) => true,
             Err(error) if error.kind() == ErrorKind::Interrupted => false,
-            result => result.map(|()| true)?,
+            Err(error) => return Err(error),
         };
-        Ok(Some(trials.best))
+        let input = trials.whole(&trials.best.input);
+        Ok(Some(Shrunk { lines: input.len(), input, minimal, ..trials.best }))
     }
 }
 
@@ -120,7 +129,68 @@ fn logged_lines(run: &Run) -> Result<[Vec<Vec<u8>>; 2]> {
     Ok([preamble, lines])
 }
 
+/// The longer of two runs' lines, which must agree as far as both go.
+fn common_lines(left: Vec<Vec<u8>>, right: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+    if let Some(index) = left.iter().zip(&right).position(|(left, right)| left != right) {
+        let line = index + 1;
+        return Err(Error::invalid(format!(
+            "the runs were not given one input: line {line} differs"
+        )));
+    }
+    Ok(if left.len() >= right.len() { left } else { right })
+}
+
 impl Trials<'_> {
+    fn search(&mut self) -> Result<()> {
+        if !self.cut_at_difference()? && !self.keeps(self.best.input.clone())? {
+            return Err(Error::invalid(
+                "the difference does not come again on the whole input: is each side \
+                 deterministic, and run as it was recorded?",
+            ));
+        }
+        self.cut_down()
+    }
+
+    /// Ends a script or a movie at the difference, which makes every later try short.
+    fn cut_at_difference(&mut self) -> Result<bool> {
+        let first = &self.best.first;
+        match (self.shrink.form, first.tick) {
+            (InputForm::Script { stop_line }, _) => {
+                let turns = first.turn.max(first.right_turn) as usize;
+                let lines = self.best.input.iter().take(turns).cloned();
+                let mut lines: Vec<_> = lines.chain([stop_line.as_bytes().to_vec()]).collect();
+                lines.dedup_by(|next, line| next == line && line == stop_line.as_bytes());
+                self.keeps_closed(lines)
+            }
+            (InputForm::Movie(_), Some(tick)) => {
+                // Some differences, such as a side that has ended, show only with one more tick.
+                for end in [tick.max(1), tick + 1] {
+                    let mut movie = Movie::read(&self.whole(&self.best.input).join(&b'\n'))?;
+                    movie.cut_at(end);
+                    if self.keeps_closed(movie.to_lines())? {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Tries lines whose last is a new closing line.
+    fn keeps_closed(&mut self, mut lines: Vec<Vec<u8>>) -> Result<bool> {
+        let old_closing = std::mem::replace(&mut self.closing, lines.pop());
+        let kept = self.keeps_if_valid(lines);
+        if !matches!(kept, Ok(true)) {
+            self.closing = old_closing;
+        }
+        kept
+    }
+
+    fn whole(&self, lines: &[Vec<u8>]) -> Vec<Vec<u8>> {
+        lines.iter().chain(&self.closing).cloned().collect()
+    }
+
     fn cut_down(&mut self) -> Result<()> {
         loop {
             let before = self.best.lines;
@@ -137,6 +207,7 @@ impl Trials<'_> {
             if self.best.lines == before {
                 return Ok(());
             }
+            self.cut_at_difference()?;
         }
     }
 
@@ -145,7 +216,7 @@ impl Trials<'_> {
         let mut shortest_possible = 0;
         while shortest_possible < self.best.lines {
             let length = shortest_possible.midpoint(self.best.lines);
-            if !self.keeps_in_time(self.best.input[..length].to_vec())? {
+            if !self.keeps_if_valid(self.best.input[..length].to_vec())? {
                 shortest_possible = length + 1;
             }
         }
@@ -157,16 +228,14 @@ impl Trials<'_> {
         let mut end = self.best.lines;
         while end >= length {
             let rest = [&self.best.input[..end - length], &self.best.input[end..]].concat();
-            end -= if self.keeps_in_time(rest)? || length > SLIDING_LINES_MAX { length } else { 1 };
+            end -=
+                if self.keeps_if_valid(rest)? || length > SLIDING_LINES_MAX { length } else { 1 };
         }
         Ok(())
     }
 
-    fn keeps_in_time(&mut self, input: Vec<Vec<u8>>) -> Result<bool> {
+    fn keeps_if_valid(&mut self, input: Vec<Vec<u8>>) -> Result<bool> {
         self.shrink.monitor.check()?;
-        if Instant::now() > self.deadline {
-            return Err(Error::interrupted());
-        }
         match self.keeps(input) {
             // A script without some of its lines may well be wrong, or leave nothing to compare.
             Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Limit) => {
@@ -189,6 +258,7 @@ impl Trials<'_> {
         let replayer = self.replayer;
         let Shrink { runs, recorders, monitor, .. } = self.shrink;
         let preambles = &self.preambles;
+        let lines = self.whole(&input);
         let record = |side: usize| {
             let run = runs[side];
             let name = ["left", "right"][side];
@@ -200,11 +270,11 @@ impl Trials<'_> {
                 ..NewRun::named(name)
             };
             match recorders[side] {
-                Some(record) => record(store, new, &preambles[side], &input)?,
+                Some(record) => record(store, new, &preambles[side], &lines)?,
                 None => {
                     let preamble = preambles[side].iter().cloned().map(Input::Preamble);
                     let inputs: Vec<_> =
-                        preamble.chain(input.iter().cloned().map(Input::Line)).map(Ok).collect();
+                        preamble.chain(lines.iter().cloned().map(Input::Line)).map(Ok).collect();
                     let mut playback = Playback::new(replayer.load(run)?, std::iter::empty())?;
                     playback.source = Some(InputSource {
                         inputs: Box::new(inputs.into_iter()),

@@ -60,6 +60,7 @@ Examples:
     Search(request::Search),
     Sql(sql::SqlArgs),
     Diff(comparing::DiffArgs),
+    Explain(comparing::ExplainArgs),
     #[command(after_help = "\
 Examples:
   tracedb bisect original remake
@@ -157,6 +158,7 @@ impl Command {
             Self::Sql(args) => sql::sql(cx, args),
             Self::Diff(args) => comparing::diff(cx, args),
             Self::Bisect(request) => comparing::bisect(cx, request),
+            Self::Explain(args) => comparing::explain(cx, args),
             Self::Shrink(args) => comparing::shrink(cx, args),
             Self::Fork(request) => recording::store(cx, request),
             Self::Replay(request) => recording::replay(cx, request),

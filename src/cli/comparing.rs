@@ -1,11 +1,11 @@
-//! Commands about two runs: `diff`, `bisect`, `shrink` and `report`.
+//! Commands about two runs: `diff`, `explain`, `bisect`, `shrink` and `report`.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use tracedb_engine::answer::Verdict;
-use tracedb_engine::request::{Bisect, Diff, DiffPicture, Shrink};
-use tracedb_model::{Result, counted};
+use tracedb_engine::request::{Bisect, Diff, DiffPicture, Explain, Shrink};
+use tracedb_model::{Movie, Result, counted};
 use tracedb_viewer::Report;
 
 use super::asking::Written;
@@ -64,6 +64,26 @@ fn write_picture(cx: &Context, request: Diff, path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Show the first difference of two runs, and what wrote it on each side
+///
+/// It takes the flags of diff, and has its exit codes. To name the line of a native program, give
+/// its command after `--`, and where both sides are outside programs, the right's after a second `--`.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tracedb explain original patched
+  tracedb explain original remake -- ./remake")]
+pub struct ExplainArgs {
+    #[command(flatten)]
+    request: Explain,
+}
+
+pub fn explain(cx: &Context, args: ExplainArgs) -> Result<Exit> {
+    let explained = cx.call_gently(args.request)?;
+    cx.print(&explained, &explained)?;
+    Ok(Exit::fine_if(explained.equal))
+}
+
 pub fn bisect(cx: &Context, request: Bisect) -> Result<Exit> {
     let bisection = cx.call_gently(request)?;
     cx.print(&bisection, &bisection)?;
@@ -80,9 +100,9 @@ Examples:
   tracedb shrink original patched -o small.txt
   tracedb shrink original remake -o small.txt -- python3 remake.py")]
 pub struct ShrinkArgs {
-    /// The file for the small input
-    #[arg(short, long, value_name = "FILE", default_value = "shrunk.txt")]
-    output: PathBuf,
+    /// The file for the small input [default: shrunk.txt, or shrunk.movie for a movie]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     request: Shrink,
 }
@@ -94,15 +114,22 @@ pub fn shrink(cx: &Context, args: ShrinkArgs) -> Result<Exit> {
         file.extend_from_slice(line);
         file.push(b'\n');
     }
-    cx.engine.write_file(&args.output, file)?;
+    let usual_name = if shrunk.is_movie { "shrunk.movie" } else { "shrunk.txt" };
+    let output = args.output.unwrap_or_else(|| usual_name.into());
+    cx.engine.write_file(&output, file)?;
+    if shrunk.is_movie && !Movie::is_named(&output) {
+        note("It is a movie, so give it a name that ends in .movie before you record with it.");
+    }
     let before = counted(shrunk.lines_before, "line");
-    let mut text =
-        format!("{} of {before} still show it, in {}\n", shrunk.lines, args.output.display());
+    let mut text = format!("{} of {before} still show it, in {}\n", shrunk.lines, output.display());
     if !shrunk.minimal {
         text += "The search was cut short, so fewer may do: see --time-limit.\n";
     }
-    text += &format!("turn {}: {}", shrunk.first.turn, shrunk.first.summary);
-    cx.print(&Written::to(&args.output, &shrunk), text)?;
+    text += &match shrunk.first.tick {
+        Some(tick) => format!("tick {tick}: {}", shrunk.first.summary),
+        None => format!("turn {}: {}", shrunk.first.turn, shrunk.first.summary),
+    };
+    cx.print(&Written::to(&output, &shrunk), text)?;
     Ok(Exit::Fine)
 }
 

@@ -1,5 +1,6 @@
 //! One request gets one answer, through the library, `--json`, MCP and HTTP.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tracedb::{Database, Operation, request};
@@ -7,6 +8,10 @@ use tracedb::{Database, Operation, request};
 use crate::mcp::client::Client;
 use crate::support::{Sandbox, project};
 use crate::view::Served;
+
+/// What a door gives in a shape of its own, under the same name: in words, as a list, or in part.
+const RESHAPED: [&str; 7] =
+    ["/outcome", "/ranges", "/apart", "/parting", "/uncompared", "show b/symbols", "show b/events"];
 
 /// A request, in the words of each door that has it.
 struct Row {
@@ -21,12 +26,18 @@ struct Row {
 /// A door that cuts an answer to size: its tool or route, and where in its reply the answer lies.
 struct Abridged(&'static str, &'static str);
 
-fn call<R: Operation + DeserializeOwned>(db: &Database, request: Value) -> Value {
+fn call<R: Operation<Answer: Serialize> + DeserializeOwned>(
+    db: &Database,
+    request: Value,
+) -> Value {
     let request: R = serde_json::from_value(request).unwrap();
     json!(db.call(request).unwrap())
 }
 
-fn row<R: Operation + DeserializeOwned>(command: &'static str, request: Value) -> Row {
+fn row<R: Operation<Answer: Serialize> + DeserializeOwned>(
+    command: &'static str,
+    request: Value,
+) -> Row {
     Row { request, library: call::<R>, command, tool: None, route: None }
 }
 
@@ -50,7 +61,7 @@ fn rows() -> Vec<Row> {
     vec![
         row::<request::Runs>("runs", json!({})).tool("runs", "/runs").route("runs", "/runs"),
         row::<request::Show>("show b", json!({ "run": "b" })).tool("show", "").route("run?run=b", ""),
-        row::<request::Signals>("signals b --changing", json!({ "run": "b", "changing": true }))
+        row::<request::Signals>("signals b --changed", json!({ "run": "b", "changing": true }))
             .tool("signals", "/signals"),
         row::<request::Get>("get b fuel --at turn:7", fuel.clone()).tool("get", ""),
         row::<request::History>("history b fuel", json!({ "run": "b", "signal": "fuel" }))
@@ -60,8 +71,9 @@ fn rows() -> Vec<Row> {
             .route("why?run=b&signal=fuel&at=turn:7", "/0"),
         row::<request::Transcript>("transcript b", json!({ "run": "b" })).tool("transcript", "/turns"),
         row::<request::Diff>("diff a b", pair.clone())
-            .tool("diff", "")
-            .route("diff?left=a&right=b", "/verdict"),
+            .tool("diff", ""),
+        row::<request::Diff>("diff a b --all", json!({ "left": "a", "right": "b", "all": true }))
+            .route("diff?left=a&right=b", ""),
         row::<request::Bisect>("bisect a b", pair).tool("bisect", ""),
         row::<request::Search>(
             "search rain tick:70=140 tick:71=144",
@@ -85,6 +97,7 @@ fn rows() -> Vec<Row> {
 /// Counts the values that both have, and panics unless each is the same. A door may spell a number.
 fn count_agreeing(whole: &Value, abridged: &Value, path: &str) -> usize {
     match (whole, abridged) {
+        _ if RESHAPED.iter().any(|end| path.ends_with(end)) => 0,
         (Value::Object(whole), Value::Object(abridged)) => {
             let shared = abridged.iter().filter_map(|(key, it)| Some((key, whole.get(key)?, it)));
             shared.map(|(key, all, part)| count_agreeing(all, part, &format!("{path}/{key}"))).sum()
@@ -93,8 +106,10 @@ fn count_agreeing(whole: &Value, abridged: &Value, path: &str) -> usize {
             assert_eq!(whole.len(), abridged.len(), "{path}");
             whole.iter().zip(abridged).map(|(all, part)| count_agreeing(all, part, path)).sum()
         }
-        // It is in words for the reader, such as an outcome.
-        (Value::Object(_), Value::String(_)) => 0,
+        // The viewer gives an instruction's parts together.
+        (Value::String(_), Value::Object(parts)) if path.ends_with("/instruction") => {
+            count_agreeing(whole, &parts["instruction"], path)
+        }
         (Value::Number(number), Value::String(text)) => {
             assert_eq!(number.to_string(), *text, "{path}");
             1
@@ -141,10 +156,10 @@ fn with_whole_paths(mut request: Value, sandbox: &Sandbox) -> Value {
     request
 }
 
-/// What differs between two calls: clock time, and how much a replay could reuse.
-fn without_timing(mut answer: Value) -> Value {
+/// A command that writes its answer to a file also names that file.
+fn without_file(mut answer: Value) -> Value {
     if let Some(fields) = answer.as_object_mut() {
-        fields.retain(|key, _| !["created", "effort"].contains(&key.as_str()));
+        fields.retain(|key, _| !["file"].contains(&key.as_str()));
     }
     answer
 }
@@ -156,10 +171,10 @@ fn every_door_gives_the_same_answer() {
     let mut client = Client::start(&sandbox, &["."]);
     let served = Served::start(&sandbox, &[]);
     for Row { request, library, command, tool, route } in rows() {
-        let answer = without_timing(library(&db, with_whole_paths(request.clone(), &sandbox)));
+        let answer = without_file(library(&db, with_whole_paths(request.clone(), &sandbox)));
         let words: Vec<&str> = command.split(' ').collect();
         let printed = sandbox.run(&[&["--json"], &words[..]].concat()).json();
-        assert_eq!(without_timing(printed), answer, "{command}");
+        assert_eq!(without_file(printed), answer, "{command}");
         let by_tool = tool.map(|Abridged(name, pointer)| (client.ok(name, request), pointer));
         let by_route = route.map(|Abridged(path, pointer)| (served.json(path), pointer));
         for (reply, pointer) in by_tool.into_iter().chain(by_route) {

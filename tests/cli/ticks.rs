@@ -150,3 +150,63 @@ fn a_live_machine_follows_a_movie_and_runs_on_with_its_last_keys() {
     assert_eq!(value(&sandbox, "kept", "bucket", 16), 104);
     ok(&sandbox, "replay kept");
 }
+
+/// Has the run `strict`, of a RAIN.COM whose bucket is a pixel narrower.
+fn with_patched_game() -> Sandbox {
+    const CMP_AX_40: [u8; 3] = [0x83, 0xF8, 40];
+    let sandbox = with_rim();
+    let mut game = sandbox.read("RAIN.COM");
+    let at = game.windows(3).position(|bytes| bytes == CMP_AX_40).unwrap();
+    game[at + 2] = 39;
+    sandbox.write("STRICT.COM", game);
+    let strict = RECORD.replace("RAIN", "STRICT");
+    ok(&sandbox, &format!("{strict} --tick main_loop --input rim.movie --name strict"));
+    sandbox
+}
+
+#[test]
+fn explain_gives_each_sides_write_and_the_branch_that_decided_it() {
+    let sandbox = with_patched_game();
+    let explained = sandbox.exits(1, &["--json", "explain", "rim", "strict"]).json();
+    assert_eq!(explained["first"]["tick"], 93);
+    let first = json!({ "what": explained["first"]["what"], "left": explained["left"], "right": explained["right"] });
+    let signals = [&first, &explained["also"][0]];
+    let of = |what: &str| *signals.iter().find(|signal| signal["what"] == what).unwrap();
+    let [scored, not_scored] = ["left", "right"].map(|side| &of("score")[side]);
+    assert_eq!((&scored["wrote"], &scored["new"]), (&json!(true), &json!(20)));
+    assert_eq!((&not_scored["wrote"], &not_scored["new"]), (&json!(false), &json!(10)));
+    // The next drop misses the bucket in the same pass.
+    for (side, taken, offset) in [(scored, false, 40), (&of("lives")["right"], true, 64)] {
+        let branch = side["branches"].as_array().unwrap().last().unwrap();
+        assert_eq!(branch["values"], json!([["AX", offset]]), "{branch}");
+        assert_eq!((&branch["taken"], &branch["routine"]), (&json!(taken), &json!("move_drop")));
+    }
+    assert_eq!(json_of(&sandbox, "explain rim rim")["equal"], true);
+}
+
+#[test]
+fn shrink_cuts_a_movie_at_the_difference_and_drops_the_keys_that_do_not_matter() {
+    let sandbox = with_patched_game();
+    sandbox.write("long.movie", "3 space\n9 -\n70 right\n77 -\n80 a\n200 left\n300 end\n");
+    for (name, game) in [("one", "RAIN"), ("two", "STRICT")] {
+        let record = RECORD.replace("RAIN", game);
+        ok(&sandbox, &format!("{record} --tick main_loop --input long.movie --name {name}"));
+    }
+    ok(&sandbox, "shrink one two");
+    assert_eq!(sandbox.read("shrunk.movie"), b"70 right\n77 -\n93 end\n");
+}
+
+#[test]
+fn shrink_stops_a_script_at_the_difference() {
+    let sandbox = with_patched_game();
+    let script = "frame\nwait until score == 10\npoke bucket 168\nwait 1s\nframe\nwait 1s\nstop\n";
+    sandbox.write("timed.txt", script);
+    for (name, game) in [("one", "RAIN"), ("two", "STRICT")] {
+        let record = RECORD.replace("RAIN", game);
+        ok(&sandbox, &format!("{record} --input timed.txt --name {name}"));
+    }
+    assert_eq!(json_of(&sandbox, "shrink one two")["minimal"], true);
+    let shrunk = String::from_utf8(sandbox.read("shrunk.txt")).unwrap();
+    assert!(shrunk.ends_with("wait 1s\nstop\n") && !shrunk.contains("frame"), "{shrunk}");
+    assert_eq!(json_of(&sandbox, "shrink one two --time-limit 0")["minimal"], false);
+}

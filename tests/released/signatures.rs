@@ -37,9 +37,11 @@ fn each_call_has_its_types_and_its_answer() -> Result<()> {
     let Difference { left_step, right_step, turn, what, right, .. } = first.unwrap();
     let Compared { steps, turns, signals, draws, .. } = compared;
     let _: [u64; 6] = [left_step, accepted, steps, turns, signals, draws];
-    assert!(!equal && right_step == 635_u64 && turn == 7_u64 && what == "fuel" && right == fuel);
+    assert!(
+        !equal && right_step == 635_u64 && turn == 7_u64 && what == "global[3]" && right == fuel
+    );
     let rules = "[[ignore]]\nwhat = 'fuel'\nreason = 'it is private'";
-    assert_ne!(db.diff_with("original", "remake", rules)?.first.unwrap().what, "fuel");
+    assert_ne!(db.diff_with("original", "remake", rules)?.first.unwrap().what, what);
     let Bisection { equal, first, .. } = db.bisect("original", "remake")?;
     assert!(!equal && first.is_some());
     let Cause { step, turn, old, instruction, .. } = db.why("remake", "fuel", 635_u64)?;

@@ -1,14 +1,17 @@
 //! Operations on two runs, and the choices of how to compare that they share.
 
 pub mod diff;
+pub mod explain;
 pub mod shrink;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tracedb_model::Result;
+use tracedb_model::{Error, Result};
 use tracedb_query::diff::{Align, Condition, FrameMode, Options, Rules};
+use tracedb_store::Run;
 
 use crate::{Engine, forms};
 
@@ -94,4 +97,15 @@ impl Comparing {
 pub(crate) fn read_rules(engine: &Engine, file: Option<&Path>) -> Result<Rules> {
     let Some(path) = file else { return Ok(Rules::default()) };
     Rules::from_toml(&engine.files.read(path)?).map_err(|error| error.at(path.display()))
+}
+
+/// The command of each side that is an outside program. Where both are, `--` parts the two.
+fn commands_of<'a>(runs: [&Run; 2], words: &'a [OsString]) -> Result<[Option<&'a [OsString]>; 2]> {
+    let is_outside = runs.map(|run| tracedb_process::made(run.info()));
+    let wanted = is_outside.iter().filter(|&&is_outside| is_outside).count();
+    if wanted == 0 && !words.is_empty() {
+        return Err(Error::invalid("neither run is an outside program, so no command is needed"));
+    }
+    let mut commands = words.splitn(wanted, |word| word == "--").filter(|words| !words.is_empty());
+    Ok(is_outside.map(|is_outside| if is_outside { commands.next() } else { None }))
 }

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Profile, Result};
+use tracedb_model::ticks::TickSettings;
+use tracedb_model::{Error, InputStyle, Movie, Profile, Result};
 use tracedb_process::{self as process, Prompt};
 use tracedb_query::diff::Difference;
 use tracedb_recorder::Monitor;
+use tracedb_replayer::InputForm;
 use tracedb_store::{NewRun, Run, Store};
 
-use super::Comparing;
+use super::{Comparing, commands_of};
+use crate::ask::movie::movie_of;
 use crate::{Control, Engine, Operation, Unit, forms};
 
 const USUAL_SECONDS: u32 = 120;
@@ -55,6 +58,9 @@ pub struct Shrunk {
     /// Its lines, without their ends.
     #[serde(skip)]
     pub input: Vec<Vec<u8>>,
+    /// Whether they are a movie's.
+    #[serde(skip)]
+    pub is_movie: bool,
     pub lines: usize,
     pub lines_before: usize,
     pub tries: u64,
@@ -82,9 +88,14 @@ impl OutsideSide {
     ) -> Result<()> {
         let mut options = self.options.clone();
         options.preamble = preamble.to_vec();
+        let mut turns = lines.iter().cloned().map(Ok);
+        let mut turns = Some(&mut turns as process::Lines<'_>);
+        if options.movie.is_some() {
+            options.movie = Some(Movie::read(&lines.join(&b'\n'))?);
+            turns = None;
+        }
         let mut writer = store.begin(new, self.profile.clone(), options.recipe())?;
-        let mut lines = lines.iter().cloned().map(Ok);
-        let ending = process::record(&options, Some(&mut lines), &mut writer, control.flag())?;
+        let ending = process::record(&options, turns, &mut writer, control.flag())?;
         writer.finish(ending.outcome).map(drop)
     }
 }
@@ -103,28 +114,45 @@ impl Shrink {
 
     /// A command that a store holds is never run, so each outside side needs one of the request's.
     fn outside_sides(&self, engine: &Engine, runs: [&Run; 2]) -> Result<[Option<OutsideSide>; 2]> {
-        let is_outside = |run: &Run| process::made(run.info());
-        let wanted = runs.iter().filter(|run| is_outside(run)).count();
-        if wanted == 0 && !self.command.is_empty() {
-            let cause = "neither run is an outside program, so no command is needed";
-            return Err(Error::invalid(cause));
-        }
-        let commands = self.command.splitn(wanted, |word| word == "--");
-        let mut commands = commands.filter(|words| !words.is_empty());
-        let mut side = |run: &Run| {
-            if !is_outside(run) {
+        let commands = commands_of(runs, &self.command)?;
+        let side = |run: &Run, command: Option<&[OsString]>| {
+            if !process::made(run.info()) {
                 // What cannot be replayed is refused now, and not at the first try.
                 return engine.replayer().load(run).map(|_| None);
             }
             engine.files.require_unconfined("start outside programs")?;
-            let command = commands.next().ok_or_else(|| needs_command(run))?;
-            let mut options = process::Options::new(command);
+            let command = command.ok_or_else(|| needs_command(run))?;
+            let (mut options, _) = process::Options::repeating(run, command)?;
             options.prompt = self.prompt.clone();
-            options.pty = run.settings()?.get("pty").is_some_and(|pty| pty == true);
             Ok(Some(OutsideSide { options, profile: run.info().profile.clone() }))
         };
-        Ok([side(runs[0])?, side(runs[1])?])
+        Ok([side(runs[0], commands[0])?, side(runs[1], commands[1])?])
     }
+}
+
+/// What kind of input drove the runs.
+fn input_form(
+    engine: &Engine,
+    runs: [&Run; 2],
+    outside: &[Option<OutsideSide>; 2],
+) -> Result<InputForm> {
+    let mut form = InputForm::Lines;
+    for (run, outside) in runs.into_iter().zip(outside) {
+        let follows_movie = match outside {
+            Some(side) => side.options.movie.is_some(),
+            None => TickSettings::among(&run.settings()?)?.is_some_and(|ticks| ticks.movie),
+        };
+        if follows_movie {
+            return movie_of(run).map(InputForm::Movie);
+        }
+        if outside.is_none()
+            && let InputStyle::Script { stop_line, .. } =
+                engine.machines().behind(&run.info().machine)?.input
+        {
+            form = InputForm::Script { stop_line };
+        }
+    }
+    Ok(form)
 }
 
 fn needs_command(run: &Run) -> Error {
@@ -140,8 +168,18 @@ impl Operation for Shrink {
     type Answer = Shrunk;
 
     fn run(self, engine: &Engine, control: &Control) -> Result<Shrunk> {
+        let limit = Duration::from_secs(self.time_limit.into());
+        control.within(limit, |control| self.search(engine, control))
+    }
+}
+
+impl Shrink {
+    /// Gives the best so far once it is cancelled.
+    fn search(&self, engine: &Engine, control: &Control) -> Result<Shrunk> {
         let runs = [&engine.run(&self.left)?, &engine.run(&self.right)?];
-        let recorders = self.outside_sides(engine, runs)?.map(|side| {
+        let outside_sides = self.outside_sides(engine, runs)?;
+        let form = input_form(engine, runs, &outside_sides)?;
+        let recorders = outside_sides.map(|side| {
             let side = side?;
             Some(move |store: &Store, new: NewRun, preamble: &[Vec<u8>], lines: &[Vec<u8>]| {
                 side.record(store, new, preamble, lines, control)
@@ -150,8 +188,8 @@ impl Operation for Shrink {
         let shrunk = engine.replayer().shrink(&tracedb_replayer::Shrink {
             runs,
             recorders: recorders.each_ref().map(|record| Some(record.as_ref()? as _)),
-            options: &self.comparing.options(engine)?,
-            time: Duration::from_secs(self.time_limit.into()),
+            options: &self.comparing.clone().options(engine)?,
+            form: &form,
             monitor: Monitor { interrupt: Some(control.flag()), on_trace: None },
             on_try: &|tries, _| control.progress("shrinking", Unit::Tries, tries, None),
         })?;
@@ -163,6 +201,7 @@ impl Operation for Shrink {
         };
         Ok(Shrunk {
             input: shrunk.input,
+            is_movie: matches!(form, InputForm::Movie(_)),
             lines: shrunk.lines,
             lines_before: shrunk.lines_before,
             tries: shrunk.tries,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tracedb::machine::{
     ByteOrder, Explanation, Frame, Input, Machine, MemoryType, MemoryWrite, Pixels, Profile,
     Recipe, Region, Signal, SignalId, SignalType, Snapshot, Stop, Symbols, Trace, Watch,
-    parse_number, split_subscript,
+    parse_number, split_subscript, state_bytes,
 };
 use tracedb::{Address, Depth, Error, Outcome, Result, Step, Value};
 
@@ -171,13 +171,12 @@ impl Machine for Chip8 {
     }
 
     fn snapshot(&mut self) -> Snapshot {
-        let core = serde_json::to_vec(&(&self.cpu.registers, &self.progress));
-        self.cpu.memory.snapshot(core.expect("plain data has a JSON form"))
+        let core = state_bytes::encode(&(&self.cpu.registers, &self.progress));
+        self.cpu.memory.snapshot(core)
     }
 
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
-        (self.cpu.registers, self.progress) =
-            serde_json::from_slice(&snapshot.core).map_err(Error::damaged)?;
+        (self.cpu.registers, self.progress) = state_bytes::decode(&snapshot.core)?;
         self.cpu.memory.restore(snapshot)?;
         self.observe(Depth::Inputs, &[], &mut Trace::default())
     }

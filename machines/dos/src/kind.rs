@@ -40,6 +40,7 @@ pub fn kind() -> MachineKind {
     ];
     kind.input = InputStyle::Script {
         idle_line: |steps| format!("wait {steps} steps"),
+        stop_line: "stop",
         failed_wait: DosMachine::SCRIPT_FAILED,
     };
     kind.has_folder = true;

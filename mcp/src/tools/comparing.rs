@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tracedb_engine::answer::{Difference, Group};
-use tracedb_engine::request::{Bisect, Diff, DiffPicture};
+use tracedb_engine::request::{Bisect, Diff, DiffPicture, Explain};
 use tracedb_model::{ErrorKind, Result};
 
 use crate::answer::{Answer, Page, picked, terse};
@@ -22,10 +22,14 @@ const DIFF: &str = "Compare two runs, and say where they first differ: in input,
 const BISECT: &str = "Find the first instruction after which two runs of one kind of machine \
     differ, in any register or memory, however little they stored. It gives each side's \
     instruction there.";
+const EXPLAIN: &str = "Say where two runs first differ, and for each side which instruction wrote the \
+    value, after which branches and on which values; or that it did not write. The line of a native \
+    program needs its command, which only `tracedb explain` on the command line takes.";
 
 pub fn tools() -> Vec<Tool> {
     vec![
         Tool::with_own("diff", ReadsStore, DIFF, diff),
+        Tool::new("explain", ReadsStore, EXPLAIN, explain),
         Tool::new("bisect", ReadsStore, BISECT, bisect),
     ]
 }
@@ -74,6 +78,14 @@ fn diff(request: Diff, paging: GroupPaging, call: &Call) -> Result<Answer> {
     {
         return Ok(illustrated);
     }
+    Ok(answer.into())
+}
+
+fn explain(request: Explain, call: &Call) -> Result<Answer> {
+    let explained = call.ask(request)?;
+    let mut answer = picked(&explained, &["equal", "left", "right"]);
+    answer["first"] = json!(explained.first.as_ref().map(brief));
+    answer["report"] = explained.to_string().into();
     Ok(answer.into())
 }
 

@@ -24,6 +24,8 @@ pub enum InputStyle {
     Script {
         /// The line that lets so many steps pass.
         idle_line: fn(u64) -> String,
+        /// The line that ends the run.
+        stop_line: &'static str,
         /// The status of the outcome that a line brings about by waiting in vain.
         failed_wait: &'static str,
     },

@@ -1,9 +1,7 @@
-use std::time::Duration;
-
 use tracedb_model::{Depth, Value};
 use tracedb_query::diff::Options;
 use tracedb_recorder::Monitor;
-use tracedb_replayer::{Method, Shrink};
+use tracedb_replayer::{InputForm, Method, Shrink};
 
 use crate::toy::{Bench, Settings, TURN_STEPS, at_depth, lines, truth};
 
@@ -87,7 +85,7 @@ fn shrink_keeps_only_the_lines_that_the_bug_needs() {
         &lines,
     );
     let shrink = |runs| {
-        let (options, time) = (&Options::default(), Duration::from_secs(600));
+        let options = &Options::default();
         bench
             .replayer
             .shrink(&Shrink {

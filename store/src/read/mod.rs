@@ -207,7 +207,8 @@ impl Run {
     pub fn recipe(&self) -> Result<Recipe> {
         let RunInfo { machine, notes, withheld, .. } = self.info().clone();
         let version = Some(self.info().profile.version);
-        let mut recipe = Recipe { machine, settings: self.settings()?, files: BTreeMap::new(), notes, version };
+        let mut recipe =
+            Recipe { machine, settings: self.settings()?, files: BTreeMap::new(), notes, version };
         if withheld {
             return Ok(recipe);
         }

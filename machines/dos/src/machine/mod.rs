@@ -12,9 +12,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{
     Address, ByteOrder, Decision, Depth, Error, Explanation, Frame, GuestFolder, Input, KeyChange,
-    Keys, Lack, Machine, MainLoop, NamedFile, NumberedLine, Outcome, Profile, Recipe,
-    Region, Result, Snapshot, Step, Stop, Symbols, Trace, Value, Watch, read_symbol_toml,
-    text_of,
+    Keys, Lack, Machine, MainLoop, NamedFile, NumberedLine, Outcome, Profile, Recipe, Region,
+    Result, Snapshot, Step, Stop, Symbols, Trace, Value, Watch, read_symbol_toml, text_of,
 };
 
 use crate::bios::Bios;

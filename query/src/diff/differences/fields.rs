@@ -385,7 +385,15 @@ impl<'a> Kind<'a> {
     pub fn routine_name<'b>(&'b self, side: usize, caller: &'b Value) -> Option<&'b str> {
         match caller {
             Value::Text(name) => Some(name),
-            other => self.pairing.symbols[side].routine_at(other.as_int()?.try_into().ok()?),
+            other => {
+                let address = other.as_int()?.try_into().ok()?;
+                let symbols = self.pairing.symbols[side];
+                if self.pairing.unit.is_tick() {
+                    // A hook's caller is a return address, which lies inside its routine.
+                    return symbols.routine_before(address).map(|(_, name)| name);
+                }
+                symbols.routine_at(address)
+            }
         }
     }
 
