@@ -134,7 +134,7 @@ fn no_change_to_a_source_goes_unmentioned() {
             let row = |step: u64| Row {
                 step: step * 2,
                 values: [0, 10, 20].map(|base| Some(base + step as u8)),
-                is_marked: step % 2 == 0,
+                is_marked: step.is_multiple_of(2),
             };
             let rows: Vec<Row> = (0..random.u64(4..8)).map(row).collect();
             assert!(store(&sandbox, "a", format, &rows) && store(&sandbox, "b", format, &rows));

@@ -4,6 +4,9 @@ use tracedb_model::{Signal, SignalType};
 
 use crate::support::{Draft, pair, rules};
 
+/// A value for each step.
+type Values = fn(i64) -> i64;
+
 /// A log of `n`, and of `y`, which goes wrong at step 15 if `is_buggy`.
 fn log(n: impl Fn(i64) -> i64, is_buggy: bool) -> Draft {
     Draft::log(["n", "y"], (0..20).map(|at| [n(at), i64::from(is_buggy && at == 15)]))
@@ -11,7 +14,7 @@ fn log(n: impl Fn(i64) -> i64, is_buggy: bool) -> Draft {
 
 #[test]
 fn the_printed_rule_leads_to_the_real_difference() {
-    let noises: [(fn(i64) -> i64, &str); 3] = [
+    let noises: [(Values, &str); 3] = [
         (|at| at * 3 - 7, "it is 7 less in run2"),
         (|at| (at * 3) ^ 4, "bit 2 (0x4)"),
         (|at| (at * 3) | 1 << 40, "bit 40"),
@@ -45,7 +48,7 @@ fn a_bit_of_a_register_that_never_changes_is_noise_too() {
 
 #[test]
 fn a_bug_gets_no_hint() {
-    let bugs: [fn(i64) -> i64; 3] = [
+    let bugs: [Values; 3] = [
         |at| at * 3 + if at >= 5 { 7 } else { 0 },
         |at| at * 4 + 1,
         |at| at * 3 + i64::from(at == 0),
