@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use clru::CLruCache;
 use rusqlite::Connection;
-use tracedb_model::Result;
+use tracedb_model::{Page, Result};
 
 use crate::blob::{self, Blob};
 use crate::rows::{self, PackedBlob};
@@ -20,6 +20,8 @@ const PACKED_AT_ONCE_BYTES: usize = 1 << 16;
 
 enum Form {
     Plain(Blob),
+    /// It is not copied, since a first snapshot may bring all of a large memory at once.
+    Page(Page),
     Packed(PackedBlob),
 }
 
@@ -28,6 +30,10 @@ struct Waiting {
     form: Form,
     /// Whether the store had a sound copy, just before the transaction.
     is_stored: bool,
+}
+
+fn pack_page(page: &Page) -> PackedBlob {
+    PackedBlob { links: Vec::new(), data: blob::pack_content(page) }
 }
 
 fn pack(blob: &Blob) -> PackedBlob {
@@ -78,6 +84,14 @@ impl Pending {
         hash
     }
 
+    pub fn keep_page(&mut self, page: &Page) -> Hash {
+        let hash = blob::address(&[], page);
+        if self.known.get(&hash).is_none() {
+            self.push(hash, Form::Page(Page::clone(page)));
+        }
+        hash
+    }
+
     fn add(&mut self, blob: Blob, form: impl FnOnce(Blob) -> Form) -> Hash {
         let hash = blob.hash();
         if let Some(inline) = &mut self.inline {
@@ -92,6 +106,7 @@ impl Pending {
         self.known.put(hash, ());
         self.bytes += match &form {
             Form::Plain(blob) => blob.content.len() + blob.links.len() * size_of::<Hash>(),
+            Form::Page(page) => page.len(),
             Form::Packed(packed) => packed.data.len() + packed.links.len(),
         };
         self.waiting.push(Waiting { hash, form, is_stored: false });
@@ -105,13 +120,22 @@ impl Pending {
                 Form::Packed(packed) => {
                     (&stored.links, &stored.data) == (&packed.links, &packed.data)
                 }
+                Form::Page(page) => {
+                    stored.links.is_empty()
+                        && blob::unpack(&stored.data).is_ok_and(|content| content == **page)
+                }
                 Form::Plain(blob) => {
                     stored.links == blob::join_links(&blob.links)
                         && blob::unpack(&stored.data).is_ok_and(|content| content == blob.content)
                 }
             });
-            if let (Form::Plain(blob), false) = (&*form, *is_stored) {
-                *form = Form::Packed(pack(blob));
+            if *is_stored {
+                continue;
+            }
+            match &*form {
+                Form::Plain(blob) => *form = Form::Packed(pack(blob)),
+                Form::Page(page) => *form = Form::Packed(pack_page(page)),
+                Form::Packed(_) => {}
             }
         }
         Ok(())
@@ -124,6 +148,7 @@ impl Pending {
             if !is_stored || !rows::has_blob(connection, hash)? {
                 match form {
                     Form::Packed(packed) => rows::insert_blob(connection, hash, &packed)?,
+                    Form::Page(page) => rows::insert_blob(connection, hash, &pack_page(&page))?,
                     Form::Plain(blob) => rows::insert_blob(connection, hash, &pack(&blob))?,
                 }
             }

@@ -50,7 +50,7 @@ impl SnapshotTrack {
         pending: &mut Pending,
     ) {
         let Snapshot { core, pages, written } = snapshot;
-        let changed = self.tree.update(&pages, |page| pending.keep_bytes(page));
+        let changed = self.tree.update(&pages, |page| pending.keep_page(page));
         let table = match self.table.take() {
             Some(table) if table.page_count == pages.len() => {
                 table.after(&changed, &self.tree, pending)
