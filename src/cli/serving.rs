@@ -43,7 +43,7 @@ pub struct ViewArgs {
 }
 
 pub fn view(cx: &Context, args: ViewArgs) -> Result<Exit> {
-    let viewer = Viewer::new(cx.engine.clone(), args.comparing)?;
+    let viewer = Viewer::new(cx.engine.clone(), args.comparing, &args.runs)?;
     for name in &args.runs {
         cx.call(Show::new(name))?;
     }

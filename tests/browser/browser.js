@@ -1,15 +1,19 @@
-// Drives Debian's Chromium at the viewer that `tests/cli/view.rs` has started.
+// Drives Debian's Chromium at a viewer. `tests/cli/view.rs` starts these tests.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 
 import puppeteer from "puppeteer-core";
 
-const { VIEWER_URL, VIEWER_FOLDER, CHROMIUM = "/usr/bin/chromium" } = process.env;
-assert(VIEWER_URL && VIEWER_FOLDER, "start these with `cargo test --test cli view -- --ignored`");
+const { VIEWER_URL, VIEWER_FOLDER, VIEWER_BINARY, CHROMIUM = "/usr/bin/chromium" } = process.env;
+assert(
+  VIEWER_FOLDER && VIEWER_BINARY,
+  "start these with `cargo test --test cli view -- --ignored`",
+);
 
 /** Where the store is, and where downloads go. */
 export const FOLDER = VIEWER_FOLDER;
+export const BINARY = VIEWER_BINARY;
 
 /** @type {import("puppeteer-core").Browser} */
 let browser;
@@ -28,7 +32,7 @@ before(async () => {
 after(() => browser?.close());
 
 /** A page, as a user handles it. Each action waits until the page has caught up. */
-class Tab {
+export class Tab {
   /** @param {import("puppeteer-core").Page} page */
   constructor(page) {
     this.page = page;
@@ -42,13 +46,32 @@ class Tab {
 
   async settle() {
     await this.page.waitForNetworkIdle({ idleTime: 100 });
-    await this.page.waitForFunction(() => !document.querySelector('[aria-busy="true"]'));
+    await this.#waitUntilIdle();
   }
 
-  /** @param {string} hash */
-  async open(hash) {
-    await this.page.goto(new URL(`#${hash}`, VIEWER_URL).href);
+  #waitUntilIdle() {
+    const isIdle = () => !document.querySelector('[aria-busy="true"]');
+    return this.page.waitForFunction(isIdle, { polling: "mutation" });
+  }
+
+  /** @param {string} address */
+  async visit(address) {
+    await this.page.goto(address);
     await this.settle();
+  }
+
+  /** Opens a view of the viewer that the tests were given. @param {string} hash */
+  open(hash) {
+    return this.visit(new URL(`#${hash}`, VIEWER_URL).href);
+  }
+
+  /**
+   * Presses a key that moves the cursor, which makes the page busy at once.
+   * @param {import("puppeteer-core").KeyInput} key
+   */
+  async step(key) {
+    await this.page.keyboard.press(key);
+    await this.#waitUntilIdle();
   }
 
   /** @param {import("puppeteer-core").KeyInput[]} keys */

@@ -103,6 +103,25 @@ inTab("a PC shows its screen and registers, and two frames their overlay", async
   await tab.shows(".frames", /Every pixel agrees/);
 });
 
+inTab("a machine that the page has no drawing for shows its values plainly", async (tab) => {
+  for (const scene of [null, { kind: "own", v: [7, 8], timers: { delay: "<i>3" } }]) {
+    const hook = await tab.page.evaluateOnNewDocument((scene) => {
+      const ask = fetch;
+      window.fetch = async (address) => {
+        const answer = await (await ask(address)).json();
+        if (answer.machine) answer.machine.scene = scene;
+        return Response.json(answer);
+      };
+    }, scene);
+    await tab.visit("about:blank");
+    await tab.open("run?run=paint-b&at=frame:1");
+    await tab.page.removeScriptToEvaluateOnNewDocument(hook.identifier);
+    await tab.shows(".machine .next", /^Next .*[a-z]/);
+    assert.equal(await tab.page.$eval("img.screen", (image) => image.naturalWidth), 320);
+    assert.deepEqual(await tab.texts(".plain-scene"), scene ? ["kindownv7 8timersdelay<i>3"] : []);
+  }
+});
+
 inTab("an import's text stays text, and its large numbers exact", async (tab) => {
   await tab.open("diff?left=<b>one&right=<b>two");
   assert.equal(await tab.cursor(), 9007199254740995n);

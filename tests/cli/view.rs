@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, project};
+use crate::support::{Sandbox, corpus, project};
 
 /// In mode 13h, paints one more row of pixels in the colour of each key's character.
 #[rustfmt::skip]
@@ -101,7 +101,8 @@ impl Served {
     }
 
     fn send(&self, request: &str, headers: &str) -> Answer {
-        let (mut stream, mut text) = (TcpStream::connect(&self.host).unwrap(), String::new());
+        let mut stream = TcpStream::connect(&self.host).unwrap();
+        let mut text = String::new();
         write!(stream, "{request} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n").unwrap();
         stream.read_to_string(&mut text).unwrap();
         let (head, body) = text.split_once("\r\n\r\n").unwrap();
@@ -174,7 +175,8 @@ fn the_server_answers_only_reads_from_its_own_page() {
 fn every_file_of_the_page_is_in_the_binary() {
     let sandbox = with_demo();
     let served = Served::start(&sandbox, &[]);
-    let (root, mut count) = (project("viewer/page"), 0);
+    let root = project("viewer/page");
+    let mut count = 0;
     let mut paths = vec![std::path::PathBuf::from(&root)];
     while let Some(path) = paths.pop() {
         let name = &path.to_str().unwrap()[root.len()..];
@@ -255,10 +257,13 @@ fn a_wrong_request_names_its_cause_and_the_server_goes_on() {
     served.refuses("plot?run=demo-remake&signal=fule", 404, "did you mean `fuel`");
     served.refuses("plot?run=demo-remake&signal=fuel&from=9&to=8", 400, "window");
 
-    let routes = words("runs run plot moment seek why diff differences suites sql");
+    let routes = words("runs run plot plots moment seek why diff differences suites sql");
     let names = words("at from to width axis kind unit direction with find align all limit");
+    let names = [names, words("row left_at right_at swapped")].concat();
     let values = words("0 1 7 1984 18446744073709551615 -1 end turn:3 turn random input next");
-    let values = [&values[..], &["machine", "signals", "events", "transcript", ""]].concat();
+    let values =
+        [&values[..], &["machine", "signals", "events", "transcript", "frames", "true", ""]]
+            .concat();
     let mut random = fastrand::Rng::with_seed(8);
     for _ in 0..400 {
         let runs = "run=demo-remake&left=demo-original&right=demo-remake&signal=fuel";
@@ -331,6 +336,71 @@ fn a_suites_case_is_compared_under_its_rules() {
     assert!(diff["grounds"].to_string().contains("fuel is private"));
 }
 
+/// A log in which `x` takes these values.
+fn add_counts(sandbox: &Sandbox, name: &str, values: &[i32]) {
+    let lines: String = values.iter().map(|x| format!("{{\"x\": {x}}}\n")).collect();
+    sandbox.write("log.jsonl", lines);
+    sandbox.ok(&["import", "log.jsonl", "--name", name]);
+}
+
+#[test]
+fn a_skip_stays_with_the_run_and_the_pair_that_it_was_given_for() {
+    let sandbox = Sandbox::new();
+    add_counts(&sandbox, "early", &[9, 1, 2, 3]);
+    add_counts(&sandbox, "late", &[1, 2, 3]);
+    add_counts(&sandbox, "twin", &[9, 1, 2, 3]);
+    let are_equal =
+        |served: &Served, pair: &str| served.json(&format!("diff?{pair}"))["equal"] == true;
+
+    let served = Served::start(&sandbox, &words("early late --skip-left 1"));
+    assert!(are_equal(&served, "left=early&right=late"));
+    assert!(are_equal(&served, "left=late&right=early"));
+    assert!(are_equal(&served, "left=early&right=twin"));
+    assert!(!are_equal(&served, "left=twin&right=late"));
+
+    let served = Served::start(&sandbox, &words("--skip-left 1"));
+    assert!(are_equal(&served, "left=twin&right=late"));
+    assert!(are_equal(&served, "left=late&right=twin&swapped=true"));
+    assert!(!are_equal(&served, "left=late&right=twin"));
+}
+
+#[test]
+fn two_plots_follow_the_alignment() {
+    let sandbox = Sandbox::new();
+    add_counts(&sandbox, "left", &[1, -1, -2, 2, 3, 4]);
+    add_counts(&sandbox, "right", &[1, 2, -5, 3, 4, 5, 6]);
+    let served = Served::start(&sandbox, &words("--drop-left x<0 --drop-right x<0"));
+    let plots = served.json("plots?left=left&right=right&signal=x");
+    assert_eq!(plots[0]["last"], json!([1.0, -1.0, -2.0, 2.0, 3.0, 4.0]));
+    assert_eq!(plots[1]["last"], json!([1.0, 1.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0]));
+    assert_eq!(plots[1]["low"][4], -5.0);
+    let diff = served.json("diff?left=left&right=right");
+    assert_eq!(diff["offsets"], json!([[0, 0], [3, -2], [4, -1]]));
+    assert_eq!(diff["passed_over"], json!([[1, 2], [6, 7]]));
+}
+
+#[test]
+#[ignore = "needs corpus/traces"]
+fn real_logs_stay_paired_where_one_has_steps_dropped() {
+    let sandbox = Sandbox::new();
+    for name in ["gbdoctor-7", "gblogs-7"] {
+        sandbox.ok(&["import", &corpus(&format!("traces/{name}.zip")), "--name", name]);
+    }
+    let served = Served::start(&sandbox, &["gbdoctor-7", "gblogs-7", "--drop-left", "PC < 0x100"]);
+    for (left, right) in [(254_072, 254_072), (280_000, 279_744), (287_671, 287_415)] {
+        let call =
+            format!("differences?left=gbdoctor-7&right=gblogs-7&left_at={left}&with=signals");
+        let here = served.json(&call);
+        assert_eq!(here["positions"][1], right.to_string());
+        let rows = here["signals"]["rows"].as_array().unwrap();
+        assert_eq!(rows.len(), 11);
+        for row in rows {
+            assert_eq!(row["relation"], "equal", "{row}");
+            assert_eq!(row["sides"][0]["text"], row["sides"][1]["text"]);
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs chromium, node"]
 fn the_page_works_in_a_browser() {
@@ -356,10 +426,23 @@ fn the_page_works_in_a_browser() {
     sandbox.exits(1, &words("report paint-b paint-c --align frame -o report.html"));
 
     let served = Served::start(&sandbox, &[]);
+    passes_in_a_browser("viewer.test.js", &sandbox, &served.url);
+}
+
+#[test]
+#[ignore = "needs chromium, node"]
+fn the_page_marks_just_what_diff_reports() {
+    passes_in_a_browser("pairs.test.js", &Sandbox::new(), "");
+}
+
+#[track_caller]
+fn passes_in_a_browser(file: &str, sandbox: &Sandbox, viewer_url: &str) {
     let tests = Command::new("node")
-        .args(["--test", &project("tests/browser/viewer.test.js")])
-        .env("VIEWER_URL", &served.url)
+        .args(["--test", &project(&format!("tests/browser/{file}"))])
+        .env("VIEWER_URL", viewer_url)
         .env("VIEWER_FOLDER", sandbox.path(""))
+        .env("VIEWER_BINARY", env!("CARGO_BIN_EXE_tracedb"))
+        .env_remove("TRACEDB")
         .output()
         .expect("node");
     let told = String::from_utf8_lossy(&tests.stdout);

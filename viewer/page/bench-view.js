@@ -68,7 +68,12 @@ export async function showDiff(visit) {
   fill(visit.root, h("p", { class: "loading" }, "Comparing…"));
   /** @type {Verdict} */
   const verdict = await get("diff", { ...comparison, all });
-  const swapped = link("diff", { ...comparison, left: comparison.right, right: comparison.left });
+  const swapped = link("diff", {
+    ...comparison,
+    left: comparison.right,
+    right: comparison.left,
+    swapped: String(!verdict.is_swapped),
+  });
   const heading = h(
     "div",
     { class: "bar heading" },
@@ -81,7 +86,7 @@ export async function showDiff(visit) {
     ),
     h(
       "span",
-      { class: `verdict clip ${verdict.equal ? "good" : "bad"}` },
+      { class: `verdict clip ${verdict.equal ? "good" : "bad"}`, title: verdict.headline },
       verdict.equal ? "= " : "≠ ",
       verdict.headline,
     ),
@@ -169,7 +174,8 @@ function column(bench, panels) {
   const choose = (name) => {
     const panel = named(name);
     if (!panel || panel === shown) return;
-    [shown, bench.tab] = [panel, name];
+    shown = panel;
+    bench.tab = name;
     draw();
     bench.save();
     bench.refresh();

@@ -2,11 +2,12 @@
 
 import { get, link, oneAtATime, remember } from "./api.js";
 import { Span, clamp, lastUnit, positionOf } from "./axis.js";
+import { lookAtPair, lookAtRun } from "./look.js";
 
 /** The closest zoom. */
 const UNITS_MIN = 8n;
 /** What tells the server how to compare. */
-const OPTIONS = ["align", "all", "suite"];
+const OPTIONS = ["align", "all", "suite", "swapped"];
 
 /** @param {URLSearchParams} parameters */
 export function comparisonOf(parameters) {
@@ -15,6 +16,7 @@ export function comparisonOf(parameters) {
   );
 }
 
+/** @typedef {import("./look.js").Target} Target */
 /** @typedef {"moment" | "span" | "plots" | "why" | "say"} Topic */
 
 export class Bench {
@@ -24,12 +26,20 @@ export class Bench {
   measured = [];
   /** What differs at the cursor. @type {Here | null} */
   here = null;
-  /** Where the cursor is, on the left's axis. */
+  /** Where the cursor is on the timeline. */
   unit = 0n;
+  /** With two runs, its row of their alignment. Several rows may share a unit. */
+  row = 0n;
   message = "";
   /** What the panels in sight need of a moment. @type {() => string[]} */
   parts = () => [];
   #events = new EventTarget();
+  /** Where the cursor is to be. @type {Target} */
+  #target;
+  /** The last target that was reached. @type {Target | null} */
+  #reached = null;
+  /** Whether Back should undo the move that is under way. */
+  #isJump = false;
 
   /**
    * @param {Visit} visit
@@ -42,26 +52,22 @@ export class Bench {
     this.verdict = verdict;
     this.signal = signal;
     this.comparison = comparisonOf(parameters);
+    /** What the server needs to know which comparison is meant. */
+    this.pair = { ...this.comparison, all: String(verdict?.is_whole) };
     this.axis = verdict?.align ?? parameters.get("axis") ?? runs[0].axis;
-    this.offsets = (verdict?.offsets ?? [[0, 0]]).map((pair) => pair.map(BigInt));
-    this.marks = (verdict?.marks ?? []).map(BigInt);
-
-    const first = this.offsets[0][0];
-    const ends = runs.map((run, side) => lastUnit(run, this.axis) - this.shift(side));
-    this.whole = new Span(
-      first,
-      ends.reduce((most, end) => (end > most ? end : most), first),
-    );
+    this.whole = verdict
+      ? new Span(BigInt(verdict.whole[0]), BigInt(verdict.whole[1]))
+      : new Span(0n, lastUnit(runs[0], this.axis));
     const [from, to] = ["from", "to"].map((name) => parameters.get(name) ?? "");
     const isZoomed = /^\d+$/.test(from) && /^\d+$/.test(to);
     this.span = isZoomed
       ? this.whole.within(BigInt(from), BigInt(to) - BigInt(from) + 1n)
       : this.whole;
 
-    const start = verdict?.first && !parameters.has("at") ? this.positionsOf(verdict.first) : [];
-    this.at = parameters.get("at") ?? start[0] ?? "end";
+    this.at = parameters.get("at");
     /** The right's position, where it is not simply the one that goes with the left's. */
-    this.rightAt = parameters.get("right_at") ?? start.at(1) ?? null;
+    this.rightAt = verdict && parameters.get("right_at");
+    this.#target = this.at || this.rightAt ? { at: this.at, rightAt: this.rightAt } : this.#home();
     this.plots = parameters.has("plot")
       ? parameters.getAll("plot").filter(Boolean)
       : this.suggested();
@@ -120,63 +126,56 @@ export class Bench {
     return (this.verdict ?? this.runs[0]).suggested;
   }
 
+  /** The first difference, or else the end. @returns {Target} */
+  #home() {
+    return this.verdict?.first ? { row: BigInt(this.verdict.first.row) } : { at: "end" };
+  }
+
   /**
-   * How far a side's units are ahead of the left's: at the start, or at one of the left's units.
+   * Whether the comparison has a signal of one run differ at the cursor.
    * @param {number} side
-   * @param {bigint} [unit]
+   * @param {string} name
    */
-  shift(side, unit = 0n) {
-    return side === 0
-      ? 0n
-      : (this.offsets.findLast(([from]) => from <= unit) ?? this.offsets[0])[1];
+  differs(side, name) {
+    return this.here?.differing[side].includes(name) ?? false;
   }
 
   async #load() {
-    const [left, right] = this.runs;
-    const [parts, measured, wanted] = [this.parts(), [...this.plots], [this.at, this.rightAt]];
-    const fields = {
+    const target = this.#target;
+    const needs = {
       axis: this.axis,
-      signal: measured,
+      parts: this.parts(),
+      signals: [...this.plots],
       find: this.find,
-      with: parts.filter((part) => part !== "frames"),
     };
     try {
-      /** @type {Moment[]} */
-      const moments = [await get("moment", { ...fields, run: left.name, at: this.at })];
-      let unit = BigInt(moments[0].unit);
-      if (right) {
-        const at = wanted[1] ?? positionOf(right, this.axis, unit + this.shift(1, unit));
-        const listed =
-          moments[0].signals && "rows" in moments[0].signals ? moments[0].signals.rows : [];
-        moments.push(
-          await get("moment", {
-            ...fields,
-            run: right.name,
-            at,
-            only: listed.map(({ name }) => name),
-          }),
-        );
-        const beyond = BigInt(moments[1].unit) - this.shift(1, unit);
-        if (BigInt(moments[0].step) === BigInt(left.steps) && beyond > unit) unit = beyond;
-        const frames = parts.includes("frames") ? { at: wanted[0], right_at: at } : {};
-        this.here = await get("differences", {
-          ...this.comparison,
-          all: String(this.verdict?.is_whole),
-          unit,
-          ...frames,
-        });
-      }
-      [this.moments, this.measured] = [moments, measured];
+      const sight = this.verdict
+        ? await lookAtPair(this.pair, this.runs, target, needs)
+        : await lookAtRun(this.runs[0], target, needs);
+      this.moments = sight.moments;
+      this.here = sight.here;
+      this.measured = needs.signals;
+      this.#reached = target;
       // The user may have moved on meanwhile.
-      if (wanted[0] === this.at && wanted[1] === this.rightAt) this.#place(unit);
+      if (target === this.#target) this.#arrive(sight);
     } catch (error) {
       this.say(error instanceof Error ? error.message : String(error));
-      const step = this.moments.at(0)?.step ?? "end";
-      if (this.at === String(step) && this.rightAt === null) return;
-      [this.at, this.rightAt] = [String(step), null];
+      if (target === this.#reached || target !== this.#target) return;
+      this.#reached ??= this.#home();
+      this.#target = this.#reached;
       await this.#load();
     }
     this.#events.dispatchEvent(new Event("moment"));
+  }
+
+  /** @param {import("./look.js").Sight} sight */
+  #arrive({ here, unit, at, rightAt }) {
+    this.at = at;
+    this.rightAt = rightAt;
+    this.row = BigInt(here?.row ?? 0);
+    this.save(this.#isJump);
+    this.#isJump = false;
+    this.#place(unit);
   }
 
   /** Puts the cursor at a unit, and keeps it in sight. @param {bigint} unit */
@@ -200,25 +199,27 @@ export class Bench {
   }
 
   /**
-   * @param {string[]} positions The left's, and perhaps the right's.
-   * @param {boolean} [isJump] Whether Back should return here.
+   * @param {Target} target
+   * @param {boolean} isJump Whether Back should return here.
    */
-  goTo([at, rightAt], isJump = false) {
-    [this.at, this.rightAt] = [at, rightAt ?? null];
+  #goTo(target, isJump) {
+    this.#target = target;
+    this.#isJump ||= isJump;
     this.say("");
-    this.save(isJump);
     this.refresh();
   }
 
   /** @param {bigint} wanted */
   goToUnit(wanted, isJump = false) {
     const unit = clamp(wanted, this.whole.from, this.whole.to);
-    const sides = unit > lastUnit(this.runs[0], this.axis) ? this.runs : this.runs.slice(0, 1);
-    this.goTo(
-      sides.map((run, side) => positionOf(run, this.axis, unit + this.shift(side, unit))),
-      isJump,
-    );
+    this.#goTo(this.verdict ? { unit } : { at: positionOf(this.runs[0], this.axis, unit) }, isJump);
     this.#place(unit);
+  }
+
+  /** @param {Whole | bigint} wanted */
+  goToRow(wanted, isJump = false) {
+    this.row = clamp(BigInt(wanted), 0n, BigInt(this.verdict?.last_row ?? 0));
+    this.#goTo({ row: this.row }, isJump);
   }
 
   /**
@@ -226,63 +227,63 @@ export class Bench {
    * @param {number} side
    * @param {Whole} position
    */
-  async goToPosition(side, position) {
-    if (side === 0) return this.goTo([String(position)], true);
-    /** @type {Moment} */
-    const { unit } = await get("moment", {
-      run: this.runs[side].name,
-      at: position,
-      axis: this.axis,
-    });
-    const ours = BigInt(unit) - this.shift(side, BigInt(unit) - this.shift(side, this.unit));
-    this.goTo([positionOf(this.runs[0], this.axis, ours), String(position)], true);
+  goToPosition(side, position, isJump = true) {
+    this.#goTo(side === 0 ? { at: String(position) } : { rightAt: String(position) }, isJump);
   }
 
-  /**
-   * Where each run was compared. One that ends early is shown at its end.
-   * @param {Difference} difference
-   */
-  positionsOf({ steps, unit }) {
-    const ours = BigInt(unit);
-    const units = this.axis === "step" ? steps.map(BigInt) : [ours, ours + this.shift(1, ours)];
-    return this.runs.map((run, side) => positionOf(run, this.axis, units[side]));
+  /** Goes to the next moment of either run, or to the one before. @param {bigint} sign */
+  move(sign) {
+    if (this.verdict) this.goToRow(this.row + sign);
+    else this.goToUnit(this.unit + sign);
+  }
+
+  goToStart() {
+    if (this.verdict) this.goToRow(0);
+    else this.goToUnit(this.whole.from);
+  }
+
+  goToEnd() {
+    if (this.verdict) this.goToRow(this.verdict.last_row);
+    else this.goToUnit(this.whole.to);
   }
 
   /** @param {boolean} isForward */
   goToDifference(isForward) {
-    const unit = isForward
-      ? this.marks.find((mark) => mark > this.unit)
-      : this.marks.findLast((mark) => mark < this.unit);
-    if (unit === undefined) this.say(`No ${isForward ? "later" : "earlier"} difference is known.`);
-    else this.goToUnit(unit, true);
+    const rows = this.verdict?.marked_rows ?? [];
+    const row = isForward
+      ? rows.find((mark) => BigInt(mark) > this.row)
+      : rows.findLast((mark) => BigInt(mark) < this.row);
+    if (row === undefined) this.say(`No ${isForward ? "later" : "earlier"} difference is known.`);
+    else this.goToRow(row, true);
   }
 
   /** @param {boolean} isForward */
   async goToTurn(isForward) {
+    const sign = isForward ? 1n : -1n;
+    if (this.axis === "turn") return this.move(sign);
     await this.refresh();
-    const turn = (this.moments.at(0)?.turn ?? 0) + (isForward ? 1 : -1);
-    this.goTo([positionOf(this.runs[0], "turn", BigInt(turn))]);
+    // The turns are the left's, for as long as it has any.
+    const isAtLastTurn = this.moments.at(0)?.turn === this.runs[0].turns;
+    const side = this.here && isAtLastTurn && (isForward || !this.here.has[0]) ? 1 : 0;
+    const turn = BigInt(this.moments.at(side)?.turn ?? 0) + sign;
+    this.goToPosition(side, positionOf(this.runs[side], "turn", turn), false);
   }
 
   /**
-   * Goes to the left's next or previous change of a signal, or event of a kind.
+   * Goes to one run's next or previous change of a signal, or event of a kind.
+   * @param {number} side
    * @param {{signal: string} | {kind: string}} what
    * @param {"next" | "previous"} direction
    */
-  async seek(what, direction) {
+  async seek(side, what, direction) {
     try {
+      await this.refresh();
+      const from = { run: this.runs[side].name, at: this.moments[side].step };
       /** @type {{step: Whole | null}} */
-      const { step } = await get("seek", {
-        run: this.runs[0].name,
-        at: this.at,
-        direction,
-        ...what,
-      });
-      if (step === null)
-        this.say(
-          `There is no ${direction} ${"kind" in what ? what.kind : `change of ${what.signal}`}.`,
-        );
-      else this.goTo([String(step)]);
+      const { step } = await get("seek", { ...from, direction, ...what });
+      const sought = "kind" in what ? what.kind : `change of ${what.signal}`;
+      if (step === null) this.say(`There is no ${direction} ${sought}.`);
+      else this.goToPosition(side, step, false);
     } catch (error) {
       this.say(error instanceof Error ? error.message : String(error));
     }

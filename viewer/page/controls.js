@@ -25,23 +25,23 @@ export function controls(bench, findSignal) {
   });
   const where = h("span", { class: "where muted clip" });
   const message = h("span", { class: "warn clip", role: "status" });
-  const hasTurns = runs[0].turns > 0;
+  const hasTurns = runs.some((run) => run.turns > 0);
 
   /** @type {(sign: bigint, isFar?: boolean) => void} */
   const move = (sign, isFar) =>
-    bench.goToUnit(bench.unit + sign * (isFar ? bench.span.part(STRIDE) + 1n : 1n));
-  const toStart = () => bench.goToUnit(bench.whole.from);
-  const toEnd = () => bench.goToUnit(bench.whole.to);
-  const toFirst = () => verdict?.first && bench.goTo(bench.positionsOf(verdict.first), true);
+    isFar ? bench.goToUnit(bench.unit + sign * (bench.span.part(STRIDE) + 1n)) : bench.move(sign);
+  const toStart = () => bench.goToStart();
+  const toEnd = () => bench.goToEnd();
+  const toFirst = () => verdict?.first && bench.goToRow(verdict.first.row, true);
   const fit = () => bench.show(bench.whole);
 
   position.addEventListener("keydown", ({ key }) => {
-    if (key === "Enter") bench.goTo([position.value], true);
+    if (key === "Enter") bench.goToPosition(0, position.value);
     if (key === "Enter" || key === "Escape") position.blur();
   });
   bench.on("say", () => fill(message, bench.message));
   bench.on("moment", () => {
-    if (document.activeElement !== position) position.value = bench.at;
+    if (document.activeElement !== position) position.value = bench.at ?? "";
     const places = bench.moments.map(({ step, turn, line, tick }, side) => {
       const parts = [
         tick && tickText(tick),

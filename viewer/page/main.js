@@ -1,7 +1,8 @@
 // Shows the view that the address names.
 //
 // Reading order: `api` and `dom`, the plain views (`runs`, `suites`, `sql`), then `bench`, which
-// holds the cursor for one run or two, with its `timeline/`, its `panels/` and their `scenes/`.
+// holds the cursor for one run or two, and asks through `look`, with its
+// `timeline/`, its `panels/` and their `scenes/`.
 
 import { get } from "./api.js";
 import { showDiff, showRun } from "./bench-view.js";

@@ -146,13 +146,17 @@ interface Cause {
 }
 
 interface Difference {
-  /** On the left's axis. */
+  /** Where it begins: in the alignment, and on the timeline. */
+  row: Whole;
   unit: Whole;
   steps: [Whole, Whole];
   category: string;
   what: string;
+  /** Of a signal, what each run calls it. */
+  names: [string, string] | null;
   summary: string;
   input: string | null;
+  keys: string | null;
   words: { side: "both" | "left" | "right"; text: string }[] | null;
 }
 
@@ -168,24 +172,64 @@ interface Verdict {
   headline: string;
   align: string;
   is_whole: boolean;
+  is_swapped: boolean;
   first: Difference | null;
   groups: Group[];
   groups_left_out: number;
   difference_count: number;
+  whole: [Whole, Whole];
+  last_row: Whole;
   apart: [Whole, Whole][];
+  passed_over: [Whole, Whole][];
   /** The units at which a difference starts, in order. */
   marks: Whole[];
+  marked_rows: Whole[];
   text_turns: [number[], number[]];
   /** From each unit of the left on, how far ahead the right's unit is. */
   offsets: [Whole, Whole][];
+  /** What each run calls the kinds of event that are compared. */
+  kinds: [string, string][];
   grounds: [string, string][];
   suggested: string[];
 }
 
+/** What the comparison made of a signal at the cursor. */
+interface Related {
+  relation: "equal" | "differs" | "excused" | "accepted" | "left_out" | "not_here";
+  reason?: string;
+}
+
+interface PairRow extends Related {
+  name: string;
+  sides: [SignalRow | null, SignalRow | null];
+}
+
+interface FramesHere {
+  text: string;
+  count: number;
+  pictures: Picture[];
+  /** Each frame's number, if these two are a difference. */
+  numbers: [number, number] | null;
+}
+
+/** One row of the alignment. */
 interface Here {
+  row: Whole;
+  unit: Whole;
+  positions: [string, string];
+  /** Whether each run has a moment in this row. One that has none waits. */
+  has: [boolean, boolean];
+  standing: "compared" | "passed_over" | "inside" | "not_reached";
   differences: Difference[];
   left_out: number;
-  frames?: Part<{ text: string; count: number; pictures: Picture[] }>;
+  /** The places of their groups in the verdict. */
+  groups: number[];
+  /** Each run's own names for its signals that differ. */
+  differing: [string[], string[]];
+  plotted: (Related & { names: [string, string] })[];
+  signals: Part<{ rows: PairRow[]; left_out: number; stale: boolean }> | null;
+  frames: Part<FramesHere> | null;
+  further_frames: FramesHere[];
 }
 
 type Share = { equal: number; compared: number };

@@ -32,10 +32,11 @@ impl Viewer {
     /// How long a query may run, unless [`Viewer::sql_time`] says otherwise.
     pub const SQL_SECONDS: u64 = 10;
 
-    /// `comparing` says how runs are compared, unless a request says otherwise.
-    pub fn new(engine: Engine, comparing: Comparing) -> Result<Self> {
+    /// `comparing` says how runs are compared, unless a request says otherwise. Its skips and drops
+    /// hold only for `runs`, which are the left and the right as far as the user has named them.
+    pub fn new(engine: Engine, comparing: Comparing, runs: &[String]) -> Result<Self> {
         engine.open()?;
-        let terms = Terms::read(&engine, comparing)?;
+        let terms = Terms::read(&engine, comparing, runs)?;
         Ok(Self { engine, terms, sql_time: Duration::from_secs(Self::SQL_SECONDS) })
     }
 

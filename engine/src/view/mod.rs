@@ -27,11 +27,11 @@ pub(crate) use self::cache::Caches;
 pub use self::causes::{Causes, Write};
 pub use self::moment::{Moment, Panel};
 pub use self::pair::{
-    Account, Accounted, Compare, Context, Differences, GroupAccount, Pair, Said, SignalContext,
-    Terms,
+    Account, Accounted, Compare, Context, Cursor, GroupAccount, Lead, Pair, PlotPair, Said,
+    SignalContext, Terms,
 };
 pub use self::picture::{Overlay, Picture};
-pub use self::plot::{Direction, PlotEvents, PlotSignal, Seek, SignalPlot, Sought, Span};
+pub use self::plot::{Direction, Plot, Seek, SignalPlot, Sought, Span};
 pub use self::run::Describe;
 pub use self::suites::Suite;
 pub use self::wording::{has_words, shown, shown_whole};

@@ -121,7 +121,7 @@ impl Operation for Moment {
 }
 
 /// Several turns or events may share a step, and then the position knows better than its step.
-pub(super) fn unit_at(run: &Run, axis: &Axis, at: &Position) -> Result<u64> {
+fn unit_at(run: &Run, axis: &Axis, at: &Position) -> Result<u64> {
     let step = run.step_of(at)?;
     match (at, axis) {
         (Position::Turn(turn), Axis::Turn) => Ok(*turn),

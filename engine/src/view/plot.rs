@@ -12,7 +12,7 @@ use crate::{Control, Engine, Operation};
 
 /// A value is named on a plot where it holds for at least one part in so many of the width.
 const LABELS_MAX: usize = 40;
-const DEFAULT_WIDTH: usize = 1000;
+pub(super) const DEFAULT_WIDTH: usize = 1000;
 
 /// The part of a run that a plot shows. The default is all its steps.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -45,13 +45,45 @@ pub struct Label {
     pub text: String,
 }
 
-/// Give a signal's extremes in each pixel. What is not stored is replayed.
+/// Give a signal's extremes in each pixel, or count the events of one kind there. A signal that is
+/// not stored is replayed.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct PlotSignal {
+pub struct Plot {
     pub run: String,
-    pub signal: String,
+    pub sought: Sought,
     pub span: Span,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Plotted {
+    Signal(SignalPlot),
+    Events(EventPlot),
+}
+
+impl Operation for Plot {
+    type Answer = Plotted;
+
+    fn run(self, engine: &Engine, _: &Control) -> Result<Plotted> {
+        let run = engine.run(&self.run)?;
+        let window = self.span.window(&run)?;
+        Plotted::new(engine, &run, &self.sought, &window)
+    }
+}
+
+impl Plotted {
+    pub(super) fn new(
+        engine: &Engine,
+        run: &Run,
+        sought: &Sought,
+        window: &Window,
+    ) -> Result<Self> {
+        match sought {
+            Sought::Signal(name) => SignalPlot::new(engine, run, name, window).map(Self::Signal),
+            Sought::Kind(kind) => EventPlot::new(engine, run, kind, window).map(Self::Events),
+        }
+    }
 }
 
 /// Each list has an item for each pixel that the run reaches. NaN stands for what is no number.
@@ -68,20 +100,15 @@ pub struct SignalPlot {
     pub labels: Vec<Label>,
 }
 
-impl Operation for PlotSignal {
-    type Answer = SignalPlot;
-
-    fn run(self, engine: &Engine, _: &Control) -> Result<SignalPlot> {
-        let run = engine.run(&self.run)?;
-        let window = self.span.window(&run)?;
-        let survey = Survey::of(engine, &run)?;
-        let pixels = survey.overview.plot(&engine.query, &self.signal, &window)?;
-        let named = with_named_values(&run, &self.signal)?;
+impl SignalPlot {
+    pub(super) fn new(engine: &Engine, run: &Run, name: &str, window: &Window) -> Result<Self> {
+        let pixels = Survey::of(engine, run)?.overview.plot(&engine.query, name, window)?;
+        let named = with_named_values(run, name)?;
         let labels = match named {
-            Some(id) => value_labels(&run, id, &pixels, &window)?,
+            Some(id) => value_labels(run, id, &pixels, window)?,
             None => Vec::new(),
         };
-        Ok(SignalPlot {
+        Ok(Self {
             pixels: window.pixels(),
             low: pixels.iter().map(|pixel| finite(pixel.low)).collect(),
             high: pixels.iter().map(|pixel| finite(pixel.high)).collect(),
@@ -139,15 +166,6 @@ fn labels(
     Ok(labels)
 }
 
-/// Count the events of one kind in each pixel.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct PlotEvents {
-    pub run: String,
-    pub kind: String,
-    pub span: Span,
-}
-
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct EventPlot {
     pub pixels: usize,
@@ -156,16 +174,12 @@ pub struct EventPlot {
     pub labels: Vec<Label>,
 }
 
-impl Operation for PlotEvents {
-    type Answer = EventPlot;
-
-    fn run(self, engine: &Engine, _: &Control) -> Result<EventPlot> {
-        let run = engine.run(&self.run)?;
-        let window = self.span.window(&run)?;
-        let counts = Survey::of(engine, &run)?.overview.density(&self.kind, &window)?;
-        let is_input = self.kind == kinds::INPUT;
-        let labels = if is_input { input_labels(&run, &counts, &window)? } else { Vec::new() };
-        Ok(EventPlot { pixels: window.pixels(), counts, labels })
+impl EventPlot {
+    fn new(engine: &Engine, run: &Run, kind: &str, window: &Window) -> Result<Self> {
+        let counts = Survey::of(engine, run)?.overview.density(kind, window)?;
+        let is_input = kind == kinds::INPUT;
+        let labels = if is_input { input_labels(run, &counts, window)? } else { Vec::new() };
+        Ok(Self { pixels: window.pixels(), counts, labels })
     }
 }
 

@@ -44,12 +44,12 @@ pub fn table(
 ) -> Result<SignalTable> {
     let survey = Survey::of(engine, run)?;
     let reader = RowReader::new(run, step)?;
-    let only: HashSet<&String> = only.iter().collect();
+    let only: HashSet<&str> = only.iter().map(String::as_str).collect();
     let mut found = survey.signals.iter().filter(|signal| {
         if only.is_empty() {
             find.is_empty() || has_words(&reader.searchable_text(signal), find)
         } else {
-            only.contains(&reader.catalog.signal(signal.id).name)
+            only.contains(reader.name(signal))
         }
     });
     let rows = found.by_ref().take(ROWS_MAX).map(|signal| reader.row(signal));
@@ -75,6 +75,10 @@ impl<'a> RowReader<'a> {
             now: State::at(run, step)?,
             earlier: State::at(run, earlier)?,
         })
+    }
+
+    pub fn name(&self, listed: &Listed) -> &'a str {
+        &self.catalog.signal(listed.id).name
     }
 
     /// The signal's name, symbol and note.

@@ -74,6 +74,18 @@ pub struct Window {
 impl Window {
     /// Of N units and P pixels, pixel I starts at unit `I * N / P`. P is `width`, or N if that is less.
     pub fn new(run: &Run, axis: &Axis, units: RangeInclusive<u64>, width: usize) -> Result<Self> {
+        Self::mapped(run, axis, units, width, |unit| unit)
+    }
+
+    /// The same for the units of another timeline. `own_unit` gives the run's unit on `axis` for
+    /// each of those, and never goes back.
+    pub fn mapped(
+        run: &Run,
+        axis: &Axis,
+        units: RangeInclusive<u64>,
+        width: usize,
+        own_unit: impl Fn(u64) -> u64,
+    ) -> Result<Self> {
         if units.is_empty() || !(1..=PIXELS_MAX).contains(&width) {
             return Err(Error::invalid(format!(
                 "a window needs a start that is not after its end, and 1 to {PIXELS_MAX} pixels"
@@ -85,10 +97,13 @@ impl Window {
         let start = |pixel: u128| u128::from(from) + pixel * count / pixels;
         let last_unit = axis.last_unit(run)?;
         let mut end_of = axis.ends(run);
-        let first_step = from.checked_sub(1).map(&mut end_of).transpose()?.map_or(0, |end| end + 1);
+        let first_step = match own_unit(from).checked_sub(1) {
+            Some(before) => end_of(before)? + 1,
+            None => 0,
+        };
         let ends = (0..pixels)
-            .take_while(|&pixel| start(pixel) <= last_unit.into())
-            .map(|pixel| end_of((start(pixel + 1) - 1) as u64))
+            .take_while(|&pixel| own_unit(start(pixel) as u64) <= last_unit)
+            .map(|pixel| end_of(own_unit((start(pixel + 1) - 1) as u64)))
             .collect::<Result<_>>()?;
         Ok(Self { first_step, ends, pixels: pixels as usize })
     }

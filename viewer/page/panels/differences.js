@@ -1,6 +1,7 @@
 // What differs at the cursor, every group of differences, and what the verdict rests on.
 
 import { counted, fill, h, note } from "../dom.js";
+import { standingNote } from "./parts.js";
 
 /** @typedef {import("../bench.js").Bench} Bench */
 
@@ -30,15 +31,16 @@ function wording({ runs }, { words, summary }) {
  */
 export function differencesPanel(bench, verdict) {
   const here = h("div", { class: "here" });
-  const groups = verdict.groups.map(({ first, count, ranges, after_parting }) => {
+  const groups = verdict.groups.map(({ first, count, after_parting }, index) => {
     const facts = [
       `${verdict.align} ${counted(first.unit)}`,
       first.input !== null && `“${first.input}”`,
+      first.keys !== null && `${first.keys} held`,
       after_parting && "after they part",
     ];
     const button = h(
       "button",
-      { type: "button", onclick: () => bench.goTo(bench.positionsOf(first), true) },
+      { type: "button", onclick: () => bench.goToRow(first.row, true) },
       h(
         "span",
         { class: "facts" },
@@ -48,14 +50,15 @@ export function differencesPanel(bench, verdict) {
       ),
       wording(bench, first),
     );
-    return { button, ranges: ranges.map((range) => range.map(BigInt)) };
+    return { button, index };
   });
   const findAll = h("a", { href: bench.address({ all: "true" }) }, "Find all differences");
   const grounds = verdict.grounds.map(([term, text]) => [h("dt", {}, term), h("dd", {}, text)]);
   const element = h(
     "div",
     { class: "scroll differences", tabindex: "0" },
-    !verdict.equal && [h("h3", {}, "At the cursor"), here],
+    h("h3", {}, "At the cursor"),
+    here,
     groups.length > 0 && [
       h("h3", {}, counted(groups.length + verdict.groups_left_out, "group")),
       h(
@@ -75,7 +78,7 @@ export function differencesPanel(bench, verdict) {
 
   /** @param {Difference} difference */
   const line = (difference) => {
-    const { category, what } = difference;
+    const { category, what, names } = difference;
     const ask = bench.runs.map(({ name }, side) => {
       return h(
         "button",
@@ -83,7 +86,7 @@ export function differencesPanel(bench, verdict) {
           type: "button",
           class: "link",
           "data-key": `${side} ${what}`,
-          onclick: () => bench.ask({ name: what, side }),
+          onclick: () => bench.ask({ name: names?.[side] ?? what, side }),
         },
         `Why in ${name}?`,
       );
@@ -93,7 +96,7 @@ export function differencesPanel(bench, verdict) {
       h("button", { type: "button", class: "link", onclick: () => bench.togglePlot(what) }, "Plot");
     return h(
       "div",
-      { class: "difference" },
+      { class: "difference", "data-what": what },
       h("span", { class: "chip" }, category),
       h(
         "div",
@@ -104,23 +107,20 @@ export function differencesPanel(bench, verdict) {
     );
   };
   const draw = () => {
-    let isApart = false;
-    for (const { button, ranges } of groups) {
-      const holds = ranges.some(([from, to]) => from <= bench.unit && bench.unit <= to);
+    const { differences = [], left_out = 0 } = bench.here ?? {};
+    for (const { button, index } of groups) {
+      const holds = bench.here?.groups.includes(index) ?? false;
       button.ariaCurrent = String(holds);
       button.title = holds
         ? "It differs at the cursor. Go to where it first does."
         : "Go to where it first differs";
-      isApart ||= holds;
     }
-    const { differences = [], left_out = 0 } = bench.here ?? {};
-    const quiet = isApart
-      ? "Nothing new is listed here. The marked groups differ."
-      : "No difference is known here.";
+    const remark = standingNote(bench);
     fill(
       here,
-      differences.length > 0 ? differences.map(line) : note(quiet),
+      differences.map(line),
       left_out > 0 && note(`${counted(left_out)} more.`),
+      remark ?? (differences.length === 0 && note("Nothing differs here.")),
     );
     findAll.href = bench.address({ all: "true" });
   };

@@ -1,11 +1,11 @@
 // The machine at the cursor, and two screens over each other.
 
-import { fill, h, note, trouble } from "../dom.js";
+import { counted, fill, h, note, trouble } from "../dom.js";
 import { gridScene } from "../scenes/littleman.js";
 import { pcScene } from "../scenes/dos.js";
 import { plainScene } from "../scenes/plain.js";
 import { storyScene } from "../scenes/zmachine.js";
-import { instructionText, sideName, sidePanel } from "./parts.js";
+import { instructionText, sideName, sidePanel, standingNote } from "./parts.js";
 
 /** A frame up to this width is enlarged, and keeps its pixels sharp. */
 const COARSE_WIDTH_MAX = 320;
@@ -38,8 +38,6 @@ function screen({ width, height, png }, alt) {
 /** @param {Bench} bench */
 export function machinePanel(bench) {
   return sidePanel(bench, "machine", "Machine", ({ scene, next, frame }, side) => {
-    const theirs = bench.moments.at(1 - side)?.machine;
-    const other = theirs && "scene" in theirs ? theirs.scene : null;
     const picture = frame && screen(frame, "The screen");
     const step =
       next &&
@@ -51,11 +49,11 @@ export function machinePanel(bench) {
       );
     switch (scene?.kind) {
       case "zmachine":
-        return [step, storyScene(bench, side, scene, other?.kind === scene.kind ? other : null)];
+        return [step, storyScene(bench, side, scene)];
       case "littleman":
         return gridScene(bench, side, scene);
       case "dos":
-        return pcScene(bench, side, scene, other?.kind === scene.kind ? other : null, picture);
+        return pcScene(bench, side, scene, picture);
       default:
         if (!step && !picture && scene === null) return note("There is nothing to draw here.");
         return plainScene(step, picture, scene);
@@ -65,36 +63,56 @@ export function machinePanel(bench) {
 
 /**
  * @param {Bench} bench
+ * @param {FramesHere} frames
+ */
+function figures(bench, { pictures, numbers, text }) {
+  /** @param {number} side */
+  const name = (side) => [
+    sideName(bench.runs, side),
+    numbers && ` frame ${counted(numbers[side])}`,
+  ];
+  const captions = [name(0), name(1), "Overlay: what differs is bright"];
+  const alts = ["The left frame", "The right frame", text];
+  return h(
+    "div",
+    { class: "pictures" },
+    pictures.map((picture, at) =>
+      h("figure", {}, h("figcaption", {}, captions[at]), screen(picture, alts[at])),
+    ),
+  );
+}
+
+/**
+ * What to say of two screens that are no difference in themselves.
+ * @param {Bench} bench
+ * @param {FramesHere} frames
+ */
+function aboutScreens(bench, { count, text }) {
+  const differences = bench.here?.differences.filter(({ category }) => category === "frame") ?? [];
+  if (differences.length > 0) {
+    return differences.map(({ summary }) => h("p", { class: "bad" }, `≠ ${summary}`));
+  }
+  if (count > 0) {
+    return h("p", { class: "muted" }, `No frame is reported here. On the screens, ${text}.`);
+  }
+  return standingNote(bench) ?? h("p", { class: "good" }, "= Every pixel agrees.");
+}
+
+/**
+ * @param {Bench} bench
  * @returns {Panel}
  */
 export function framesPanel(bench) {
   const element = h("div", { class: "scroll frames", tabindex: "0" });
   const draw = () => {
-    const frames = bench.here?.frames;
+    const { frames, further_frames = [] } = bench.here ?? {};
     if (!frames) return;
     if ("error" in frames) return fill(element, trouble(frames.error));
-    const captions = [
-      sideName(bench.runs, 0),
-      sideName(bench.runs, 1),
-      "Overlay: what differs is bright",
-    ];
-    const figures = frames.pictures.map((picture, at) => {
-      return h(
-        "figure",
-        {},
-        h("figcaption", {}, captions[at]),
-        screen(picture, ["The left frame", "The right frame", frames.text][at]),
-      );
-    });
-    fill(
-      element,
-      h(
-        "p",
-        { class: frames.count > 0 ? "bad" : "good" },
-        frames.count > 0 ? `≠ ${frames.text}` : "= Every pixel agrees.",
-      ),
-      h("div", { class: "pictures" }, figures),
-    );
+    const sections = [frames, ...further_frames].map((pair) => [
+      pair.numbers ? h("p", { class: "bad" }, `≠ ${pair.text}`) : aboutScreens(bench, pair),
+      figures(bench, pair),
+    ]);
+    fill(element, sections);
   };
   return { name: "frames", title: "Frames", part: "frames", element, draw };
 }

@@ -1,7 +1,7 @@
 // What several panels are made of.
 
 import { link } from "../api.js";
-import { classes, fill, h, reveal, trouble } from "../dom.js";
+import { classes, fill, h, note, reveal, trouble } from "../dom.js";
 
 /** @typedef {import("../bench.js").Bench} Bench */
 
@@ -36,6 +36,35 @@ export function valueButton(bench, side, name, text, kind) {
     "data-key": `${side} ${name}`,
   };
   return h("button", { ...attributes, onclick: () => bench.ask({ name, side }) }, text || '""');
+}
+
+/**
+ * What the comparison made of a signal, as the sign between its two values.
+ * @param {Partial<Related>} related
+ */
+export function relationSign({ relation = "not_here", reason }) {
+  const [sign, title] = {
+    equal: ["=", "They agree"],
+    differs: ["≠", "They differ"],
+    excused: ["≈", `They agree by a rule: ${reason}`],
+    accepted: ["≈", "They differ, and a rule accepts that"],
+    left_out: ["·", `Not compared: ${reason}`],
+    not_here: ["·", "Not compared at this moment"],
+  }[relation];
+  const tone = relation === "differs" ? "bad" : "muted";
+  return h("span", { class: `relation ${tone}`, title, role: "img", "aria-label": title }, sign);
+}
+
+/** Why nothing is marked at the cursor, if its states were not compared. @param {Bench} bench */
+export function standingNote({ here, runs, axis }) {
+  if (!here || here.standing === "compared") return null;
+  const owners = runs.filter((_, side) => here.has[side]).map((run) => run.name);
+  const texts = {
+    passed_over: `This ${axis} of ${owners.join(" and of ")} is not compared.`,
+    inside: `The cursor is inside a ${axis}. Signals are compared only at its end.`,
+    not_reached: "The comparison stopped at the first difference, before this moment.",
+  };
+  return note(texts[here.standing]);
 }
 
 /** @param {Instruction} instruction */

@@ -1,20 +1,96 @@
 // Every stored signal at the cursor, and the choice of what to plot.
 
 import { classes, counted, fill, h, note, table, trouble } from "../dom.js";
-import { sideName, valueButton } from "./parts.js";
+import { relationSign, sideName, standingNote, valueButton } from "./parts.js";
+
+/** @typedef {import("../bench.js").Bench} Bench */
+/** A row for one run or two. @typedef {{name: string, sides: (SignalRow | null)[]} & Partial<Related>} Line */
 
 /**
- * @param {import("../bench.js").Bench} bench
+ * @param {Bench} bench
+ * @param {Line} line
+ * @param {number} side
+ */
+function valueCell(bench, line, side) {
+  const row = line.sides[side];
+  if (!row) return h("td", { class: "reading" }, h("span", { class: "muted" }, "none"));
+  const mark =
+    row.changed &&
+    h(
+      "span",
+      { class: "changed", title: "It has just changed", role: "img", "aria-label": "changed" },
+      "•",
+    );
+  return h("td", { class: "reading" }, mark, valueButton(bench, side, row.name, row.text));
+}
+
+/** The name that people know, then the others. @param {Line} line */
+function nameCell({ name, sides }) {
+  const rows = sides.filter((row) => row !== null);
+  const symbol = rows.find((row) => row.name === name)?.symbol;
+  const others = new Set(rows.map((row) => row.name));
+  others.delete(symbol ?? name);
+  const about = !symbol && rows.find((row) => row.note)?.note;
+  const aside = [...others, about].filter(Boolean).join(" ");
+  const title = rows.map((row) => `${row.name}: ${counted(row.changes, "change")}`).join("\n");
+  return h(
+    "th",
+    { scope: "row", title },
+    h("span", { class: "mono" }, symbol ?? name),
+    aside && h("span", { class: "muted" }, ` ${aside}`),
+  );
+}
+
+/**
+ * @param {Bench} bench
+ * @param {Line} line
+ */
+function tableRow(bench, line) {
+  const { name } = line;
+  const tick = h("input", {
+    type: "checkbox",
+    checked: bench.plots.includes(name),
+    "aria-label": `Plot ${name}`,
+    title: "Plot it",
+    "data-key": `plot ${name}`,
+    onchange: () => bench.togglePlot(name),
+  });
+  return h(
+    "tr",
+    { class: classes(line.relation === "differs" && "differs"), "data-signal": name },
+    h("td", { class: "narrow" }, tick),
+    nameCell(line),
+    valueCell(bench, line, 0),
+    bench.verdict && [h("td", { class: "narrow" }, relationSign(line)), valueCell(bench, line, 1)],
+  );
+}
+
+/**
+ * @param {Bench} bench
+ * @param {Line[]} lines
+ */
+function sheet(bench, lines) {
+  const rows = lines.map((line) => tableRow(bench, line));
+  if (!bench.verdict) return table(["Plot", "Signal", "Value"], rows);
+  const both = table(["Plot", "Signal", "", "", ""], rows);
+  [2, 4].forEach((column, side) => both.rows[0].cells[column].append(sideName(bench.runs, side)));
+  return both;
+}
+
+/**
+ * @param {Bench} bench
  * @returns {Panel}
  */
 export function signalsPanel(bench) {
-  const [{ signal_count, replays }] = bench.runs;
+  const count = Math.max(...bench.runs.map((run) => run.signal_count));
+  const prompt = bench.verdict
+    ? "Find a signal of either run"
+    : `Find among ${counted(count, "signal")}`;
   const search = h("input", {
     type: "search",
     value: bench.find,
     spellcheck: "false",
-    placeholder:
-      signal_count > 0 ? `Find among ${counted(signal_count, "signal")}` : "An expression",
+    placeholder: count > 0 ? prompt : "An expression",
     "aria-label": "Find a signal",
     oninput: () => bench.search(search.value),
   });
@@ -28,84 +104,31 @@ export function signalsPanel(bench) {
     if (typed && !bench.plots.includes(typed)) bench.togglePlot(typed);
   });
 
-  /**
-   * @param {SignalRow | undefined} row
-   * @param {number} side
-   */
-  const valueCell = (row, side) => {
-    const mark =
-      row?.changed &&
-      h(
-        "span",
-        { class: "changed", title: "It has just changed", role: "img", "aria-label": "changed" },
-        "•",
-      );
-    return h(
-      "td",
-      { class: "reading" },
-      row
-        ? [mark, valueButton(bench, side, row.name, row.text)]
-        : h("span", { class: "muted" }, "none"),
-    );
-  };
-
   /** @param {Moment[]} moments */
   const draw = (moments) => {
-    const [left, right] = moments.map(({ signals }) => signals);
-    if (!left) return;
-    if ("error" in left) return fill(list, trouble(left.error));
-    const theirs = new Map(
-      right && "rows" in right ? right.rows.map((row) => [row.name, row]) : [],
+    const found = bench.here ? bench.here.signals : moments[0].signals;
+    if (!found) return;
+    if ("error" in found) return fill(list, trouble(found.error));
+    /** @type {Line[]} */
+    const lines = found.rows.map((row) =>
+      "sides" in row ? row : { name: row.name, sides: [row] },
     );
     const wanted = bench.find.trim();
-    typed =
-      (left.rows.find(({ name, symbol }) => [name, symbol].includes(wanted)) ?? left.rows.at(0))
-        ?.name ?? wanted;
-    const lines = left.rows.map((row) => {
-      const { name, symbol, note: about } = row;
-      const other = theirs.get(name);
-      const differs = other && other.text !== row.text;
-      const tick = {
-        type: "checkbox",
-        checked: bench.plots.includes(name),
-        "aria-label": `Plot ${name}`,
-        title: "Plot it",
-        "data-key": `plot ${name}`,
-      };
-      const aside = [symbol && symbol !== name && name, !symbol && about].filter(Boolean).join(" ");
-      return h(
-        "tr",
-        { class: classes(differs && "differs") },
-        h(
-          "td",
-          { class: "narrow" },
-          h("input", { ...tick, onchange: () => bench.togglePlot(name) }),
-        ),
-        h(
-          "th",
-          { scope: "row", title: `${name}: ${counted(row.changes, "change")}` },
-          h("span", { class: "mono" }, symbol ?? name),
-          aside && h("span", { class: "muted" }, ` ${aside}`),
-        ),
-        valueCell(row, 0),
-        right && [h("td", { class: "narrow bad" }, differs && "≠"), valueCell(other, 1)],
-      );
-    });
-    const sheet = table(["Plot", "Signal", ...(right ? ["", "", ""] : ["Value"])], lines);
-    if (right)
-      [2, 4].forEach((column, side) =>
-        sheet.rows[0].cells[column].append(sideName(bench.runs, side)),
-      );
+    /** @param {Line} line */
+    const isWanted = ({ sides }) =>
+      sides.some((row) => row?.name === wanted || row?.symbol === wanted);
+    typed = (lines.find(isWanted) ?? lines.at(0))?.name ?? wanted;
     const replayed =
-      replays &&
+      bench.runs.some((run) => run.replays) &&
       ` ${wanted ? "Press Enter to plot it" : "Type a register or an expression, and press Enter to plot it"} by replay.`;
     fill(
       list,
-      left.stale && note("This step has no sample. These are the values of the last one."),
+      standingNote(bench),
+      found.stale && note("This step has no sample. These are the values of the last one."),
       lines.length > 0
-        ? sheet
-        : note(wanted ? "No stored signal fits." : "This run stores no signals.", replayed),
-      left.left_out > 0 && note(`${counted(left.left_out)} more. Search to find them.`),
+        ? sheet(bench, lines)
+        : note(wanted ? "No stored signal fits." : "No signals are stored.", replayed),
+      found.left_out > 0 && note(`${counted(found.left_out)} more. Search to find them.`),
     );
   };
   return {

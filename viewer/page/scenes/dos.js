@@ -7,14 +7,13 @@ import { valueButton } from "../panels/parts.js";
  * @param {import("../bench.js").Bench} bench
  * @param {number} side
  * @param {PcScene} scene
- * @param {PcScene | null} other The other run's.
  * @param {Child} screen
  */
-export function pcScene(bench, side, scene, other, screen) {
+export function pcScene(bench, side, scene, screen) {
   /** @type {(part: "registers" | "flags", digits: number) => Child} */
   const cells = (part, digits) =>
     Object.entries(scene[part]).map(([name, value]) => {
-      const differs = other !== null && other[part][name] !== value;
+      const differs = bench.differs(side, name);
       const text = value.toString(16).toUpperCase().padStart(digits, "0");
       return h(
         "div",

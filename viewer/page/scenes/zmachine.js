@@ -10,9 +10,8 @@ const DEPTH_MAX = 12;
  * @param {import("../bench.js").Bench} bench
  * @param {number} side
  * @param {StoryScene} scene
- * @param {StoryScene | null} other The other run's.
  */
-export function storyScene(bench, side, { status, upper_window, objects }, other) {
+export function storyScene(bench, side, { status, upper_window, objects }) {
   /** @type {Map<number, StoryObject[]>} */
   const children = new Map();
   for (const object of objects) {
@@ -27,31 +26,20 @@ export function storyScene(bench, side, { status, upper_window, objects }, other
   const branch = (object, depth) => {
     if (placed.has(object) || depth > DEPTH_MAX) return null;
     placed.add(object);
-    const { number, name, parent, attributes } = object;
-    const twin = other?.objects[number - 1];
-    const hasMoved = twin && twin.parent !== parent;
-    const flags = [...new Set([...attributes, ...(twin?.attributes ?? [])])]
-      .sort((a, b) => a - b)
-      .map((flag) => {
-        const [isSet, differs] = [
-          attributes.includes(flag),
-          twin && twin.attributes.includes(flag) !== attributes.includes(flag),
-        ];
-        const button = valueButton(
-          bench,
-          side,
-          `object[${number}].attribute[${flag}]`,
-          [differs && "≠", String(flag)],
-          classes("flag", differs && "bad", !isSet && "unset"),
-        );
-        // The Signals panel reaches them all, and thousands of stops would bury the rest.
-        button.tabIndex = differs ? 0 : -1;
-        return button;
-      });
+    const { number, name, attributes } = object;
+    const hasMoved = bench.differs(side, `object[${number}].parent`);
+    const hasOtherFlags = bench.differs(side, `object[${number}].attributes`);
+    const flags = attributes.map((flag) => {
+      const signal = `object[${number}].attribute[${flag}]`;
+      const button = valueButton(bench, side, signal, String(flag), "flag");
+      // The Signals panel reaches them all, and thousands of stops would bury the rest.
+      button.tabIndex = hasOtherFlags ? 0 : -1;
+      return button;
+    });
     const isHere = number === status.location;
     const row = h(
       "div",
-      { class: classes("object", isHere && "now", hasMoved && "differs") },
+      { class: classes("object", isHere && "now", (hasMoved || hasOtherFlags) && "differs") },
       h("span", { class: "muted" }, String(number)),
       valueButton(
         bench,
@@ -62,6 +50,7 @@ export function storyScene(bench, side, { status, upper_window, objects }, other
       ),
       isHere && h("span", { class: "chip" }, "here"),
       hasMoved && h("span", { class: "bad" }, "≠ place"),
+      hasOtherFlags && h("span", { class: "bad" }, "≠ attributes"),
       flags,
     );
     const inside = (children.get(number) ?? []).map((child) => branch(child, depth + 1));

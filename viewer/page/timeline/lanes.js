@@ -1,8 +1,8 @@
 // Each row of a timeline: its name, what it asks the server for, and how that is painted.
 
 import { get, oneAtATime } from "../api.js";
-import { classes, counted, fill, h, tool } from "../dom.js";
-import { valueButton } from "../panels/parts.js";
+import { counted, fill, h, tool } from "../dom.js";
+import { relationSign, valueButton } from "../panels/parts.js";
 import { Painter } from "./painter.js";
 
 /** @typedef {import("../bench.js").Bench} Bench */
@@ -41,6 +41,21 @@ function lane(bench, kind, label, paint) {
 }
 
 /**
+ * @template {Plot} Kind
+ * @param {Bench} bench
+ * @param {import("../api.js").Fields} fields
+ * @returns {Promise<Part<Kind>[]>} One for each run.
+ */
+async function plotsOf({ verdict, pair, runs, axis }, fields) {
+  try {
+    if (verdict) return await get("plots", { ...pair, ...fields });
+    return [await get("plot", { run: runs[0].name, axis, ...fields })];
+  } catch (error) {
+    return [{ error: error instanceof Error ? error.message : String(error) }];
+  }
+}
+
+/**
  * A lane with a plot for each run. Until new plots come, the old ones are stretched to fit.
  * @template {Plot} Kind
  * @param {Bench} bench
@@ -59,23 +74,20 @@ function plotLane(bench, kind, label, what, paint) {
   });
   let asked = "";
   const load = oneAtATime(element, async () => {
-    const { span, axis } = bench;
+    const { span } = bench;
     const width = Math.min(element.querySelector("canvas")?.clientWidth ?? 0, PIXELS_MAX);
-    if (width === 0 || asked === (asked = `${span.from} ${span.to} ${width}`)) return;
-    const answers = await Promise.allSettled(
-      bench.runs.map(({ name }, side) => {
-        const ahead = bench.shift(side, span.from);
-        const shift = span.from + ahead < 0n ? -span.from : ahead;
-        const [from, to] = [span.from, span.to].map((unit) => unit + shift);
-        return get("plot", { run: name, ...what, axis, from, to, width });
-      }),
-    );
+    const question = `${span.from} ${span.to} ${width}`;
+    if (width === 0 || question === asked) return;
+    asked = question;
+    /** @type {Part<Kind>[]} */
+    const values = await plotsOf(bench, { ...what, from: span.from, to: span.to, width });
     // A signal that only one run has is still worth its plot.
-    const values = answers.map((answer) =>
-      answer.status === "fulfilled" ? answer.value : { error: answer.reason.message },
-    );
     const plots = values.map((value) => ("error" in value ? null : value));
-    held = { span, plots, error: plots.some(Boolean) ? "" : values[0].error };
+    held = {
+      span,
+      plots,
+      error: "error" in values[0] && !plots.some(Boolean) ? values[0].error : "",
+    };
     update();
   });
   return {
@@ -88,14 +100,13 @@ function plotLane(bench, kind, label, what, paint) {
 }
 
 /**
- * @param {Bench} bench
- * @param {{signal: string} | {kind: string}} what
  * @param {string} noun
+ * @param {(direction: "next" | "previous") => void} seek
  */
-function seekers(bench, what, noun) {
+function seekers(noun, seek) {
   return [
-    tool("‹", `Previous ${noun}`, () => bench.seek(what, "previous")),
-    tool("›", `Next ${noun}`, () => bench.seek(what, "next")),
+    tool("‹", `Previous ${noun}`, () => seek("previous")),
+    tool("›", `Next ${noun}`, () => seek("next")),
   ];
 }
 
@@ -120,6 +131,8 @@ export function rulerLane(bench, findSignal) {
  */
 export function differenceLane(bench, verdict) {
   const apart = verdict.apart.map((range) => range.map(BigInt));
+  const passedOver = verdict.passed_over.map((range) => range.map(BigInt));
+  const marks = verdict.marks.map(BigInt);
   const count = verdict.is_whole ? counted(verdict.difference_count) : "first only";
   const label = [
     h("span", { class: "name" }, "≠ differences"),
@@ -127,7 +140,9 @@ export function differenceLane(bench, verdict) {
   ];
   return lane(bench, "marks", label, (painter) => {
     painter.grid();
-    painter.differences(apart, bench.marks);
+    painter.shade(passedOver, "muted");
+    painter.shade(apart, "bad");
+    painter.diamonds(marks);
   });
 }
 
@@ -136,13 +151,24 @@ export function differenceLane(bench, verdict) {
  * @param {string} kind
  */
 export function eventLane(bench, kind) {
-  const counts = bench.runs.map((run) =>
-    counted(run.events.find((other) => other.kind === kind)?.count ?? 0),
+  const names = bench.verdict?.kinds.find(([left]) => left === kind) ?? [kind, kind];
+  const counts = bench.runs.map(
+    (run, side) => run.events.find((other) => other.kind === names[side])?.count ?? 0,
   );
+  const leader = counts[0] > 0 ? 0 : 1;
+  const title = [...new Set(names)].join(" | ");
   const label = [
-    h("span", { class: "name clip", title: kind }, kind),
-    h("span", { class: "push muted" }, [...new Set(counts)].join(" | ")),
-    h("span", { class: "tools" }, seekers(bench, { kind }, kind)),
+    h("span", { class: "name clip", title }, title),
+    h(
+      "span",
+      { class: "push muted" },
+      [...new Set(counts)].map((count) => counted(count)).join(" | "),
+    ),
+    h(
+      "span",
+      { class: "tools" },
+      seekers(kind, (direction) => bench.seek(leader, { kind: names[leader] }, direction)),
+    ),
   ];
   /** @type {(painter: Painter, plots: (EventPlot | null)[]) => void} */
   const paint = (painter, plots) => painter.events(plots);
@@ -158,11 +184,16 @@ export function signalLane(bench, signal) {
   const name = h("span", { class: "name mono clip", title: signal }, signal);
   const values = h("div", { class: "values" });
   const scale = h("div", { class: "scale" });
+  /** What each run calls the signal, and the first run that has it. */
+  let names = [signal, signal];
+  let leader = 0;
   const remove = tool("×", `Remove the plot of ${signal}`, () => bench.togglePlot(signal));
   const tools = h(
     "span",
     { class: "tools push" },
-    seekers(bench, { signal }, `change of ${signal}`),
+    seekers(`change of ${signal}`, (direction) =>
+      bench.seek(leader, { signal: names[leader] }, direction),
+    ),
     remove,
   );
   /** @type {(painter: Painter, plots: (SignalPlot | null)[]) => void} */
@@ -174,11 +205,12 @@ export function signalLane(bench, signal) {
     );
   };
   const measure = () => {
-    const seen = bench.moments.map(
-      ({ values }) => values[bench.measured.indexOf(signal)] ?? { error: "" },
-    );
+    const index = bench.measured.indexOf(signal);
+    const seen = bench.moments.map(({ values }) => values[index] ?? { error: "" });
+    const related = bench.here?.plotted[index];
     const known = seen.filter((value) => "text" in value);
-    const differs = known.length === 2 && known[0].text !== known[1].text;
+    names = related?.names ?? names;
+    leader = Math.max(seen.indexOf(known[0]), 0);
     const symbol = known.at(0)?.symbol;
     fill(
       name,
@@ -188,14 +220,9 @@ export function signalLane(bench, signal) {
     fill(
       values,
       seen.map((value, side) => [
-        side > 0 &&
-          h(
-            "span",
-            { class: classes("relation", differs && "bad") },
-            differs ? "≠" : known.length === 2 && "=",
-          ),
+        side > 0 && relationSign(related ?? {}),
         "text" in value
-          ? valueButton(bench, side, signal, value.text)
+          ? valueButton(bench, side, names[side], value.text)
           : h("span", { class: "muted", title: value.error }, "none"),
       ]),
     );

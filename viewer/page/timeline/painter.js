@@ -99,16 +99,21 @@ export class Painter {
   }
 
   /**
-   * @param {bigint[][]} apart The first and last unit of each stretch in which the runs differ.
-   * @param {bigint[]} marks
+   * @param {bigint[][]} ranges The first and last unit of each stretch.
+   * @param {string} colour
    */
-  differences(apart, marks) {
+  shade(ranges, colour) {
     const { pen, span, width, height } = this;
-    this.#use("bad", 0.16);
-    for (const [from, to] of apart.filter(([from, to]) => to >= span.from && from <= span.to)) {
+    this.#use(colour, 0.16);
+    for (const [from, to] of ranges.filter(([from, to]) => to >= span.from && from <= span.to)) {
       const [left, right] = [Math.max(span.start(from), 0), Math.min(span.start(to + 1n), 1)];
       pen.fillRect(left * width, 3, Math.max((right - left) * width, 1), height - 6);
     }
+  }
+
+  /** @param {bigint[]} marks The units at which a difference starts. */
+  diamonds(marks) {
+    const { pen, span, width, height } = this;
     this.#use("bad");
     const places = new Set(
       marks.filter((unit) => span.holds(unit)).map((unit) => Math.round(span.middle(unit) * width)),

@@ -16,8 +16,12 @@ const WHEEL_PIXELS_TO_DOUBLE = 300;
 const percent = (share) => `${share * 100}%`;
 
 /** @param {Bench} bench */
-function kindsOf({ runs }) {
-  const kinds = new Set(runs.flatMap((run) => run.events.map(({ kind }) => kind)));
+function kindsOf({ runs, verdict }) {
+  /** A kind of the right's shares the lane of its partner. @type {(kind: string, side: number) => string} */
+  const laneOf = (kind, side) => verdict?.kinds.find((names) => names[side] === kind)?.[0] ?? kind;
+  const kinds = new Set(
+    runs.flatMap((run, side) => run.events.map(({ kind }) => laneOf(kind, side))),
+  );
   // Where each input has its reply, a lane of replies only repeats the turns.
   if (runs.every((run) => run.turns > 0 && !run.outputs_values)) kinds.delete("output");
   const others = [...kinds].filter((kind) => kind !== "input" && !UNLISTED_KINDS.includes(kind));

@@ -49,6 +49,7 @@ impl Viewer {
             "suites" => self.suites(parameters),
             "diff" => self.diff(parameters),
             "differences" => self.differences(parameters),
+            "plots" => self.plots(parameters),
             "sql" => self.sql(parameters),
             _ => Err(Error::not_found(format!("there is no route `{route}`"))),
         }

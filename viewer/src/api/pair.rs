@@ -1,8 +1,9 @@
 //! The routes about two runs.
 
-use tracedb_engine::view::{Compare, Differences, Pair};
+use tracedb_engine::view::{Compare, Cursor, Pair, PlotPair};
 use tracedb_model::Result;
 
+use super::run::sought;
 use super::{Parameters, Reply};
 use crate::Viewer;
 
@@ -12,13 +13,31 @@ impl Viewer {
     }
 
     pub(super) fn differences(&self, parameters: &Parameters) -> Result<Reply> {
-        let pair = self.pair(parameters)?;
-        let unit = parameters.parsed("unit")?.unwrap_or(0);
-        let frames_at = match parameters.get("at") {
-            Some(at) => Some([at.parse()?, parameters.position("right_at")?]),
-            None => None,
+        let with = parameters.all("with");
+        let wants = |part: &str| with.iter().any(|wanted| wanted == part);
+        // `at` is the left's position, and asks for the frames too.
+        let at = parameters.parsed("at")?;
+        let cursor = Cursor {
+            pair: self.pair(parameters)?,
+            row: parameters.parsed("row")?,
+            unit: parameters.parsed("unit")?,
+            with_frames: at.is_some() || wants("frames"),
+            positions: [at.or(parameters.parsed("left_at")?), parameters.parsed("right_at")?],
+            signals: parameters.all("signal"),
+            find: wants("signals").then(|| parameters.find()),
         };
-        self.call(Differences { pair, unit, frames_at }).map(Reply::json)
+        self.call(cursor).map(Reply::json)
+    }
+
+    pub(super) fn plots(&self, parameters: &Parameters) -> Result<Reply> {
+        let plots = PlotPair {
+            pair: self.pair(parameters)?,
+            sought: sought(parameters)?,
+            from: parameters.parsed("from")?,
+            to: parameters.parsed("to")?,
+            width: parameters.parsed("width")?,
+        };
+        self.call(plots).map(Reply::json)
     }
 
     fn pair(&self, parameters: &Parameters) -> Result<Pair> {
@@ -28,6 +47,7 @@ impl Viewer {
             align: parameters.parsed("align")?,
             suite: parameters.get("suite"),
             all: parameters.parsed("all")?.unwrap_or(true),
+            swapped: parameters.parsed("swapped")?,
             terms: self.terms.clone(),
         })
     }

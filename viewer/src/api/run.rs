@@ -1,9 +1,7 @@
 //! The routes about one run.
 
 use tracedb_engine::request::Why;
-use tracedb_engine::view::{
-    Causes, Describe, Direction, Moment, Panel, PlotEvents, PlotSignal, Seek, Sought, Span,
-};
+use tracedb_engine::view::{Causes, Describe, Direction, Moment, Panel, Plot, Seek, Sought, Span};
 use tracedb_model::{Error, Result};
 
 use super::{Parameters, Reply};
@@ -22,10 +20,7 @@ impl Viewer {
             to: parameters.parsed("to")?,
             width: parameters.parsed("width")?,
         };
-        match sought(parameters)? {
-            Sought::Kind(kind) => self.call(PlotEvents { run, kind, span }).map(Reply::json),
-            Sought::Signal(signal) => self.call(PlotSignal { run, signal, span }).map(Reply::json),
-        }
+        self.call(Plot { run, sought: sought(parameters)?, span }).map(Reply::json)
     }
 
     pub(super) fn moment(&self, parameters: &Parameters) -> Result<Reply> {
@@ -58,7 +53,7 @@ impl Viewer {
     }
 }
 
-fn sought(parameters: &Parameters) -> Result<Sought> {
+pub(super) fn sought(parameters: &Parameters) -> Result<Sought> {
     match parameters.get("kind") {
         Some(kind) => Ok(Sought::Kind(kind)),
         None => parameters.require("signal").map(Sought::Signal),

@@ -1,7 +1,7 @@
 //! One group of differences, with what helps to understand its first.
 
 use tracedb_engine::answer::{Difference, Group, Piece};
-use tracedb_engine::view::{Context, GroupAccount, Overlay, Said, SignalContext, shown};
+use tracedb_engine::view::{Context, GroupAccount, Lead, Overlay, Said, SignalContext, shown};
 use tracedb_model::{counted, with_commas};
 
 use super::Page;
@@ -48,6 +48,13 @@ fn on_both_sides(noun: &str, left: u64, right: u64) -> String {
     format!("{noun} {} and {}", with_commas(left), with_commas(right))
 }
 
+/// `7`, or `7 | 8` where the runs count differently.
+fn row_title(numbers: impl Iterator<Item = u64>) -> String {
+    let mut numbers: Vec<String> = numbers.map(with_commas).collect();
+    numbers.dedup();
+    numbers.join(" | ")
+}
+
 impl Page<'_> {
     pub(super) fn group(&self, number: usize, group: &Group, account: &GroupAccount) -> String {
         let first = &group.first;
@@ -87,6 +94,9 @@ impl Page<'_> {
         if !["step", "turn"].contains(&self.scale.axis.as_str()) {
             places.push(format!("{} {}", self.scale.axis, with_commas(account.unit)));
         }
+        if let Some(keys) = &first.keys {
+            places.push(format!("with {keys} held"));
+        }
         if self.account.runs.iter().any(|run| run.turns > 0) {
             places.push(on_both_sides("turn", first.turn, first.right_turn));
         }
@@ -103,18 +113,16 @@ impl Page<'_> {
     fn dialogue(&self, turns: &[[Option<Said>; 2]]) -> String {
         let cell = |said: &Option<Said>| {
             let Some(said) = said else {
-                return "<td class=\"muted\">It has ended.</td>".to_owned();
+                return "<td class=\"muted\">It has no such turn.</td>".to_owned();
             };
             let input = said.input.as_ref().map(|input| html!("<b>&gt; {}</b>\n", input));
             format!("<td><pre>{}{}</pre></td>", input.unwrap_or_default(), html!("{}", said.reply))
         };
         let mut rows = String::new();
         for sides in turns {
-            let mut numbers: Vec<String> =
-                sides.iter().flatten().map(|said| with_commas(said.turn.0)).collect();
-            numbers.dedup();
+            let title = row_title(sides.iter().flatten().map(|said| said.turn.0));
             let [left, right] = sides.each_ref().map(cell);
-            rows += &format!("<tr><th>{}</th>{left}{right}</tr>\n", numbers.join(" | "));
+            rows += &format!("<tr><th>{title}</th>{left}{right}</tr>\n");
         }
         format!("<h4>Leading up to it</h4>\n{}", self.sides("turn", &rows))
     }
@@ -124,15 +132,19 @@ impl Page<'_> {
         let scale = Scale::new(signal.plotted, &self.scale.axis);
         let plot = scale.plot(name, &signal.plots, first_unit).unwrap_or_default();
         let mut rows = String::new();
-        for (unit, [left, right]) in &signal.lead {
-            let differs = *unit == first_unit;
+        for (lead, number) in signal.lead.iter().zip(1..) {
+            let (class, sign) = match lead {
+                _ if number == signal.lead.len() => ("differs", " ≠"),
+                Lead { is_compared: false, .. } => ("muted", " (not compared)"),
+                _ => ("", ""),
+            };
             rows += &html!(
                 "<tr class=\"{}\"><th>{}{}</th><td class=\"mono\">{}</td><td class=\"mono\">{}</td></tr>\n",
-                if differs { "differs" } else { "" },
-                with_commas(*unit),
-                if differs { " ≠" } else { "" },
-                left,
-                right
+                class,
+                row_title(lead.units.into_iter().flatten()),
+                sign,
+                lead.values[0],
+                lead.values[1]
             );
         }
         rows += &html!(

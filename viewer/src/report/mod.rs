@@ -44,7 +44,7 @@ impl Report {
 }
 
 /// A page, and the verdict that it shows. Its JSON is the verdict's.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Reported {
     #[serde(flatten)]
@@ -57,7 +57,7 @@ impl Operation for Report {
     type Answer = Reported;
 
     fn run(self, engine: &Engine, control: &Control) -> Result<Reported> {
-        let terms = Terms::read(engine, self.comparing)?;
+        let terms = Terms::read(engine, self.comparing, &[])?;
         let pair = Pair { left: self.left, right: self.right, all: true, terms, ..Pair::default() };
         let request =
             Account { pair, listed: LISTED_MAX, detailed: DETAILED_MAX, plot_width: svg::WIDTH };

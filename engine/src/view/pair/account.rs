@@ -2,16 +2,18 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Frame, Result, Step, Turn, kinds};
-use tracedb_query::diff::{Category, Difference, FramePair, Verdict};
-use tracedb_query::{Window, turns};
+use tracedb_model::{Position, Result, Turn};
+use tracedb_query::diff::{Align, Category, Difference, Verdict};
+use tracedb_query::turns;
 use tracedb_store::Run;
 
-use super::{Pair, Study};
+use super::cursor::overlay_of;
+use super::grounds::grounds;
+use super::{Pair, SIDES, Study};
 use crate::answer::RunSummary;
 use crate::request::Why;
-use crate::view::wording::{described, grounds, headline};
-use crate::view::{Overlay, PlotSignal, SignalPlot, Span, shown};
+use crate::view::wording::described;
+use crate::view::{Overlay, SignalPlot, shown};
 use crate::{Control, Engine, Operation};
 
 /// How many turns, or other units, are shown before a difference.
@@ -33,10 +35,8 @@ pub struct Account {
     pub plot_width: usize,
 }
 
-/// Its units are on the left's axis.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Accounted {
-    #[schemars(with = "serde_json::Value")]
     pub verdict: Verdict,
     pub headline: String,
     /// What the verdict rests on, as terms and their lines.
@@ -64,7 +64,7 @@ pub struct GroupAccount {
 pub enum Context {
     Frames(Overlay),
     Signal(Box<SignalContext>),
-    /// The turn of the difference, after those that lead to it. A run may have ended.
+    /// The turn of the difference, after those that lead to it. One run may lack a turn.
     Dialogue(Vec<[Option<Said>; 2]>),
 }
 
@@ -80,62 +80,62 @@ pub struct SignalContext {
     /// The first and the last unit of the plots.
     pub plotted: [u64; 2],
     pub plots: [Option<SignalPlot>; 2],
-    /// Units, each with both runs' values. The last is that of the difference.
-    pub lead: Vec<(u64, [String; 2])>,
+    /// The rows that lead to the difference, and last its own.
+    pub lead: Vec<Lead>,
     /// What `why` says of each run.
     pub causes: [String; 2],
+}
+
+/// A signal in one row of the alignment.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Lead {
+    /// The step, turn or event of each run that has one in this row.
+    pub units: [Option<u64>; 2],
+    pub values: [String; 2],
+    pub is_compared: bool,
 }
 
 impl Operation for Account {
     type Answer = Accounted;
 
     fn run(self, engine: &Engine, control: &Control) -> Result<Accounted> {
-        let runs = [engine.run(&self.pair.left)?, engine.run(&self.pair.right)?];
-        let study = Study::without_list(runs, self.pair.options(engine, control)?)?;
-        let whole = whole(&study)?;
-        let gatherer = Gatherer { engine, control, study: &study, whole, width: self.plot_width };
+        let runs = self.pair.runs(engine)?;
+        let study = Study::without_marks(&runs, &self.pair.options(engine, control)?)?;
+        let verdict = study.verdict();
+        let gatherer = Gatherer { engine, control, study: &study, width: self.plot_width };
         let mut groups = Vec::new();
-        for (index, group) in study.verdict.groups.iter().take(self.listed).enumerate() {
+        for (index, group) in verdict.groups.iter().take(self.listed).enumerate() {
             control.check()?;
             groups.push(GroupAccount {
-                unit: study.unit_of(&group.first)?,
-                ranges: study.ranges(&group.extent)?,
+                unit: study.unit_of(study.comparison.row_of(&group.first)),
+                ranges: study.ranges(&group.extent),
                 context: if index < self.detailed { gatherer.context(&group.first)? } else { None },
             });
         }
         Ok(Accounted {
-            headline: headline(&study.verdict),
-            grounds: grounds(&study.verdict),
-            runs: study.runs.each_ref().map(|run| run.info().clone().into()),
-            whole,
-            apart: study.apart()?,
+            verdict: verdict.clone(),
+            headline: verdict.headline(),
+            grounds: grounds(verdict),
+            runs: runs.map(|run| run.info().clone().into()),
+            whole: study.whole(),
+            apart: study.apart(),
             groups,
-            verdict: study.verdict,
         })
     }
-}
-
-fn whole(study: &Study) -> Result<[u64; 2]> {
-    let first = study.verdict.left.skipped;
-    let left_last = study.axis.last_unit(&study.runs[0])?;
-    let right_last = study.axis.last_unit(&study.runs[1])?;
-    let right_last = (right_last + first).saturating_sub(study.verdict.right.skipped);
-    Ok([first, left_last.max(right_last).max(first)])
 }
 
 struct Gatherer<'a> {
     engine: &'a Engine,
     control: &'a Control,
     study: &'a Study,
-    whole: [u64; 2],
     width: usize,
 }
 
 impl Gatherer<'_> {
     fn context(&self, first: &Difference) -> Result<Option<Context>> {
-        let has_turns = self.study.runs.iter().any(|run| run.info().turns > 0);
+        let has_turns = self.study.runs().iter().any(|run| run.info().turns > 0);
         Ok(if let Some(pair) = &first.frames {
-            Some(Context::Frames(self.frames(pair)?))
+            Some(Context::Frames(overlay_of(self.study, pair)?))
         } else if first.category == Category::Signal {
             Some(Context::Signal(Box::new(self.signal(first)?)))
         } else if has_turns {
@@ -145,67 +145,82 @@ impl Gatherer<'_> {
         })
     }
 
-    fn frames(&self, pair: &FramePair) -> Result<Overlay> {
-        let read =
-            |run: &Run, index| Frame::from_bytes(&run.events(kinds::FRAME).get(index)?.payload);
-        let left = read(&self.study.runs[0], pair.left_index)?;
-        let right = read(&self.study.runs[1], pair.right_index)?;
-        Overlay::of(&left, &right, &self.study.options)
+    /// The difference's row, after the few before it.
+    fn lead_rows(&self, first: &Difference) -> std::ops::RangeInclusive<u64> {
+        let row = self.study.comparison.row_of(first);
+        row.saturating_sub(LEAD)..=row
     }
 
     fn dialogue(&self, first: &Difference) -> Result<Vec<[Option<Said>; 2]>> {
-        let [left, right] = &self.study.runs;
-        let lead = LEAD.min(first.turn).min(first.right_turn);
-        let row =
-            |back| Ok([said(left, first.turn - back)?, said(right, first.right_turn - back)?]);
-        (0..=lead).rev().map(row).collect()
+        let alignment = self.study.alignment();
+        let turns: Vec<[Option<u64>; 2]> = if *alignment.unit() == Align::Turn {
+            self.lead_rows(first).map(|row| self.own_units(row)).collect()
+        } else {
+            // No turn is lined up with another, so each run shows its own last ones.
+            let own = [first.turn, first.right_turn];
+            let backs = (0..=LEAD.min(first.turn.max(first.right_turn))).rev();
+            backs.map(|back| own.map(|turn| turn.checked_sub(back))).collect()
+        };
+        let [left, right] = self.study.runs();
+        turns.iter().map(|turns| Ok([said(left, turns[0])?, said(right, turns[1])?])).collect()
+    }
+
+    fn own_units(&self, row: u64) -> [Option<u64>; 2] {
+        let row = self.study.alignment().row(row);
+        SIDES.map(|side| row.has[side].then_some(row.ticks[side]))
     }
 
     fn signal(&self, first: &Difference) -> Result<SignalContext> {
-        let Study { runs, axis, .. } = self.study;
-        let name = &first.what;
-        let steps = [first.left_step, first.right_step].map(Step);
-        let units = [self.study.unit_of(first)?, axis.unit_at(&runs[1], first.right_step)?];
+        let runs = self.study.runs();
+        let names = self.study.signal_names(&first.what);
+        let row = self.study.comparison.row_of(first);
 
-        let [start, end] = self.whole;
+        let unit = self.study.unit_of(row);
+        let [start, end] = self.study.whole();
         let reach = ((end - start) / PLOT_SHARE).max(PLOT_REACH_MIN);
-        let before = reach.min(units[0]).min(units[1]);
-        let after = reach.min(end.saturating_sub(units[0]));
+        let from = unit.saturating_sub(reach).max(start);
+        let to = unit.saturating_add(reach).min(end);
         let plot = |side: usize| {
-            let span = Span {
-                axis: Some(self.study.verdict.align.to_string()),
-                from: units[side] - before,
-                to: Some(units[side] + after),
-                width: Some(self.width),
-            };
-            let run = runs[side].name().to_owned();
-            self.engine.call(PlotSignal { run, signal: name.clone(), span }, self.control).ok()
+            let window = self.study.window(side, from..=to, self.width)?;
+            SignalPlot::new(self.engine, &runs[side], &names[side], &window)
         };
 
-        let value = |side: usize, back: u64| -> Result<String> {
-            let unit = units[side] - back;
-            let window = Window::new(&runs[side], axis, unit..=unit, 1)?;
-            let step = window.ends().first().map_or(steps[side], |&end| Step(end));
-            described(&runs[side], name, &self.engine.query.value(&runs[side], name, &step.into())?)
-        };
-        let row =
-            |back| (units[0] - back, [0, 1].map(|side| value(side, back).unwrap_or_default()));
-
+        let positions = self.study.alignment().positions(row);
         let cause = |side: usize| {
-            let why = Why::new(runs[side].name(), name, steps[side]);
-            let cause = self.engine.call(why, self.control);
-            cause.map(|cause| shown(cause.to_string().trim_end())).unwrap_or_default()
+            let why = Why::new(runs[side].name(), &names[side], positions[side].clone());
+            match self.engine.call(why, self.control) {
+                Ok(cause) => shown(cause.to_string().trim_end()),
+                Err(error) => shown(&error.to_string()),
+            }
         };
         Ok(SignalContext {
-            plotted: [units[0] - before, units[0] + after],
-            plots: [0, 1].map(plot),
-            lead: (0..=LEAD.min(units[0]).min(units[1])).rev().map(row).collect(),
-            causes: [0, 1].map(cause),
+            plotted: [from, to],
+            plots: SIDES.map(|side| plot(side).ok()),
+            lead: self.lead_rows(first).map(|row| self.lead(row, &names)).collect(),
+            causes: SIDES.map(cause),
         })
+    }
+
+    fn lead(&self, row: u64, names: &[String; 2]) -> Lead {
+        let units = self.own_units(row);
+        let positions = self.study.alignment().positions(row);
+        let value = |side: usize| match units[side] {
+            // A step that is not sampled may have no value.
+            Some(_) => self.value(side, &names[side], &positions[side]).unwrap_or_default(),
+            None => String::new(),
+        };
+        let is_compared = self.study.alignment().row(row).is_compared;
+        Lead { units, values: SIDES.map(value), is_compared }
+    }
+
+    fn value(&self, side: usize, name: &str, at: &Position) -> Result<String> {
+        let run = &self.study.runs()[side];
+        described(run, name, &self.engine.query.value(run, name, at)?)
     }
 }
 
-fn said(run: &Run, turn: u64) -> Result<Option<Said>> {
+fn said(run: &Run, turn: Option<u64>) -> Result<Option<Said>> {
+    let Some(turn) = turn else { return Ok(None) };
     let Some(exchange) = turns(run, Turn(turn))?.next() else { return Ok(None) };
     let exchange = exchange?;
     let reply = exchange.output.trim_end().trim_end_matches('>').trim_end();

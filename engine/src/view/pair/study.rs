@@ -1,171 +1,160 @@
-//! A verdict and its differences, laid on the axis that the runs were aligned by.
+//! A comparison, laid on the timeline.
 
-use std::collections::BTreeSet;
-use std::ops::ControlFlow;
+use std::ops::RangeInclusive;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-use tracedb_model::Result;
-use tracedb_query::Axis;
+use tracedb_model::{Position, Result};
 use tracedb_query::diff::{
-    Category, Difference, Extent, Options, Piece, StepRange, Verdict, diff, for_each_difference,
+    Alignment, Comparison, Extent, Options, Section, SideName, SignalPair, Verdict,
 };
+use tracedb_query::{Axis, Subject, Window};
 use tracedb_store::Run;
 
+use super::marks::Marks;
+use super::{LEFT, RIGHT, SIDE_NAMES};
 use crate::view::cache::Weighed;
-use crate::view::shown;
 
-/// Single differences that are kept. Beyond them, only the groups' ranges are known.
-const LISTED_MAX: usize = 20_000;
-const LISTED_BYTES_MAX: usize = 8 << 20;
-/// The `what` of units that one run has too many. Its values count each run's units there.
-const EXTRA: &str = "extra";
-
-/// A [`Difference`] as the page shows it.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct ShownDifference {
-    /// On the left's axis.
-    pub unit: u64,
-    pub steps: [u64; 2],
-    pub category: &'static str,
-    pub what: String,
-    pub summary: String,
-    pub input: Option<String>,
-    pub words: Option<Vec<Words>>,
-}
-
-/// A piece of a word diff.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[serde(tag = "side", content = "text", rename_all = "lowercase")]
-pub enum Words {
-    Both(String),
-    Left(String),
-    Right(String),
-}
+/// A comparison keeps the differences around the cursor, which comes to about this much.
+const NEARBY_DIFFERENCES_BYTES: usize = 16 << 20;
 
 pub struct Study {
-    pub runs: [Run; 2],
-    pub options: Options,
-    pub verdict: Verdict,
-    pub axis: Axis,
-    pub listed: Vec<ShownDifference>,
-    listed_bytes: usize,
-    pub text_turns: [BTreeSet<u64>; 2],
-    /// From each unit of the left on, how far ahead the right is.
-    pub offsets: Vec<(u64, i64)>,
+    pub comparison: Comparison,
+    pub marks: Marks,
 }
 
 impl Study {
-    pub fn new(runs: [Run; 2], options: Options) -> Result<Self> {
-        let mut study = Self::without_list(runs, options)?;
-        for difference in study.first_differences()? {
-            study.list(&difference)?;
-        }
+    pub fn new(runs: &[Run; 2], options: &Options) -> Result<Self> {
+        let mut study = Self::without_marks(runs, options)?;
+        study.marks = Marks::find(&study.comparison)?;
         Ok(study)
     }
 
-    pub fn without_list(runs: [Run; 2], options: Options) -> Result<Self> {
-        let verdict = diff(&runs[0], &runs[1], &options)?;
-        let start = verdict.left.skipped;
-        Ok(Self {
-            axis: Axis::named(&verdict.align.to_string()),
-            offsets: vec![(start, verdict.right.skipped.wrapping_sub(start) as i64)],
-            listed: Vec::new(),
-            listed_bytes: 0,
-            text_turns: [BTreeSet::new(), BTreeSet::new()],
-            runs,
-            options,
-            verdict,
-        })
+    /// Saves a second pass over the runs.
+    pub fn without_marks([left, right]: &[Run; 2], options: &Options) -> Result<Self> {
+        Ok(Self { comparison: Comparison::new(left, right, options)?, marks: Marks::default() })
     }
 
-    fn first_differences(&mut self) -> Result<Vec<Difference>> {
-        let verdict = &self.verdict;
-        if !self.options.all || verdict.equal {
-            return Ok(verdict.first.iter().chain(&verdict.also).cloned().collect());
+    pub fn runs(&self) -> &[Run; 2] {
+        self.comparison.runs()
+    }
+
+    pub fn verdict(&self) -> &Verdict {
+        self.comparison.verdict()
+    }
+
+    pub fn alignment(&self) -> &Alignment {
+        self.comparison.alignment()
+    }
+
+    pub fn last_row(&self) -> u64 {
+        self.alignment().row_count().saturating_sub(1)
+    }
+
+    /// The row in which a run has its last step, turn or event.
+    fn last_row_of(&self, side: usize) -> u64 {
+        self.alignment().row_of(SIDE_NAMES[side], u64::MAX)
+    }
+
+    pub fn unit_of(&self, row: u64) -> u64 {
+        let tick = self.alignment().row(row).ticks[LEFT];
+        let own_row = self.alignment().row_of(SideName::Left, tick);
+        if own_row >= row {
+            tick
+        } else if own_row == self.last_row_of(LEFT) {
+            tick + (row - own_row)
+        } else {
+            tick + 1
         }
-        let total: u64 = verdict.groups.iter().map(|group| group.count).sum();
-        let most = LISTED_MAX.min(total as usize);
-        let mut differences = Vec::new();
-        for_each_difference(&self.runs[0], &self.runs[1], &self.options, |difference| {
-            self.listed_bytes += difference.left.to_string().len();
-            self.listed_bytes += difference.right.to_string().len();
-            differences.push(difference);
-            let is_full = differences.len() >= most || self.listed_bytes > LISTED_BYTES_MAX;
-            if is_full { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })?;
-        Ok(differences)
     }
 
-    fn list(&mut self, difference: &Difference) -> Result<()> {
-        let unit = self.unit_of(difference)?;
-        self.listed.push(self.shown(difference)?);
-        let offset = self.offsets.last().map_or(0, |(_, offset)| *offset);
-        match (difference.category, difference.left.as_int().zip(difference.right.as_int())) {
-            (Category::Text | Category::Input, _) => {
-                self.text_turns[0].insert(difference.turn);
-                self.text_turns[1].insert(difference.right_turn);
-            }
-            (Category::Missing, Some((left, right))) if difference.what == EXTRA => {
-                self.offsets.push((unit + left as u64, offset + (right - left) as i64));
-            }
-            // Rules that drop steps shift the runs too, which only the differences tell.
-            (Category::Signal, _) if self.axis == Axis::Step => {
-                let shifted = difference.right_step.wrapping_sub(unit) as i64;
-                if shifted != offset {
-                    self.offsets.push((unit, shifted));
-                }
-            }
-            _ => {}
-        }
-        Ok(())
+    /// The last of the rows that have this unit, which is the one that the left is in.
+    pub fn row_of(&self, unit: u64) -> u64 {
+        let row = self.alignment().row_of(SideName::Left, unit);
+        let past_the_left = unit.saturating_sub(self.unit_of(row));
+        row.saturating_add(past_the_left).min(self.last_row())
     }
 
-    pub fn shown(&self, difference: &Difference) -> Result<ShownDifference> {
-        let piece = |piece: &Piece| match piece {
-            Piece::Both(text) => Words::Both(shown(text)),
-            Piece::Left(text) => Words::Left(shown(text)),
-            Piece::Right(text) => Words::Right(shown(text)),
-        };
-        Ok(ShownDifference {
-            unit: self.unit_of(difference)?,
-            steps: [difference.left_step, difference.right_step],
-            category: difference.category.name(),
-            what: difference.what.clone(),
-            summary: shown(&difference.summary),
-            input: difference.input.as_deref().map(shown),
-            words: difference.words.as_ref().map(|words| words.iter().map(piece).collect()),
-        })
+    /// The first and the last unit of the timeline.
+    pub fn whole(&self) -> [u64; 2] {
+        self.units_of(0..=self.last_row())
     }
 
-    /// On the left's axis, as every unit here.
-    pub fn unit_of(&self, difference: &Difference) -> Result<u64> {
-        match self.axis {
-            Axis::Turn => Ok(difference.turn),
-            _ => self.axis.unit_at(&self.runs[0], difference.left_step),
-        }
+    pub fn units_of(&self, rows: RangeInclusive<u64>) -> [u64; 2] {
+        [self.unit_of(*rows.start()), self.unit_of(*rows.end())]
     }
 
     /// The first and the last unit of each stretch.
-    pub fn ranges(&self, extent: &Extent) -> Result<Vec<[u64; 2]>> {
-        let unit = |step| self.axis.unit_at(&self.runs[0], step);
-        let units = |range: &StepRange| match self.axis {
-            Axis::Turn => Ok(range.turns),
-            _ => Ok([unit(range.left[0])?, unit(range.left[1])?]),
-        };
+    pub fn ranges(&self, extent: &Extent) -> Vec<[u64; 2]> {
+        let units = |range| self.units_of(self.comparison.rows_of_range(range));
         extent.ranges.iter().map(units).collect()
     }
 
     /// Where anything differs.
-    pub fn apart(&self) -> Result<Vec<[u64; 2]>> {
-        self.verdict.apart.as_ref().map_or(Ok(Vec::new()), |apart| self.ranges(apart))
+    pub fn apart(&self) -> Vec<[u64; 2]> {
+        self.verdict().apart.as_ref().map_or_else(Vec::new, |apart| self.ranges(apart))
+    }
+
+    /// The steps of one run that lie under each pixel of some units.
+    pub fn window(&self, side: usize, units: RangeInclusive<u64>, width: usize) -> Result<Window> {
+        let position = |row| self.alignment().positions(row)[side].clone();
+        let axis = match position(0) {
+            Position::Turn(_) => Axis::Turn,
+            Position::Event { kind, .. } => Axis::Event(kind),
+            _ => Axis::Step,
+        };
+        let run = &self.runs()[side];
+        let last_own_unit = axis.last_unit(run)?;
+        let last_unit = self.unit_of(self.last_row_of(side));
+        Window::mapped(run, &axis, units, width, |unit| match position(self.row_of(unit)) {
+            _ if unit > last_unit => u64::MAX,
+            Position::Step(number) | Position::Turn(number) | Position::Event { number, .. } => {
+                number
+            }
+            Position::End => last_own_unit,
+        })
+    }
+
+    /// The place among the comparison's pairs of the one that has this name in either run.
+    pub fn find_pair(&self, name: &str) -> Option<usize> {
+        let pairs = self.comparison.pairs();
+        let position = |fits: &dyn Fn(&SignalPair) -> bool| pairs.iter().position(fits);
+        if let Some(index) = position(&|pair| pair.what == name) {
+            return Some(index);
+        }
+        match (self.stored_name(LEFT, name), self.stored_name(RIGHT, name)) {
+            (Some(left), _) => position(&|pair| pair.left == left),
+            (None, Some(right)) => position(&|pair| pair.right == right),
+            (None, None) => None,
+        }
+    }
+
+    /// The signal that a name or a symbol stands for in one run.
+    pub fn stored_name(&self, side: usize, name: &str) -> Option<&str> {
+        let run = &self.runs()[side];
+        let id = Subject::find(run, name).ok()?.stored?;
+        Some(&run.catalog().ok()?.signal(id).name)
+    }
+
+    /// What each run calls a signal.
+    pub fn signal_names(&self, name: &str) -> [String; 2] {
+        match self.find_pair(name).map(|index| &self.comparison.pairs()[index]) {
+            Some(pair) => [pair.left.clone(), pair.right.clone()],
+            None => [name.to_owned(), name.to_owned()],
+        }
+    }
+
+    /// What each run calls a kind of event, by the left's name for it.
+    pub fn kind_names(&self, kind: &str) -> [String; 2] {
+        let paired = self.comparison.kinds().iter().find(|kinds| kinds[LEFT] == kind);
+        paired.cloned().unwrap_or_else(|| [kind.to_owned(), kind.to_owned()])
     }
 }
 
 impl Weighed for Study {
     fn bytes(&self) -> usize {
-        self.listed_bytes
-            + size_of_val(self.listed.as_slice())
-            + size_of_val(self.verdict.groups.as_slice())
+        let nearby = if self.verdict().equal { 0 } else { NEARBY_DIFFERENCES_BYTES };
+        nearby
+            + self.alignment().sections().count() * size_of::<Section>()
+            + size_of_val(self.comparison.pairs())
+            + size_of_val(self.verdict().groups.as_slice())
     }
 }

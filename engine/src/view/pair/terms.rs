@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tracedb_model::Result;
 use tracedb_query::diff::{Align, Options};
+use tracedb_store::Run;
 
 use super::Study;
 use crate::request::Comparing;
@@ -14,16 +15,35 @@ use crate::{Control, Engine};
 
 /// The flags of a comparison, with the rules file read. It is read once, since it may be a pipe.
 #[derive(Clone, Debug, Default)]
-pub struct Terms {
-    options: Arc<Options>,
+pub struct Terms(Arc<Flags>);
+
+#[derive(Debug, Default)]
+struct Flags {
+    options: Options,
+    /// The left run and the right one that the flags were given for, as far as they were named.
+    runs: Vec<String>,
     /// Is the same for terms that compare alike.
-    key: Arc<str>,
+    key: String,
 }
 
 impl Terms {
-    pub fn read(engine: &Engine, comparing: Comparing) -> Result<Self> {
+    pub fn read(engine: &Engine, comparing: Comparing, runs: &[String]) -> Result<Self> {
         let options = comparing.options(engine)?;
-        Ok(Self { key: format!("{options:?}").into(), options: Arc::new(options) })
+        let key = format!("{runs:?} {options:?}");
+        Ok(Self(Arc::new(Flags { options, runs: runs.to_vec(), key })))
+    }
+
+    /// Skips and drops line up the runs that they were given for, and would put any others askew.
+    fn options_for(&self, pair: [&String; 2]) -> Options {
+        let mut options = self.0.options.clone();
+        if self.0.runs.iter().zip(pair).any(|(named, run)| named != run) {
+            options.skip_left = 0;
+            options.skip_right = 0;
+            options.find_offset = false;
+            options.drop_left.clear();
+            options.drop_right.clear();
+        }
+        options
     }
 }
 
@@ -36,18 +56,25 @@ pub struct Pair {
     /// Overrides the terms.
     #[schemars(with = "Option<String>")]
     pub align: Option<Align>,
-    /// Compare under the rules of this suite.
+    /// Compare under the rules of this suite, in place of the terms.
     pub suite: Option<String>,
     /// Go on to the end.
     pub all: bool,
+    /// Whether what flags and rules say of the left holds for `right`, and the other way round. By
+    /// default it does if `right` is the run that the terms have on the left.
+    pub swapped: Option<bool>,
     #[serde(skip)]
     pub terms: Terms,
 }
 
 impl Pair {
+    pub(super) fn runs(&self, engine: &Engine) -> Result<[Run; 2]> {
+        Ok([engine.run(&self.left)?, engine.run(&self.right)?])
+    }
+
     pub(super) fn study(&self, engine: &Engine, control: &Control) -> Result<Arc<Study>> {
-        let runs = [engine.run(&self.left)?, engine.run(&self.right)?];
-        let make = || Study::new(runs.clone(), self.options(engine, control)?);
+        let runs = self.runs(engine)?;
+        let make = || Study::new(&runs, &self.options(engine, control)?);
         engine.caches().studies.get(&self.key(), &runs, make)
     }
 
@@ -55,19 +82,35 @@ impl Pair {
         engine.caches().studies.forget(&self.key());
     }
 
+    pub(super) fn is_swapped(&self) -> bool {
+        let named_left = self.terms.0.runs.first();
+        let is_on_the_right = named_left == Some(&self.right) && self.left != self.right;
+        self.swapped.unwrap_or(is_on_the_right && self.suite.is_none())
+    }
+
     pub(super) fn options(&self, engine: &Engine, control: &Control) -> Result<Options> {
-        let mut options = Options::clone(&self.terms.options);
-        if let Some(name) = &self.suite {
-            let suite = engine.call(Suite { name: name.clone() }, control)?;
-            options.rules = suite.diff_rules().clone();
-        }
+        let mut options = match &self.suite {
+            Some(name) => {
+                let suite = engine.call(Suite { name: name.clone() }, control)?;
+                // A requirement holds for the suite as a whole, and not for each case.
+                Options {
+                    rules: suite.diff_rules().clone(),
+                    defers_requirements: true,
+                    ..Options::default()
+                }
+            }
+            None if self.is_swapped() => self.terms.options_for([&self.right, &self.left]),
+            None => self.terms.options_for([&self.left, &self.right]),
+        };
         options.align = self.align.clone().or(options.align);
         options.all = self.all;
-        Ok(options)
+        options.interrupt = Some(Arc::clone(control.flag()));
+        Ok(if self.is_swapped() { options.swapped() } else { options })
     }
 
     fn key(&self) -> String {
-        let Self { left, right, align, suite, all, terms } = self;
-        format!("{left:?} {right:?} {align:?} {suite:?} {all} {}", terms.key)
+        let Self { left, right, align, suite, all, terms, .. } = self;
+        let swapped = self.is_swapped();
+        format!("{left:?} {right:?} {align:?} {suite:?} {all} {swapped} {}", terms.0.key)
     }
 }

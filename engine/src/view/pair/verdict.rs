@@ -6,41 +6,53 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::Result;
 use tracedb_query::Subject;
-use tracedb_query::diff::{Category, Verdict};
+use tracedb_query::diff::{Category, Compared, Uncompared};
 
-use super::study::ShownDifference;
-use super::{Pair, Study};
+use super::difference::ShownDifference;
+use super::grounds::grounds;
+use super::{LEFT, Pair, Study};
 use crate::view::survey::Survey;
-use crate::view::wording::{grounds, headline};
 use crate::{Control, Engine, Operation};
 
 const GROUPS_MAX: usize = 300;
 const PLOTS_MAX: usize = 4;
+const SECTIONS_MAX: usize = 20_000;
+const UNCOMPARED_MAX: usize = 1000;
 
 /// Compare two runs for the page.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Compare(pub Pair);
 
-/// Its units are on the left's axis.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Comparison {
+pub struct PairSummary {
     pub equal: bool,
     pub headline: String,
     pub align: String,
     /// Whether it went on to the end.
     pub is_whole: bool,
+    pub is_swapped: bool,
     pub first: Option<ShownDifference>,
     pub groups: Vec<ShownGroup>,
     pub groups_left_out: usize,
     pub difference_count: u64,
+    /// The first and the last unit of the timeline.
+    pub whole: [u64; 2],
+    pub last_row: u64,
     /// The first and the last unit of each stretch in which anything differs.
     pub apart: Vec<[u64; 2]>,
+    /// The same for the stretches that are not compared.
+    pub passed_over: Vec<[u64; 2]>,
     /// The units at which a difference is known to start.
     pub marks: BTreeSet<u64>,
+    pub marked_rows: BTreeSet<u64>,
     /// Each run's turns whose input or reply differs.
     pub text_turns: [BTreeSet<u64>; 2],
     /// From each unit of the left on, how far ahead the right is.
     pub offsets: Vec<(u64, i64)>,
+    /// What each run calls the kinds of event that are compared.
+    pub kinds: Vec<[String; 2]>,
+    pub compared: Compared,
+    pub uncompared: Vec<Uncompared>,
     /// What the verdict rests on, as terms and their lines.
     pub grounds: Vec<(String, String)>,
     /// What to plot until the user chooses.
@@ -56,57 +68,88 @@ pub struct ShownGroup {
 }
 
 impl Operation for Compare {
-    type Answer = Comparison;
+    type Answer = PairSummary;
 
-    fn run(self, engine: &Engine, control: &Control) -> Result<Comparison> {
+    fn run(self, engine: &Engine, control: &Control) -> Result<PairSummary> {
         let Self(pair) = self;
         if pair.suite.is_some() {
             // The suite may have been verified again, under other rules.
             pair.forget(engine);
         }
         let study = pair.study(engine, control)?;
-        let verdict = &study.verdict;
-        let mut marks: BTreeSet<u64> = study.listed.iter().map(|listed| listed.unit).collect();
-        let mut groups = Vec::new();
-        for group in verdict.groups.iter().take(GROUPS_MAX) {
-            let first = study.shown(&group.first)?;
-            let ranges = study.ranges(&group.extent)?;
-            marks.insert(first.unit);
-            marks.extend(ranges.iter().map(|[first, _]| first));
-            let after_parting = group.after_parting;
-            groups.push(ShownGroup { first, count: group.count, ranges, after_parting });
-        }
-        Ok(Comparison {
+        let verdict = study.verdict();
+        let groups = verdict.groups.iter().take(GROUPS_MAX).map(|group| ShownGroup {
+            first: ShownDifference::new(&study, &group.first),
+            count: group.count,
+            ranges: study.ranges(&group.extent),
+            after_parting: group.after_parting,
+        });
+        let marks = &study.marks;
+        Ok(PairSummary {
             equal: verdict.equal,
-            headline: headline(verdict),
+            headline: verdict.headline(),
             align: verdict.align.to_string(),
-            is_whole: study.options.all,
-            first: verdict.first.as_ref().map(|first| study.shown(first)).transpose()?,
-            groups,
+            is_whole: pair.all,
+            is_swapped: pair.is_swapped(),
+            first: verdict.first.as_ref().map(|first| ShownDifference::new(&study, first)),
+            groups: groups.collect(),
             groups_left_out: verdict.groups.len().saturating_sub(GROUPS_MAX),
             difference_count: verdict.groups.iter().map(|group| group.count).sum(),
-            apart: study.apart()?,
-            marks,
-            text_turns: study.text_turns.clone(),
-            offsets: study.offsets.clone(),
+            whole: study.whole(),
+            last_row: study.last_row(),
+            apart: study.apart(),
+            passed_over: passed_over(&study),
+            marks: marks.rows.iter().map(|&row| study.unit_of(row)).collect(),
+            marked_rows: marks.rows.clone(),
+            text_turns: marks.text_turns.clone(),
+            offsets: offsets(&study),
+            kinds: study.comparison.kinds().to_vec(),
+            compared: verdict.compared,
+            uncompared: verdict.uncompared.iter().take(UNCOMPARED_MAX).cloned().collect(),
             grounds: grounds(verdict),
             suggested: suggested(engine, &study)?,
         })
     }
 }
 
-/// The signals that differ first, then those of the left's own choice that both runs have.
+/// Rows that only the right has take no room on the timeline, unless the left has ended.
+fn passed_over(study: &Study) -> Vec<[u64; 2]> {
+    let sections = study.alignment().sections().filter(|section| !section.is_compared);
+    let units = sections.filter_map(|section| {
+        let left = &section.ticks[LEFT];
+        if section.rows.end > study.last_row() {
+            Some(study.units_of(section.rows.start..=study.last_row()))
+        } else if left.is_empty() {
+            None
+        } else {
+            Some([left.start, left.end - 1])
+        }
+    });
+    units.take(SECTIONS_MAX).collect()
+}
+
+fn offsets(study: &Study) -> Vec<(u64, i64)> {
+    let compared = study.alignment().sections().filter(|section| section.is_compared);
+    let starts = compared.map(|section| section.ticks.map(|ticks| ticks.start));
+    let offsets = starts.map(|[left, right]| (left, right.wrapping_sub(left) as i64));
+    let mut offsets: Vec<(u64, i64)> = offsets.take(SECTIONS_MAX).collect();
+    offsets.dedup_by_key(|(_, offset)| *offset);
+    offsets
+}
+
+/// The signals that differ first, then those of each run's own choice that are compared.
 fn suggested(engine: &Engine, study: &Study) -> Result<Vec<String>> {
-    let [left, right] = &study.runs;
-    let survey = Survey::of(engine, left)?;
-    let is_shared = |name: &&str| Subject::find(right, name).is_ok_and(|it| it.stored.is_some());
-    let usual = survey.suggested.iter().map(String::as_str).filter(is_shared);
+    let [left, right] = study.runs();
+    let surveys = [Survey::of(engine, left)?, Survey::of(engine, right)?];
+    let usual = surveys.iter().flat_map(|survey| &survey.suggested).map(String::as_str);
     let mut expressions = BTreeSet::new();
     let mut plots = Vec::new();
-    for name in first_signals(&study.verdict).into_iter().chain(usual) {
-        let subject = Subject::find(left, name)?;
-        if subject.stored.is_some() && expressions.insert(subject.expression) {
-            plots.push(name.to_owned());
+    for name in first_signals(study).into_iter().chain(usual) {
+        let Some(index) = study.find_pair(name) else { continue };
+        let pair = &study.comparison.pairs()[index];
+        // A watch and the signal that it stands for would be one plot twice.
+        if expressions.insert(Subject::find(left, &pair.left)?.expression) {
+            plots.push(pair.what.clone());
         }
         if plots.len() == PLOTS_MAX {
             break;
@@ -116,9 +159,10 @@ fn suggested(engine: &Engine, study: &Study) -> Result<Vec<String>> {
 }
 
 /// The signals that differ at the first moment at which any does.
-fn first_signals(verdict: &Verdict) -> Vec<&str> {
-    let Verdict { first, also, groups, .. } = verdict;
-    let firsts = first.iter().chain(also).chain(groups.iter().map(|group| &group.first));
+fn first_signals(study: &Study) -> Vec<&str> {
+    let verdict = study.verdict();
+    let of_groups = verdict.groups.iter().map(|group| &group.first);
+    let firsts = verdict.first.iter().chain(&verdict.also).chain(of_groups);
     let signals = firsts.filter(|first| first.category == Category::Signal);
     let step = signals.clone().next().map(|first| first.left_step);
     signals.filter(|it| Some(it.left_step) == step).map(|it| it.what.as_str()).collect()
