@@ -74,8 +74,9 @@ pub mod request {
 /// What comes back. The JSON form of each is what its command prints with `--json`.
 pub mod answer {
     pub use tracedb_evidence::{
-        Audit, CaseRun, CaseVerdict, Conclusion, CoverageReport, Sealed, Status as CaseStatus,
-        Verdict as SuiteVerdict,
+        Audit, Case, CaseRun, CaseVerdict, Conclusion, CoverageReport, Exclusion, LeftOut, Mark,
+        OneSided, ProgramCoverage, Role, RoutineReport, Sealed, SetVerdict, Shard,
+        Share as CaseShare, SideAccount, Status as CaseStatus, Tally, Verdict as SuiteVerdict,
     };
     pub use tracedb_model::{Lack, MainLoop};
     pub use tracedb_query::diff::{

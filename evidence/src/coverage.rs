@@ -94,10 +94,14 @@ impl Reach {
                     [Some(key_of(&address.to_string())), routine.name.as_deref().map(key_of)];
                 let keys = Vec::from_iter(keys.into_iter().flatten());
                 unknown.retain(|key, _| !keys.contains(key));
-                let mark = |list: &Implemented| match keys.iter().any(|k| list.0.contains_key(k)) {
-                    true if routine.matched => Mark::Verified,
-                    true => Mark::Implemented,
-                    false => Mark::Gap,
+                let mark = |list: &Implemented| {
+                    if !keys.iter().any(|key| list.0.contains_key(key)) {
+                        Mark::Gap
+                    } else if routine.matched {
+                        Mark::Verified
+                    } else {
+                        Mark::Implemented
+                    }
                 };
                 let lacking = |way: u8| {
                     let branches = routine.branches.iter().filter(|(_, ways)| *ways & way == 0);
@@ -126,15 +130,18 @@ pub fn coverage(
     replayer: &Replayer,
     implemented: Option<&Implemented>,
 ) -> Result<CoverageReport> {
-    let reach = |(run, is_matched): &(Run, bool)| match run.info().withheld {
-        true if !run.files().is_empty() => Err(Error::invalid(format!(
-            "`{}`: its program was left out, so it cannot be replayed",
-            run.name()
-        ))),
-        _ => Reach::of(run, &run.recipe()?, replayer, *is_matched),
-    };
     let all = Mutex::new(Reach::default());
-    parallel::map(runs, None, |run| reach(run).map(|more| locked(&all).join(more)))?;
+    parallel::map(runs, None, |(run, is_matched)| {
+        if run.info().withheld && !run.files().is_empty() {
+            return Err(Error::invalid(format!(
+                "`{}`: its program was left out, so it cannot be replayed",
+                run.name()
+            )));
+        }
+        let more = Reach::of(run, &run.recipe()?, replayer, *is_matched)?;
+        locked(&all).join(more);
+        Ok(())
+    })?;
     Ok(unlocked(all).report(implemented))
 }
 
@@ -243,7 +250,8 @@ impl ProgramCoverage {
         };
         list("not reached", &|routine| (!routine.reached).then(|| routine.label()));
         list("reached in part, with the ways missed", &|routine| {
-            let (missed, ways) = (routine.missed_ways(), 2 * routine.branches);
+            let missed = routine.missed_ways();
+            let ways = 2 * routine.branches;
             (routine.reached && missed > 0).then(|| format!("{} {missed}/{ways}", routine.label()))
         });
         for (title, mark) in [

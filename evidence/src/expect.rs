@@ -69,7 +69,8 @@ impl Expectation {
             Some(Position::End) => Some(run.info().turns),
             Some(at) => Some(run.turn_at(run.step_of(at)?)?.0),
         };
-        let (mut missing, mut reply) = (Vec::from_iter(&self.texts), String::new());
+        let mut missing = Vec::from_iter(&self.texts);
+        let mut reply = String::new();
         let count = if turn.is_some() { 1 } else { usize::MAX };
         for turn in turns(run, Turn(turn.unwrap_or(0)))?.take(count) {
             reply = without_layout(&turn?.output);

@@ -1,18 +1,23 @@
-//! Judges one case from its runs. `verify` records them as they are asked for, and `audit` looks
-//! them up, so both reach a verdict in the same way.
+//! Judges the cases of a suite from their runs. `verify` records them as they are asked for, and
+//! `audit` looks them up, so both reach a verdict in the same way.
 
-use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, ErrorKind, Outcome, Result, counted};
-use tracedb_query::diff::{self, Agreement, Category, Compared, Difference, diff};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use tracedb_model::{Error, ErrorKind, Outcome, Result, Value, counted, some_of};
+use tracedb_query::diff::{
+    self, Agreement, Category, Compared, Difference, Edition, Options, Reportable, Rules, diff,
+};
 use tracedb_store::Run;
 
 use crate::basis::{Case, Sources};
-use crate::side::Side;
-use crate::suite::Suite;
-use crate::verdict::{CaseRun, CaseVerdict, OneSided, Status};
+use crate::parallel::{locked, unlocked};
+use crate::side::{Role, Side};
+use crate::suite::Set;
+use crate::survey::{Names, Survey, watched_by};
+use crate::usage::{Usage, UsageCounter};
+use crate::verdict::{CaseRun, CaseVerdict, Status};
 
-pub const ORIGINAL: &str = "original";
-pub const REMAKE: &str = "remake";
 const IGNORE_OUTCOME: &str = "ignore outcome";
 
 /// One run that a case needs.
@@ -21,89 +26,147 @@ pub struct Wanted<'a> {
     pub side: &'a Side,
     /// As in [`CaseRun::side`].
     pub label: &'a str,
-    pub name: &'a str,
+    pub name: String,
+    /// The symbols that it must store, beyond those that its side asks for.
+    pub watches: &'a Names,
 }
 
-/// What the comparisons of many cases add up to, beside their verdicts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    /// For each of the suite's rules.
-    pub matches: Vec<u64>,
-    pub one_sided: [OneSided; 2],
-    pub sampled: u64,
+impl<'a> Wanted<'a> {
+    /// The run on which a case is judged first: no repeat, and in no lenient mode.
+    pub fn plain(sources: &Sources, case: &'a Case, side: &'a Side, watches: &'a Names) -> Self {
+        let label = side.role.name();
+        Self { case, side, label, name: run_name(sources, case, label), watches }
+    }
 }
 
-impl Usage {
-    pub fn join(&mut self, other: Self) {
-        self.add_matches(other.matches.into_iter());
-        self.sampled = self.sampled.saturating_add(other.sampled);
-        for (ours, theirs) in self.one_sided.iter_mut().zip(other.one_sided) {
-            ours.signals.extend(theirs.signals);
-            ours.events.extend(theirs.events);
-            ours.fields.extend(theirs.fields);
+fn run_name(sources: &Sources, case: &Case, label: &str) -> String {
+    format!("{}/{}/{label}", sources.basis.name, case.id())
+}
+
+/// Gives the run that is wanted.
+pub type Provide<'a> = &'a (dyn Fn(&Wanted) -> Result<Run> + Sync);
+
+/// How the cases of one set are compared.
+#[derive(Clone)]
+struct Terms {
+    compare: Options,
+    /// With no difference accepted.
+    compare_strictly: Options,
+    /// For two recordings of the remake.
+    compare_repeats: Options,
+    /// By role.
+    watches: [Names; 2],
+}
+
+impl Terms {
+    fn new(sources: &Sources, set: &Set, survey: &Survey, edition: Edition) -> Self {
+        let original = set.original.as_deref();
+        let of_original = original.map(|side| survey.reportable(side)).unwrap_or_default();
+        let of_remake = Arc::new(survey.reportable(&set.remake));
+        let options = |rules: &Rules, left: Arc<Reportable>| Options {
+            rules: rules.clone(),
+            reportable: [left, Arc::clone(&of_remake)],
+            defers_requirements: true,
+            edition,
+            ..Options::default()
+        };
+        let rules = &sources.suite.rules;
+        let compare = Options { each_category: true, ..options(&rules.all, Arc::new(of_original)) };
+        Self {
+            compare_strictly: Options { rules: rules.strict.clone(), ..compare.clone() },
+            compare_repeats: options(&rules.for_repeats, Arc::clone(&of_remake)),
+            compare,
+            watches: [
+                original.map(|side| survey.watched(side)).unwrap_or_default(),
+                survey.watched(&set.remake),
+            ],
         }
     }
 
-    fn add_matches(&mut self, matches: impl ExactSizeIterator<Item = u64>) {
-        self.matches.resize(self.matches.len().max(matches.len()), 0);
-        self.matches.iter_mut().zip(matches).for_each(|(sum, n)| *sum = sum.saturating_add(n));
+    fn compare(&self, original: &Run, remake: &Run) -> Result<Attempt> {
+        let comparison = diff(original, remake, &self.compare)?;
+        let mut attempt =
+            Attempt { agrees: comparison.agrees, ..Attempt::new(Status::Exact, None) };
+        if comparison.accepted > 0 {
+            let strictly = diff(original, remake, &self.compare_strictly)?;
+            let first = strictly.first.as_ref().map(describe).unwrap_or_default();
+            let accepted = counted(comparison.accepted, "accepted difference");
+            attempt.becomes(Status::Excepted, format!("{accepted}, the first {first}"));
+            attempt.agrees = strictly.agrees;
+            attempt.turn = strictly.first.map(|first| first.turn);
+        }
+        if !comparison.equal {
+            let first = comparison.first.as_ref();
+            attempt.becomes(Status::Differs, first.map(describe).unwrap_or_default());
+            attempt.turn = first.map(|first| first.turn);
+        }
+        Ok(Attempt { comparison: Some(comparison), ..attempt })
     }
-}
 
-/// Adds up comparisons.
-#[derive(Default)]
-pub struct UsageCounter {
-    pub usage: Usage,
-    /// Case after case has the same thousand signals on one side, and need not add them again.
-    last_signals: [Vec<String>; 2],
-}
-
-impl UsageCounter {
-    pub fn add(&mut self, comparison: diff::Verdict) {
-        self.usage.add_matches(comparison.rules.iter().map(|rule| rule.matches));
-        self.usage.sampled += u64::from(comparison.sampled);
-        let sides = [comparison.left, comparison.right].into_iter().zip(&mut self.last_signals);
-        for ((side, last), known) in sides.zip(&mut self.usage.one_sided) {
-            known.events.extend(side.only_events);
-            known.fields.extend(side.only_fields);
-            if side.only_signals != *last {
-                known.signals.extend(side.only_signals.iter().cloned());
-                *last = side.only_signals;
+    /// A lenient mode is held to what its side reports, unless it is another sort of source.
+    fn adapt(&mut self, role: Role, plain: Option<&Run>, lenient: &Run) {
+        if plain.is_none_or(|plain| plain.info().machine != lenient.info().machine) {
+            for options in [&mut self.compare, &mut self.compare_strictly] {
+                options.reportable[role as usize] = Arc::default();
             }
         }
     }
 }
 
-/// A case's verdict, and the comparison that decided it.
-pub type Judged = (CaseVerdict, Option<diff::Verdict>);
-
-/// Only an interruption is an error: other trouble is the case's verdict.
-pub fn judge(
-    sources: &Sources,
-    case: &Case,
+/// Judges cases, from any thread, and adds up what they compared.
+pub struct Judge<'a> {
+    sources: &'a Sources,
+    edition: Edition,
     repeat: u32,
-    provide: &mut dyn FnMut(&Wanted) -> Result<Run>,
-) -> Result<Judged> {
-    let mut judge = Judge { sources, suite: &sources.suite, case, provide, runs: Vec::new() };
-    let attempt = match judge.decide(repeat) {
-        Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-        Err(error) => Attempt::new(Status::Trouble, Some(error.to_string())),
-        Ok(attempt) => attempt,
-    };
-    let Attempt { status, reason, turn, agrees, assertions, lenient, comparison } = attempt;
-    let verdict = CaseVerdict {
-        case: case.clone(),
-        status,
-        reason,
-        turn,
-        agrees,
-        compared: comparison.as_ref().map_or_else(Compared::default, |it| it.compared),
-        accepted: comparison.as_ref().map_or(0, |it| it.accepted),
-        lenient,
-        assertions,
-        runs: judge.runs,
-    };
-    Ok((verdict, comparison))
+    terms: BTreeMap<&'a str, Terms>,
+    counter: Mutex<UsageCounter>,
+}
+
+impl<'a> Judge<'a> {
+    /// The first edition knew of no survey, and takes an empty one.
+    pub fn new(sources: &'a Sources, survey: &Survey, edition: Edition, repeat: u32) -> Self {
+        let suite = &sources.suite;
+        let terms_of = |set: &'a Set| (&*set.name, Terms::new(sources, set, survey, edition));
+        let mut counter = UsageCounter::new(edition, suite.requirements());
+        counter.usage.signal_counts = survey.signal_counts(suite);
+        let terms = suite.sets.iter().map(terms_of).collect();
+        Self { sources, edition, repeat, terms, counter: Mutex::new(counter) }
+    }
+
+    /// Only an interruption is an error: other trouble is the case's verdict.
+    pub fn judge(&self, case: &Case, provide: Provide) -> Result<CaseVerdict> {
+        let mut runs = Vec::new();
+        let decided = self.sources.suite.set(&case.set).and_then(|set| {
+            let terms = &self.terms[&*set.name];
+            CaseJudge { judge: self, set, terms, case, provide, runs: &mut runs }.decide()
+        });
+        let attempt = match decided {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(error) => Attempt::new(Status::Trouble, Some(error.to_string())),
+            Ok(attempt) => attempt,
+        };
+        let Attempt { status, reason, turn, agrees, assertions, lenient, comparison } = attempt;
+        let verdict = CaseVerdict {
+            case: case.clone(),
+            status,
+            reason,
+            turn,
+            agrees,
+            compared: comparison.as_ref().map_or_else(Compared::default, |it| it.compared),
+            accepted: comparison.as_ref().map_or(0, |it| it.accepted),
+            lenient,
+            assertions,
+            runs,
+        };
+        if let Some(comparison) = comparison {
+            locked(&self.counter).add(comparison);
+        }
+        Ok(verdict)
+    }
+
+    pub fn into_usage(self) -> Usage {
+        unlocked(self.counter).usage
+    }
 }
 
 /// What one pair of runs shows.
@@ -119,65 +182,104 @@ struct Attempt {
 
 impl Attempt {
     fn new(status: Status, reason: Option<String>) -> Self {
-        let (turn, agrees, assertions, lenient, comparison) = Default::default();
-        Self { status, reason, turn, agrees, assertions, lenient, comparison }
+        Self {
+            status,
+            reason,
+            turn: None,
+            agrees: Agreement::default(),
+            assertions: 0,
+            lenient: None,
+            comparison: None,
+        }
     }
 
     fn becomes(&mut self, status: Status, reason: String) {
-        (self.status, self.reason) = (status, Some(reason));
+        self.status = status;
+        self.reason = Some(reason);
     }
 
     /// Takes in that a side went wrong, which fails the case unless a rule excuses it.
-    fn meets(&mut self, crash: String, only_one_failed: bool) {
-        let equal = self.comparison.as_mut().filter(|comparison| comparison.equal);
-        let is_excused = equal.is_some_and(|comparison| {
-            let rule = comparison.rules.iter_mut().find(|it| it.rule == IGNORE_OUTCOME);
-            // Unequal outcomes are a difference, so equal runs show that some rule excused them.
-            rule.map(|rule| rule.matches = rule.matches.max(1)).is_some() || only_one_failed
-        });
-        if is_excused {
-            return self.becomes(Status::Excepted, format!("{crash}, which a rule excuses"));
+    /// `is_difference` says that without such a rule the runs would not be equal.
+    fn take_crash(&mut self, crash: String, is_difference: bool) {
+        if let Some(comparison) = &mut self.comparison
+            && comparison.equal
+        {
+            let mut is_excused = is_difference;
+            if let Some(rule) = comparison.rules.iter_mut().find(|it| it.rule == IGNORE_OUTCOME) {
+                rule.matches = rule.matches.max(1);
+                is_excused = true;
+            }
+            if is_excused {
+                return self.becomes(Status::Excepted, format!("{crash}, which a rule excuses"));
+            }
         }
         let first = self.comparison.as_ref().and_then(|comparison| comparison.first.as_ref());
-        let more = match first.filter(|first| first.category != Category::Ending) {
-            Some(first) => format!("; first difference {}", describe(first)),
-            None if crash.contains("after the end of input") => {
+        let more = match first {
+            Some(first) if first.category != Category::Ending => {
+                format!("; first difference {}", describe(first))
+            }
+            _ if crash.contains("after the end of input") => {
                 "; --keep-input-open stops it at its last prompt".to_owned()
             }
-            None => String::new(),
+            _ => String::new(),
         };
         self.becomes(Status::Crashed, crash + &more);
     }
 }
 
-struct Judge<'a> {
-    sources: &'a Sources,
-    suite: &'a Suite,
+struct CaseJudge<'a> {
+    judge: &'a Judge<'a>,
+    set: &'a Set,
+    terms: &'a Terms,
     case: &'a Case,
-    provide: &'a mut dyn FnMut(&Wanted) -> Result<Run>,
-    runs: Vec<CaseRun>,
+    provide: Provide<'a>,
+    runs: &'a mut Vec<CaseRun>,
 }
 
-impl Judge<'_> {
+impl CaseJudge<'_> {
+    fn watches(&self, role: Role) -> &Names {
+        &self.terms.watches[role as usize]
+    }
+
     fn run(&mut self, side: &Side, label: &str) -> Result<Run> {
-        let name = format!("{}/{}/{label}", self.sources.basis.name, self.case.id());
-        let wanted = Wanted { case: self.case, side, label, name: &name };
+        let name = run_name(self.judge.sources, self.case, label);
+        let wanted =
+            Wanted { case: self.case, side, label, name, watches: self.watches(side.role) };
         let run = (self.provide)(&wanted).map_err(|error| error.at(format_args!("the {label}")))?;
         run.require_complete()?;
         let digest = run.info().digest.clone().unwrap_or_default();
+        let name = wanted.name;
         self.runs.push(CaseRun { side: label.to_owned(), name, digest });
         Ok(run)
     }
 
-    fn decide(&mut self, repeat: u32) -> Result<Attempt> {
-        let (suite, case) = (self.suite, self.case);
-        let set = suite.set(&case.set)?;
-        let original = set.original.as_ref().map(|side| self.run(side, ORIGINAL)).transpose()?;
-        let remake = self.run(&set.remake, REMAKE)?;
-        let mut strict = self.attempt(original.as_ref(), &remake)?;
+    /// A shard may have been recorded without a symbol that only another's remake reported.
+    fn plain_run(&mut self, side: &Side) -> Result<Run> {
+        let run = self.run(side, side.role.name())?;
+        let watched = watched_by(&run);
+        let lacking: Vec<&String> = self.watches(side.role).difference(&watched).collect();
+        if !lacking.is_empty() {
+            return Err(Error::invalid(format!(
+                "the {} did not store {}, which other cases compare: verify again",
+                side.role.name(),
+                some_of(lacking)
+            )));
+        }
+        Ok(run)
+    }
+
+    fn decide(&mut self) -> Result<Attempt> {
+        let set = self.set;
+        let repeat = self.judge.repeat;
+        let mut original = None;
+        if let Some(side) = &set.original {
+            original = Some(self.plain_run(side)?);
+        }
+        let remake = self.plain_run(&set.remake)?;
+        let mut strict = self.attempt(self.terms, original.as_ref(), &remake)?;
 
         for number in 2..=repeat {
-            let again = self.run(&set.remake, &format!("{REMAKE}-repeat-{number}"))?;
+            let again = self.run(&set.remake, &format!("remake-repeat-{number}"))?;
             if let Some(how) = self.instability(&remake, &again)? {
                 let reason = format!("the remake is not deterministic: recordings 1 and {number}");
                 strict.becomes(Status::Unstable, format!("{reason} differ {how}"));
@@ -187,35 +289,53 @@ impl Judge<'_> {
         if strict.status.passes() {
             return Ok(strict);
         }
-        for (number, lenient) in (1..).zip(&suite.lenient) {
-            if !lenient.cases.has(&case.set, &case.name) {
-                continue;
-            }
-            let mut other = |side: Option<&Side>, label: &str| {
-                side.map(|side| self.run(side, &format!("{label}-lenient-{number}"))).transpose()
-            };
-            let other_original = other(lenient.original.as_deref(), ORIGINAL)?;
-            let other_remake = other(lenient.remake.as_deref(), REMAKE)?;
-            let mut attempt = self.attempt(
-                other_original.as_ref().or(original.as_ref()),
-                other_remake.as_ref().unwrap_or(&remake),
-            )?;
-            if attempt.status.passes() {
-                let reason = format!("matches only in lenient mode {number}: {}", lenient.reason);
-                attempt.becomes(Status::Excepted, reason);
-                let (turn, agrees) = (strict.turn, strict.agrees);
-                return Ok(Attempt { turn, agrees, lenient: Some(number), ..attempt });
-            }
+        if let Some(lenient) = self.try_lenient_modes(original.as_ref(), &remake)? {
+            return Ok(Attempt { turn: strict.turn, agrees: strict.agrees, ..lenient });
         }
-        if let (Some(reason), 2..) = (&mut strict.reason, repeat) {
+        if repeat > 1
+            && let Some(reason) = &mut strict.reason
+        {
             reason.push_str(&format!(" (alike in all {repeat} recordings)"));
         }
         Ok(strict)
     }
 
-    fn attempt(&self, original: Option<&Run>, remake: &Run) -> Result<Attempt> {
+    /// The attempt of the first mode in which the case passes.
+    fn try_lenient_modes(
+        &mut self,
+        original: Option<&Run>,
+        remake: &Run,
+    ) -> Result<Option<Attempt>> {
+        for (number, lenient) in (1..).zip(&self.judge.sources.suite.lenient) {
+            if !lenient.cases.has(&self.case.set, &self.case.name) {
+                continue;
+            }
+            let mut terms = self.terms.clone();
+            let mut original = original.cloned();
+            if let Some(side) = &lenient.original {
+                let run = self.run(side, &format!("original-lenient-{number}"))?;
+                terms.adapt(Role::Original, original.as_ref(), &run);
+                original = Some(run);
+            }
+            let mut remake = remake.clone();
+            if let Some(side) = &lenient.remake {
+                let run = self.run(side, &format!("remake-lenient-{number}"))?;
+                terms.adapt(Role::Remake, Some(&remake), &run);
+                remake = run;
+            }
+            let mut attempt = self.attempt(&terms, original.as_ref(), &remake)?;
+            if attempt.status.passes() {
+                let reason = format!("matches only in lenient mode {number}: {}", lenient.reason);
+                attempt.becomes(Status::Excepted, reason);
+                return Ok(Some(Attempt { lenient: Some(number), ..attempt }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn attempt(&self, terms: &Terms, original: Option<&Run>, remake: &Run) -> Result<Attempt> {
         let crash = crash(original, remake);
-        let mut attempt = match original.map(|original| self.compare(original, remake)) {
+        let mut attempt = match original.map(|original| terms.compare(original, remake)) {
             None => Attempt::new(Status::Asserted, None),
             // A side that died before its first word leaves nothing to compare.
             Some(Err(error)) if crash.is_some() && error.kind() == ErrorKind::Invalid => {
@@ -224,16 +344,19 @@ impl Judge<'_> {
             Some(attempt) => attempt?,
         };
         if let Some(crash) = crash {
+            // By the first edition, two programs that failed alike were equal.
             let one_failed = original.and_then(failure).is_some() != failure(remake).is_some();
-            attempt.meets(crash, one_failed);
-        } else if let (Status::Exact, Some(ending)) = (attempt.status, failure(remake)) {
+            attempt.take_crash(crash, one_failed || self.judge.edition != Edition::First);
+        } else if attempt.status == Status::Exact
+            && let Some(ending) = failure(remake)
+        {
             let alike = format!("both sides ended in {}", ending.status);
             if remake.info().steps == 0 {
                 return Err(Error::invalid(format!("nothing ran: {alike}: {}", ending.message)));
             }
             attempt.reason = Some(alike);
         }
-        for (cases, expectation) in &self.suite.expectations {
+        for (cases, expectation) in &self.judge.sources.suite.expectations {
             if cases.has(&self.case.set, &self.case.name) {
                 attempt.assertions += expectation.assertions();
                 if attempt.status.passes()
@@ -249,37 +372,24 @@ impl Judge<'_> {
         Ok(attempt)
     }
 
-    fn compare(&self, original: &Run, remake: &Run) -> Result<Attempt> {
-        let comparison = diff(original, remake, &self.suite.compare)?;
-        let mut attempt =
-            Attempt { agrees: comparison.agrees, ..Attempt::new(Status::Exact, None) };
-        if comparison.accepted > 0 {
-            let strictly = diff(original, remake, &self.suite.compare_strictly)?;
-            let first = strictly.first.as_ref().map(describe).unwrap_or_default();
-            let accepted = counted(comparison.accepted, "accepted difference");
-            attempt.becomes(Status::Excepted, format!("{accepted}, the first {first}"));
-            (attempt.agrees, attempt.turn) = (strictly.agrees, strictly.first.map(|it| it.turn));
-        }
-        if !comparison.equal {
-            let first = comparison.first.as_ref();
-            attempt.becomes(Status::Differs, first.map(describe).unwrap_or_default());
-            attempt.turn = first.map(|first| first.turn);
-        }
-        Ok(Attempt { comparison: Some(comparison), ..attempt })
-    }
-
     /// How two recordings of one side differ.
     fn instability(&self, first: &Run, again: &Run) -> Result<Option<String>> {
         if first.info().digest == again.info().digest {
             return Ok(None);
         }
-        let found = match diff(first, again, &self.suite.compare_repeats) {
+        let found = match diff(first, again, &self.terms.compare_repeats) {
             Err(error) if error.kind() == ErrorKind::Invalid => None,
             comparison => comparison?.first,
         };
+        // Two programs that both fail are never equal, but one that fails twice alike is stable.
+        let end_alike = first.info().outcome == again.info().outcome;
+        if let Some(found) = found
+            && !(found.category == Category::Ending && end_alike)
+        {
+            return Ok(Some(describe(&found)));
+        }
         let [first, again] = [first, again].map(|run| failure(run).map(|it| &it.status));
-        let ending = (first != again).then(|| "in how they end".to_owned());
-        Ok(found.as_ref().map(describe).or(ending))
+        Ok((first != again).then(|| "in how they end".to_owned()))
     }
 }
 
@@ -304,6 +414,15 @@ fn crash(original: Option<&Run>, remake: &Run) -> Option<String> {
 
 fn describe(difference: &Difference) -> String {
     let Difference { turn, left_step, summary, input, .. } = difference;
+    // Its summary quotes the files, which a bundle may have withheld.
+    if difference.category == Category::File {
+        let [left, right] = [&difference.left, &difference.right].map(|hash| match hash {
+            Value::Text(hash) => format!("SHA-256 {hash:.12}"),
+            _ => "no such file".to_owned(),
+        });
+        let file = &difference.what;
+        return format!("in {file}: {left} from the original, {right} from the remake");
+    }
     match input {
         Some(input) => format!("in turn {turn} ({input:.60}): {summary}"),
         None if *turn > 0 => format!("in turn {turn}: {summary}"),

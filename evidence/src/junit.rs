@@ -28,7 +28,7 @@ struct Test {
 
 struct Group {
     name: String,
-    properties: Vec<(String, String)>,
+    properties: Vec<(&'static str, String)>,
     tests: Vec<Test>,
 }
 
@@ -37,10 +37,11 @@ impl Verdict {
     pub fn to_junit(&self) -> String {
         let mut groups: Vec<Group> = self.sets.iter().map(|set| self.group(set)).collect();
         if self.result == Conclusion::Void {
-            let name = "unchanged".to_owned();
-            let test = Test { name, mark: Mark::Error, status: "void", reason: self.headline() };
-            let name = "frozen files".to_owned();
-            groups.push(Group { name, properties: Vec::new(), tests: vec![test] });
+            groups.push(Group::of_error("frozen files", "unchanged", "void", self.headline()));
+        } else if self.result == Conclusion::Trouble
+            && let Some(unmet) = self.unmet_in_words()
+        {
+            groups.push(Group::of_error("requirements", "met", Status::Trouble.name(), unmet));
         }
         let mut writer = Writer::new_with_indent(Vec::new(), b' ', 4);
         write_report(&mut writer, &self.suite, &groups).expect("memory takes any bytes");
@@ -58,8 +59,20 @@ impl Verdict {
                 reason: excluded.reason.clone(),
             });
         }
-        let properties = vec![("compared".to_owned(), set.tally.compared())];
+        // The schema has no place for properties of the whole, so each set has those too.
+        let mut properties = vec![("compared", set.tally.compared()), ("suite", self.headline())];
+        if let Some(sum) = self.left_out_in_sum() {
+            properties.push(("suite.left-out", sum));
+        }
         Group { name: set.name.clone(), properties, tests }
+    }
+}
+
+impl Group {
+    /// For what is wrong with the suite as a whole.
+    fn of_error(name: &str, test: &str, status: &'static str, reason: String) -> Self {
+        let test = Test { name: test.to_owned(), mark: Mark::Error, status, reason };
+        Self { name: name.to_owned(), properties: Vec::new(), tests: vec![test] }
     }
 }
 
@@ -115,13 +128,13 @@ fn write_group(writer: &mut Writer, suite: &str, group: &Group) -> io::Result<()
     Ok(())
 }
 
-fn write_properties(writer: &mut Writer, properties: &[(String, String)]) -> io::Result<()> {
+fn write_properties(writer: &mut Writer, properties: &[(&str, String)]) -> io::Result<()> {
     if properties.is_empty() {
         return Ok(());
     }
     writer.create_element("properties").write_inner_content(|writer| {
         for (name, value) in properties {
-            let property = writer.create_element("property").with_attribute(("name", &**name));
+            let property = writer.create_element("property").with_attribute(("name", *name));
             property.with_attribute(("value", &*legal(value))).write_empty()?;
         }
         Ok(())

@@ -2,23 +2,22 @@
 //! cases and the findings. So `merge`, `gc` and `check` look after it as they do any run.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Outcome, Profile, Recipe, Result};
+use tracedb_query::diff::Edition;
 use tracedb_store::{NewRun, Run, RunInfo, RunStatus, Store};
 
 use crate::basis::{Basis, Sources};
 use crate::coverage::Reach;
 use crate::files::sha256;
-use crate::judge::Usage;
+use crate::shards::{self, Shard};
 use crate::suite::{Suite, check_name};
+use crate::survey::Survey;
+use crate::usage::Usage;
 use crate::verdict::{CaseVerdict, Verdict};
 
 pub const MACHINE: &str = "suite";
-const VERSION: u32 = 1;
 /// The tag that names a run's suite.
 pub const SUITE_TAG: &str = "suite";
 
@@ -29,51 +28,11 @@ const TEXT_PREFIX: &str = "texts/";
 
 pub const REPEAT_MAX: u32 = 1000;
 
-/// Part `number`, from 1, of `count` equal parts of a suite.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String", into = "String")]
-pub struct Shard {
-    number: usize,
-    count: usize,
-}
-
-impl Shard {
-    /// Cases are dealt out in turn, so each shard gets its share of a slow set.
-    pub(crate) fn has(self, case_index: usize) -> bool {
-        case_index % self.count + 1 == self.number
-    }
-}
-
-impl FromStr for Shard {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let parse = |(number, count): (&str, &str)| {
-            Some(Self { number: number.trim().parse().ok()?, count: count.trim().parse().ok()? })
-        };
-        let shard = text.split_once('/').and_then(parse);
-        let shard = shard.filter(|shard| (1..=shard.count).contains(&shard.number));
-        shard.ok_or_else(|| Error::invalid("write a shard as I/N, with I from 1 to N, such as 2/4"))
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.number, self.count)
-    }
-}
-
-impl TryFrom<String> for Shard {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        text.parse()
-    }
-}
-
-impl From<Shard> for String {
-    fn from(shard: Shard) -> Self {
-        shard.to_string()
+/// The version of the verdict's run, which says by which rules its cases were judged.
+pub fn version_of(edition: Edition) -> u32 {
+    match edition {
+        Edition::First => 1,
+        Edition::Second => 2,
     }
 }
 
@@ -87,12 +46,18 @@ pub struct Findings {
     pub cases: Vec<CaseVerdict>,
     pub usage: Usage,
     pub reach: Reach,
+    /// Only of a shard: what the sides report in its cases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub survey: Option<Survey>,
 }
 
 /// A suite and its findings.
 pub struct Entry {
     pub sources: Sources,
     pub findings: Findings,
+    pub edition: Edition,
+    /// The cases that came out otherwise when shards were joined, and that only `verify` can settle.
+    pub unsettled: Vec<String>,
 }
 
 pub fn run_name(suite: &str, shard: Option<Shard>) -> String {
@@ -103,7 +68,12 @@ pub fn run_name(suite: &str, shard: Option<Shard>) -> String {
 }
 
 /// Stores the findings. Those of the whole suite take the place of all earlier ones.
-pub fn save(store: &Store, sources: &Sources, findings: &Findings) -> Result<Run> {
+pub fn save(
+    store: &Store,
+    sources: &Sources,
+    findings: &Findings,
+    edition: Edition,
+) -> Result<Run> {
     let suite = &sources.basis.name;
     let mut recipe = Recipe::new(MACHINE, &serde_json::json!({}));
     let to_json = |json: serde_json::Result<Vec<u8>>| json.expect("it has a JSON form").into();
@@ -117,7 +87,7 @@ pub fn save(store: &Store, sources: &Sources, findings: &Findings) -> Result<Run
     let name = run_name(suite, findings.shard);
     let tags = BTreeMap::from([(SUITE_TAG.to_owned(), suite.clone())]);
     let new = NewRun { replace: true, tags, ..NewRun::named(&name) };
-    let writer = store.begin(new, Profile::new(MACHINE, VERSION), recipe)?;
+    let writer = store.begin(new, Profile::new(MACHINE, version_of(edition)), recipe)?;
     writer.finish(Outcome::normal("verdict", ""))?;
     if findings.shard.is_none() {
         let mut earlier = verdict_runs(store)?.remove(suite).unwrap_or_default();
@@ -148,9 +118,11 @@ fn is_verdict(run: &RunInfo) -> bool {
 }
 
 fn read(run: &Run) -> Result<Entry> {
-    if run.info().profile.version > VERSION {
-        return Err(Error::invalid("it comes from a newer tracedb"));
-    }
+    let edition = match run.info().profile.version {
+        ..=1 => Edition::First,
+        2 => Edition::Second,
+        _ => return Err(Error::invalid("it comes from a newer tracedb")),
+    };
     let recipe = run.recipe()?;
     let suite = Suite::parse(recipe.file(SUITE_FILE)?.clone())?;
     let basis: Basis = serde_json::from_slice(recipe.file(BASIS_FILE)?).map_err(Error::damaged)?;
@@ -163,9 +135,13 @@ fn read(run: &Run) -> Result<Entry> {
     if run.name() != run_name(&basis.name, findings.shard) || findings.repeat > REPEAT_MAX {
         return Err(Error::damaged("it is no verdict that `verify` stores"));
     }
+    // The first edition would pass over such a rule, and the verdict would list it as if it held.
+    if edition == Edition::First && suite.rules.all.has_require() {
+        return Err(Error::damaged("it claims the rules of format 1, which had no `require`"));
+    }
     let texts = recipe.files.into_iter().filter(|(key, _)| key.starts_with(TEXT_PREFIX));
     let texts = texts.map(|(_, text)| (sha256(&text), text)).collect();
-    Ok(Entry { sources: Sources { suite, basis, texts }, findings })
+    Ok(Entry { sources: Sources { suite, basis, texts }, findings, edition, unsettled: Vec::new() })
 }
 
 /// Each suite's latest findings, by name. A shard's are joined with those of its fellows.
@@ -175,15 +151,11 @@ pub fn entries(store: &Store) -> Result<Vec<Entry>> {
     };
     let mut entries = Vec::new();
     for mut names in verdict_runs(store)?.into_values() {
-        let Some(mut latest) = names.pop().map(read).transpose()? else { continue };
+        let Some(name) = names.pop() else { continue };
+        let mut latest = read(name)?;
         if latest.findings.shard.is_some() {
-            let mut shards = 1;
-            for name in names {
-                shards += usize::from(latest.join(read(name)?));
-            }
-            latest.put_in_order();
-            // A verdict from several shards, or from the only one, is no longer a shard's.
-            latest.findings.shard.take_if(|shard| shards > 1 || shard.count == 1);
+            let others = names.into_iter().map(read).collect::<Result<_>>()?;
+            latest = shards::join(store, latest, others)?;
         }
         entries.push(latest);
     }
@@ -191,30 +163,8 @@ pub fn entries(store: &Store) -> Result<Vec<Entry>> {
 }
 
 impl Entry {
-    /// Adds another shard's findings, if it ran on the same files in the same way.
-    fn join(&mut self, other: Self) -> bool {
-        let how = |findings: &Findings| (findings.shard.map(|shard| shard.count), findings.repeat);
-        let (ours, theirs) = (&mut self.findings, other.findings);
-        if self.sources.basis != other.sources.basis || how(ours) != how(&theirs) {
-            return false;
-        }
-        ours.cases.extend(theirs.cases);
-        ours.changed.extend(theirs.changed);
-        ours.usage.join(theirs.usage);
-        ours.reach.join(theirs.reach);
-        true
-    }
-
-    fn put_in_order(&mut self) {
-        let order: BTreeMap<String, usize> =
-            self.sources.cases().enumerate().map(|(index, case)| (case.id(), index)).collect();
-        self.findings.cases.sort_by_cached_key(|case| order.get(&case.case.id()).copied());
-        self.findings.changed.sort();
-        self.findings.changed.dedup();
-    }
-
     pub fn verdict(&self) -> Result<Verdict> {
-        Verdict::new(&self.sources, &self.findings)
+        Verdict::new(&self.sources, &self.findings, self.edition)
     }
 }
 

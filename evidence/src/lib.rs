@@ -1,15 +1,20 @@
 //! Verifies a remake on a suite of cases, seals the result in a bundle, and audits such a bundle.
 //! It names no machine: a [`Recorder`] records for it, and a `Replayer` replays.
 //!
-//! Reading order: `suite` and `side` (the file), `basis` with `finding` (the files that it names),
-//! `judge` and `expect` (one case), `verify` (all cases), `reuse` (which runs are recorded again),
-//! `ledger` (what the store keeps), `verdict` (what is reported) with `report`, `formats` and
-//! `junit`, then `coverage`, and last `bundle`.
+//! Reading order:
+//!
+//! 1. `suite` and `side` (the file), then `basis` with `finding` (the files that it names);
+//! 2. `verify` (all cases), `runs` and `reuse` (which runs are recorded), `survey` (what a side can
+//!    report), then `judge` with `expect` (one case) and `usage` (their sum);
+//! 3. `ledger` (what the store keeps), `shards` and `rejudge`;
+//! 4. `verdict` (what is reported), with `report`, `extent`, `formats` and `junit`;
+//! 5. `coverage`, and last `bundle`.
 
 mod basis;
 mod bundle;
 mod coverage;
 mod expect;
+mod extent;
 mod files;
 mod finding;
 mod formats;
@@ -17,10 +22,15 @@ mod judge;
 mod junit;
 mod ledger;
 mod parallel;
+mod rejudge;
 mod report;
 mod reuse;
+mod runs;
+mod shards;
 mod side;
 mod suite;
+mod survey;
+mod usage;
 mod verdict;
 mod verify;
 
@@ -28,13 +38,16 @@ pub use basis::{Case, Plan};
 pub use bundle::{Audit, Auditor, Sealed, Sealer, Signer, TrustedKeys, is_bundle, open_bundle};
 pub use coverage::{CoverageReport, Implemented, Mark, ProgramCoverage, RoutineReport, coverage};
 pub use finding::slashed;
-pub use ledger::{Shard, stored_suites};
+pub use ledger::stored_suites;
 pub use reuse::{Needs, Outside, Reads};
-pub use side::{Side, Written};
+pub use runs::{Job, Recorder, Source};
+pub use shards::Shard;
+pub use side::{Role, Side, Written};
+pub use usage::{LeftOut, SideAccount};
 pub use verdict::{
     CaseRun, CaseVerdict, Conclusion, Exclusion, OneSided, SetVerdict, Share, Status, Tally,
     Verdict,
 };
-pub use verify::{Job, Recorder, Source, Verification, Verified, Verifier};
+pub use verify::{Verification, Verified, Verifier};
 
 const TOOL_VERSION: &str = env!("CARGO_PKG_VERSION");

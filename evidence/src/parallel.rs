@@ -18,7 +18,8 @@ pub fn map<T: Sync, U: Send>(
     work: impl Fn(&T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
     let jobs = jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZero::get);
-    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let next = AtomicUsize::new(0);
+    let results = Mutex::new(Vec::new());
     let worker = || {
         loop {
             let index = next.fetch_add(1, Relaxed);
@@ -29,7 +30,11 @@ pub fn map<T: Sync, U: Send>(
             locked(&results).push((index, result));
         }
     };
-    thread::scope(|scope| (0..jobs.min(items.len())).for_each(|_| drop(scope.spawn(worker))));
+    thread::scope(|scope| {
+        for _ in 0..jobs.min(items.len()) {
+            scope.spawn(worker);
+        }
+    });
     let mut results = unlocked(results);
     results.sort_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()

@@ -5,6 +5,8 @@ use std::fmt::{self, Write};
 use tracedb_model::{Value, counted, printable, some_of};
 use tracedb_query::sql::TextTable;
 
+use crate::side::Role;
+use crate::usage::LeftOut;
 use crate::verdict::{CaseVerdict, Conclusion, Share, Status, Tally, Verdict};
 
 /// A terminal gets this many lines of a list. Markdown gets all.
@@ -25,27 +27,13 @@ pub fn escaped(text: &str) -> String {
 pub fn markdown_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let rows = rows.into_iter().map(|row| line(row.iter().map(|cell| escaped(cell)).collect()));
-    let header = [line(header.iter().map(|&name| name.to_owned()).collect()), {
-        line(vec!["---".to_owned(); header.len()])
-    }];
-    header.into_iter().chain(rows).collect()
-}
-
-impl Tally {
-    /// How much its cases compared.
-    pub(crate) fn compared(&self) -> String {
-        let Self { turns, outputs, draws, states, frames, assertions, .. } = *self;
-        let optional = [(frames, "frame"), (assertions, "assertion")];
-        let counts = [(turns, "turn"), (outputs, "output"), (draws, "draw"), (states, "state")]
-            .into_iter()
-            .chain(optional.into_iter().filter(|&(count, _)| count > 0));
-        let counts: Vec<String> = counts.map(|(count, noun)| counted(count, noun)).collect();
-        counts.join(", ")
-    }
+    let names = line(header.iter().map(|&name| name.to_owned()).collect());
+    let rule = line(vec!["---".to_owned(); header.len()]);
+    [names, rule].into_iter().chain(rows).collect()
 }
 
 impl Verdict {
-    /// One line that says how the suite came out.
+    /// One line that says how the suite came out, and how much it compared.
     pub fn headline(&self) -> String {
         let Tally { cases, exact, asserted, excepted, failed, trouble, .. } = self.totals;
         let word = match self.result {
@@ -77,7 +65,24 @@ impl Verdict {
             0 => String::new(),
             count => format!(", under {}", counted(count, "rule")),
         };
-        format!("{word}{part}: {}{counts}{rules}", counted(cases, "case"))
+        let mut headline = format!("{word}{part}: {}{counts}{rules}", counted(cases, "case"));
+        if cases > 0 && !self.is_first_edition() {
+            headline += &format!("; {}", self.extent());
+            if let Some(unmet) = self.unmet_in_words() {
+                headline += &format!("; {unmet}");
+            }
+        }
+        headline
+    }
+
+    /// Says which rules ask for a comparison that no case made, if any do.
+    pub fn unmet_in_words(&self) -> Option<String> {
+        if self.unmet.is_empty() {
+            return None;
+        }
+        let rules = some_of(self.unmet.iter().map(|rule| format!("`{rule}`")));
+        let scope = if self.unverified > 0 { "these cases" } else { "any case" };
+        Some(format!("nothing is compared for {rules} in {scope}"))
     }
 
     fn table(&self) -> (Vec<&'static str>, Vec<Vec<Value>>) {
@@ -108,8 +113,11 @@ impl Verdict {
         (header, sets.chain([total]).collect())
     }
 
-    fn compared(&self) -> String {
-        format!("Compared: {}.", self.totals.compared())
+    /// One line for what was compared, and one for what was not.
+    fn sums(&self) -> Vec<String> {
+        let mut lines = vec![format!("Compared: {}.", self.totals.compared())];
+        lines.extend(self.left_out_in_sum().map(|sum| format!("Left out, over all cases: {sum}.")));
+        lines
     }
 
     /// Cases with one status and one reason share a line.
@@ -158,6 +166,10 @@ impl Verdict {
                 }
             }
         }
+        if !lists_all {
+            lines
+                .extend(self.left_out_lines(|entry| entry.unexpected && !self.is_one_sided(entry)));
+        }
         if self.sampled > 0 {
             lines.push(format!("the steps between samples, in {}", counted(self.sampled, "case")));
         }
@@ -169,6 +181,14 @@ impl Verdict {
         lines
     }
 
+    fn is_one_sided(&self, entry: &LeftOut) -> bool {
+        let only = match entry.side {
+            Role::Original => &self.only_original,
+            Role::Remake => &self.only_remake,
+        };
+        [&only.signals, &only.events, &only.fields].iter().any(|names| names.contains(&entry.what))
+    }
+
     fn sections(&self, lists_all: bool) -> impl Iterator<Item = (&'static str, Vec<String>)> {
         let sections = [
             ("Failures", self.case_lines(|status| !status.passes())),
@@ -177,6 +197,7 @@ impl Verdict {
             ("Rules", self.rule_lines()),
             ("Coverage", self.coverage.iter().flat_map(|it| it.lines(lists_all)).collect()),
             ("Not tested", self.untested_lines(lists_all)),
+            ("Left out", self.left_out_lines(|_| lists_all)),
         ];
         sections.into_iter().filter(|(_, lines)| !lines.is_empty())
     }
@@ -188,8 +209,8 @@ impl Verdict {
             format!("## Suite {}\n", escaped(&self.suite)),
             format!("**{}**\n", escaped(&self.headline())),
             markdown_table(&header, rows),
-            format!("{}\n", self.compared()),
         ];
+        parts.extend(self.sums().into_iter().map(|line| line + "\n"));
         for (title, lines) in self.sections(true) {
             parts.push(format!("### {title}\n"));
             parts.push(lines.iter().map(|line| format!("- {}\n", escaped(line))).collect());
@@ -215,12 +236,13 @@ impl Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ((header, rows), mut bytes) = (self.table(), Vec::new());
+        let (header, rows) = self.table();
+        let mut bytes = Vec::new();
         let mut table = TextTable::new(&mut bytes, &header);
         rows.iter().try_for_each(|row| table.row(row)).map_err(|_| fmt::Error)?;
         table.finish().map_err(|_| fmt::Error)?;
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
-        writeln!(text, "{}", self.compared())?;
+        writeln!(text, "{}", self.sums().join("\n"))?;
         for (title, lines) in self.sections(false) {
             writeln!(text, "\n{title}:")?;
             // Every rule in force is stated, however many there are.
@@ -232,6 +254,10 @@ impl fmt::Display for Verdict {
                 writeln!(text, "  and {} more; --json lists all", lines.len() - shown)?;
             }
         }
-        write!(f, "{}\n{}", printable(&text), printable(&self.headline()))
+        write!(f, "{}\n{}", printable(&text), printable(&self.headline()))?;
+        if self.is_first_edition() {
+            write!(f, ", by the older rules of format 1")?;
+        }
+        Ok(())
     }
 }

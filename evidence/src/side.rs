@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
+use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
@@ -21,14 +22,31 @@ pub enum Written {
     Table(JsonMap),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Which of the two sides of a case.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum Role {
     Original,
     Remake,
 }
 
+impl Role {
+    pub(crate) const BOTH: [Self; 2] = [Self::Original, Self::Remake];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Original => "original",
+            Self::Remake => "remake",
+        }
+    }
+}
+
 /// An original or a remake.
 pub struct Side {
+    /// The same for two sides of one role that are written alike.
+    pub(crate) id: String,
     pub(crate) written: Written,
     pub(crate) role: Role,
     /// All that its program reads, if the suite says so.

@@ -11,7 +11,7 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use tracedb_model::{Error, Result, Value, text_of};
-use tracedb_query::diff::{Options, Rules};
+use tracedb_query::diff::Rules;
 use wildmatch::WildMatch;
 
 use crate::expect::Expectation;
@@ -43,6 +43,13 @@ pub struct Set {
     pub cases: Globs,
     pub original: Option<Arc<Side>>,
     pub remake: Arc<Side>,
+}
+
+impl Set {
+    /// Its original if it has one, and its remake.
+    pub fn sides(&self) -> impl Iterator<Item = &Arc<Side>> {
+        self.original.iter().chain([&self.remake])
+    }
 }
 
 /// Patterns for cases: `SET/CASE`, a set, or a case of any set.
@@ -87,11 +94,15 @@ pub struct Suite {
     pub measures_coverage: bool,
     /// The file that lists the routines which the remake implements.
     pub implemented: Option<(String, Place)>,
-    pub compare: Options,
+    pub rules: SuiteRules,
+}
+
+pub struct SuiteRules {
+    pub all: Rules,
     /// With no difference accepted.
-    pub compare_strictly: Options,
+    pub strict: Rules,
     /// For two recordings of the remake: without the rules that tell the sides apart.
-    pub compare_repeats: Options,
+    pub for_repeats: Rules,
 }
 
 #[derive(Deserialize)]
@@ -248,10 +259,7 @@ impl<'a> Reader<'a> {
         role: Role,
     ) -> Result<Option<Arc<Side>>> {
         let Some(SideTable { record, files }) = table else { return Ok(None) };
-        let key = match role {
-            Role::Original => format!("{prefix}original"),
-            Role::Remake => format!("{prefix}remake"),
-        };
+        let key = format!("{prefix}{}", role.name());
         let place = self.place(&record, &format!("{key}.record"));
         let mut key_lines = BTreeMap::new();
         match record.get_ref() {
@@ -266,7 +274,9 @@ impl<'a> Reader<'a> {
             }
         }
         let files = files.map(|files| self.globs(files, &format!("{key}.files")));
-        Ok(Some(Arc::new(Side { written: record.into_inner(), role, files, place, key_lines })))
+        let written = record.into_inner();
+        let id = serde_json::json!([role, written]).to_string();
+        Ok(Some(Arc::new(Side { id, written, role, files, place, key_lines })))
     }
 
     fn add_key_lines(&self, table: &DeTable, prefix: &str, lines: &mut BTreeMap<String, usize>) {
@@ -388,8 +398,6 @@ impl Suite {
         let measures_coverage = file.coverage.is_some();
         let implemented = file.coverage.and_then(|table| table.implemented);
         file.rules.check().map_err(|error| error.at("`rules`"))?;
-        let (strict, for_repeats) = derived_rules(&text)?;
-        let options = |rules| Options { rules, each_category: true, ..Options::default() };
         let mut name = None;
         if let Some(written) = &file.name {
             name = Some(reader.name(written, "name")?);
@@ -404,9 +412,7 @@ impl Suite {
             measures_coverage,
             implemented: implemented
                 .map(|path| (path.get_ref().clone(), reader.place(&path, "coverage.implemented"))),
-            compare: options(file.rules),
-            compare_strictly: options(strict),
-            compare_repeats: Options { rules: for_repeats, ..Options::default() },
+            rules: derived_rules(&text, file.rules)?,
             bytes,
         })
     }
@@ -418,7 +424,7 @@ impl Suite {
 
     /// Every side, once.
     pub fn sides(&self) -> Vec<&Arc<Side>> {
-        let of_sets = self.sets.iter().flat_map(|set| set.original.iter().chain([&set.remake]));
+        let of_sets = self.sets.iter().flat_map(Set::sides);
         let lenient = self.lenient.iter().flat_map(|it| it.original.iter().chain(&it.remake));
         let mut seen = HashSet::new();
         of_sets.chain(lenient).filter(|side| seen.insert(Arc::as_ptr(side))).collect()
@@ -428,6 +434,11 @@ impl Suite {
     pub fn frozen_patterns(&self) -> impl Iterator<Item = &Globs> {
         let of_sides = self.sides().into_iter().filter_map(|side| side.files.as_ref());
         self.freeze.iter().chain(of_sides)
+    }
+
+    /// The rules that ask for a comparison, in their words.
+    pub fn requirements(&self) -> Vec<String> {
+        self.rules.all.list_requirements().into_iter().map(|rule| rule.rule).collect()
     }
 
     /// Why a case is left out, if it is.
@@ -441,8 +452,7 @@ fn collect<T, U>(tables: Vec<T>, read: impl FnMut(T) -> Result<U>) -> Result<Vec
     tables.into_iter().map(read).collect()
 }
 
-/// The rules without `accept`, and those of them that treat both sides alike.
-fn derived_rules(text: &str) -> Result<(Rules, Rules)> {
+fn derived_rules(text: &str, all: Rules) -> Result<SuiteRules> {
     #[derive(Deserialize)]
     struct RawRules {
         #[serde(default)]
@@ -452,10 +462,10 @@ fn derived_rules(text: &str) -> Result<(Rules, Rules)> {
     let RawRules { mut rules } = toml::from_str(text).map_err(Error::invalid)?;
     rules.remove("accept");
     let strict = rules.clone().try_into().map_err(Error::invalid)?;
-    rules.retain(|kind, _| !["rename", "map", "drop"].contains(&kind));
+    rules.retain(|kind, _| !["rename", "map", "drop", "require"].contains(&kind));
     let strips = rules.get_mut("strip").and_then(toml::Value::as_array_mut).into_iter().flatten();
     for strip in strips.filter_map(toml::Value::as_table_mut) {
         strip.remove("side");
     }
-    Ok((strict, rules.try_into().map_err(Error::invalid)?))
+    Ok(SuiteRules { all, strict, for_repeats: rules.try_into().map_err(Error::invalid)? })
 }

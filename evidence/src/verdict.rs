@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::Result;
-use tracedb_query::diff::{Agreement, Compared, RuleUse};
+use tracedb_query::diff::{Agreement, Compared, Edition, RuleUse};
 
 use crate::basis::{Case, Sources};
 use crate::coverage::{CoverageReport, Implemented};
-use crate::ledger::{Findings, Shard};
+use crate::ledger::{Findings, version_of};
+use crate::shards::Shard;
+use crate::usage::{LeftOut, SideAccount};
 
 /// How one case came out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -130,13 +132,14 @@ impl Tally {
         let mut tally = Self::default();
         for case in cases {
             tally.cases += 1;
-            *match case.status {
+            let of_status = match case.status {
                 Status::Exact => &mut tally.exact,
                 Status::Asserted => &mut tally.asserted,
                 Status::Excepted => &mut tally.excepted,
                 Status::Differs | Status::Crashed | Status::Unstable => &mut tally.failed,
                 Status::Trouble => &mut tally.trouble,
-            } += 1;
+            };
+            *of_status += 1;
             tally.exact_text.add(case.agrees.text);
             tally.equal_state.add(case.agrees.state);
             tally.equal_draws.add(case.agrees.draws);
@@ -193,7 +196,7 @@ pub enum Conclusion {
     /// No case fails, and some need a stated exception.
     Excepted,
     Failed,
-    /// Some case could not be judged.
+    /// Some case could not be judged, or no case compared what a rule asks for.
     Trouble,
     /// A file changed while the suite ran.
     Void,
@@ -209,6 +212,8 @@ pub struct Verdict {
     pub result: Conclusion,
     /// Whether the result is `passed` or `excepted`.
     pub passed: bool,
+    /// The rules by which it was judged: 2, or 1 for those of format 1, which miss some differences.
+    pub edition: u32,
     /// The cases of the suite that this verdict leaves to other shards.
     pub unverified: u64,
     pub shard: Option<Shard>,
@@ -218,6 +223,12 @@ pub struct Verdict {
     pub sets: Vec<SetVerdict>,
     /// The rules, then the lenient modes and the exclusions, each with its matches in all cases.
     pub rules: Vec<RuleUse>,
+    /// The rules that ask for a comparison which no case made. Of a whole suite, that is trouble.
+    pub unmet: Vec<String>,
+    /// How much each side's runs hold, and how much of that was compared.
+    pub accounts: Vec<SideAccount>,
+    /// All the rest, and why it was left out.
+    pub uncompared: Vec<LeftOut>,
     pub excluded: Vec<Exclusion>,
     pub only_original: OneSided,
     pub only_remake: OneSided,
@@ -234,17 +245,30 @@ pub struct Verdict {
     pub cases: Vec<CaseVerdict>,
     #[serde(skip)]
     pub(crate) compare: tracedb_query::diff::Rules,
+    /// How many different signals each side reports.
+    #[serde(skip)]
+    pub(crate) signal_counts: [u64; 2],
 }
 
 impl Verdict {
-    pub(crate) fn new(sources: &Sources, findings: &Findings) -> Result<Self> {
+    pub(crate) fn new(sources: &Sources, findings: &Findings, edition: Edition) -> Result<Self> {
         let Sources { suite, basis, .. } = sources;
         let cases = &findings.cases;
         let totals = Tally::of(cases.iter());
+        let unverified = sources.cases().count().saturating_sub(cases.len()) as u64;
+        let mut unmet = Vec::new();
+        if edition != Edition::First {
+            unmet = suite.requirements();
+            unmet.retain(|rule| !findings.usage.met.contains(rule));
+        }
+        // A case that is not here may meet a requirement, and so might one whose program broke off.
+        let has_crash = cases.iter().any(|case| case.status == Status::Crashed);
+        let lacks_requirement = !unmet.is_empty() && unverified == 0 && !has_crash;
         let result = match totals {
             _ if !findings.changed.is_empty() => Conclusion::Void,
             Tally { cases: 0, .. } => Conclusion::Empty,
             Tally { trouble: 1.., .. } => Conclusion::Trouble,
+            _ if lacks_requirement => Conclusion::Trouble,
             Tally { failed: 1.., .. } => Conclusion::Failed,
             Tally { excepted: 1.., .. } => Conclusion::Excepted,
             _ => Conclusion::Passed,
@@ -268,12 +292,16 @@ impl Verdict {
             suite: basis.name.clone(),
             result,
             passed: matches!(result, Conclusion::Passed | Conclusion::Excepted),
-            unverified: sources.cases().count().saturating_sub(cases.len()) as u64,
+            edition: version_of(edition),
+            unverified,
             shard: findings.shard,
             repeat: findings.repeat,
             totals,
             sets: sets.collect(),
             rules: rule_uses(sources, findings),
+            unmet,
+            accounts: findings.usage.accounts.clone(),
+            uncompared: findings.usage.left_out.clone(),
             excluded: excluded.collect(),
             only_original,
             only_remake,
@@ -284,8 +312,14 @@ impl Verdict {
             named: basis.named.clone(),
             changed: findings.changed.clone(),
             cases: cases.clone(),
-            compare: suite.compare.rules.clone(),
+            compare: suite.rules.all.clone(),
+            signal_counts: findings.usage.signal_counts,
         })
+    }
+
+    /// Such a verdict has no account of what it left out, and its files stay as format 1 wrote them.
+    pub(crate) fn is_first_edition(&self) -> bool {
+        self.edition == version_of(Edition::First)
     }
 
     /// The rules under which the cases were compared, to compare one of them again.
@@ -295,8 +329,10 @@ impl Verdict {
 }
 
 fn rule_uses(Sources { suite, basis, .. }: &Sources, findings: &Findings) -> Vec<RuleUse> {
-    let mut rules = suite.compare.rules.list();
-    rules.iter_mut().zip(&findings.usage.matches).for_each(|(rule, &count)| rule.matches = count);
+    let mut rules = suite.rules.all.list();
+    for (rule, &count) in rules.iter_mut().zip(&findings.usage.matches) {
+        rule.matches = count;
+    }
     let mut add = |rule, reason: &String, matches: usize| {
         rules.push(RuleUse { rule, reason: Some(reason.clone()), matches: matches as u64 });
     };

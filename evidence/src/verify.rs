@@ -1,51 +1,30 @@
-//! Records and judges every case of a suite, on all cores.
+//! Records and judges every case of a suite, on all cores. All are recorded before any is judged,
+//! since a side is held to whatever it reports in any of them.
 
+use std::collections::BTreeSet;
 use std::num::NonZero;
-use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use tracedb_model::{Error, Result};
+use tracedb_model::{Error, ErrorKind, Result};
+use tracedb_query::diff::{Edition, Options, unwatched_symbols};
 use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
 use wildmatch::WildMatch;
 
 use crate::basis::{Case, Plan};
 use crate::coverage::Reach;
-use crate::judge::{ORIGINAL, UsageCounter, Wanted, judge};
-use crate::ledger::{self, Findings, REPEAT_MAX, SUITE_TAG, Shard};
+use crate::judge::{Judge, Wanted};
+use crate::ledger::{self, Findings, REPEAT_MAX};
 use crate::parallel::{self, locked, unlocked};
-use crate::reuse::{KEY_TAG, Needs, SideKey, side_keys};
-use crate::side::Side;
+use crate::rejudge;
+use crate::reuse::{Needs, side_keys};
+use crate::runs::{Prepared, Recorder, Runs};
+use crate::shards::Shard;
+use crate::side::{Role, Side};
 use crate::suite::names_case;
+use crate::survey::{Survey, Surveyor};
 use crate::verdict::{CaseVerdict, Status, Verdict};
-
-/// One side of one case, to be recorded in place of any run of its name.
-#[non_exhaustive]
-pub struct Job<'a> {
-    pub name: &'a str,
-    pub tags: &'a [(&'a str, &'a str)],
-    /// From the suite's folder. Its name may say how it is to be read.
-    pub case_file: &'a Path,
-    pub case_text: &'a [u8],
-}
-
-/// Knows what the sides of a suite mean. A relative path in one starts at [`Plan::folder`].
-pub trait Recorder: Sync {
-    /// A wrong word, key or value is an error. This stores nothing, and starts no outside program.
-    fn read(&self, side: &Side) -> Result<Box<dyn Source + '_>>;
-}
-
-/// A side that has been read, and can be recorded on any case.
-pub trait Source: Sync {
-    fn needs(&self) -> &Needs;
-
-    /// Its errors hold no path of the host, since a verdict keeps them.
-    fn record(&self, job: &Job) -> Result<()>;
-
-    /// Whether a run that was recorded from the same files is as it would be recorded today.
-    fn is_current(&self, run: &Run) -> bool;
-}
 
 /// How to verify a suite.
 pub struct Verifier<'a> {
@@ -62,8 +41,8 @@ pub struct Verifier<'a> {
     /// How many cases run at once. With none, one for each core.
     pub jobs: Option<NonZero<usize>>,
     pub interrupt: &'a AtomicBool,
-    /// Is told, after each case, how many there are in all.
-    pub on_case: &'a (dyn Fn(usize) + Sync),
+    /// Is told, after each case, what is being done, for how many cases it is, and of how many.
+    pub on_case: &'a (dyn Fn(&'static str, u64, u64) + Sync),
 }
 
 /// A verdict, and the work that it took.
@@ -112,13 +91,6 @@ impl<'a> Verifier<'a> {
     }
 }
 
-/// A side, ready for any case.
-struct Prepared<'a> {
-    side: Arc<Side>,
-    source: Box<dyn Source + 'a>,
-    key: SideKey,
-}
-
 /// A suite that is ready to be verified.
 pub struct Verification<'a> {
     verifier: &'a Verifier<'a>,
@@ -130,130 +102,118 @@ pub struct Verification<'a> {
 impl Verification<'_> {
     /// Records what has changed, judges every case, and stores the verdict.
     pub fn run(&self, store: &Store) -> Result<Verified> {
-        let Self { verifier, plan, sides, cases } = self;
-        let work = Work {
-            verifier,
-            plan,
-            sides,
-            store,
-            recorded: Mutex::default(),
-            reused: AtomicUsize::new(0),
-            counter: Mutex::default(),
-            reach: Mutex::default(),
-        };
-        let verify = |case: &Case| work.verify(case).inspect(|_| (verifier.on_case)(cases.len()));
-        let judged = parallel::map(cases, verifier.jobs, verify);
+        let Self { verifier, plan, sides, .. } = self;
+        let runs = Runs::new(plan, sides, store, verifier.fresh, verifier.interrupt);
+        let findings =
+            self.record_all(&runs).and_then(|survey| self.judge_all(&runs, store, survey));
 
-        let Work { recorded, reused, counter, reach, .. } = work;
-        let recorded = unlocked(recorded);
+        let recorded = runs.recorded();
         let changed = plan.changes();
         if !changed.is_empty() {
             // Their keys name files that they may not have been recorded from.
             store.remove(&recorded)?;
         }
-        let findings = Findings {
-            shard: verifier.shard,
-            repeat: verifier.repeat,
-            changed,
-            cases: judged?,
-            usage: unlocked(counter).usage,
-            reach: unlocked(reach),
-        };
+        let findings = Findings { changed, ..findings? };
         if verifier.only.is_empty() {
-            ledger::save(store, &plan.sources, &findings)?;
+            ledger::save(store, &plan.sources, &findings, Edition::Second)?;
         }
         store.sync()?;
-        let verdict = Verdict::new(&plan.sources, &findings)?;
-        Ok(Verified { verdict, recorded: recorded.len(), reused: reused.into_inner() })
-    }
-}
-
-/// A verification under way.
-struct Work<'a> {
-    verifier: &'a Verifier<'a>,
-    plan: &'a Plan,
-    sides: &'a [Prepared<'a>],
-    store: &'a Store,
-    recorded: Mutex<Vec<String>>,
-    reused: AtomicUsize,
-    counter: Mutex<UsageCounter>,
-    reach: Mutex<Reach>,
-}
-
-impl Work<'_> {
-    fn verify(&self, case: &Case) -> Result<CaseVerdict> {
-        let sources = &self.plan.sources;
-        let (verdict, comparison) =
-            judge(sources, case, self.verifier.repeat, &mut |wanted| self.provide(wanted))?;
-        // Ctrl-C reaches outside programs too, and their deaths are no verdict.
-        self.check_interrupt()?;
-        if let Some(comparison) = comparison {
-            locked(&self.counter).add(comparison);
-        }
-        if sources.suite.measures_coverage
-            && let Some(name) = verdict.run(ORIGINAL)
-        {
-            let run = self.store.run(name)?;
-            let is_exact = verdict.status == Status::Exact;
-            let reach = Reach::of(&run, &run.recipe()?, self.verifier.replayer, is_exact);
-            let reach = reach.map_err(|error| self.plan.in_file(error.at("`coverage`")))?;
-            locked(&self.reach).join(reach);
-        }
-        Ok(verdict)
+        let verdict = Verdict::new(&plan.sources, &findings, Edition::Second)?;
+        Ok(Verified { verdict, recorded: recorded.len(), reused: runs.reused_count() })
     }
 
-    fn check_interrupt(&self) -> Result<()> {
-        if self.verifier.interrupt.load(Relaxed) { Err(Error::interrupted()) } else { Ok(()) }
+    fn for_each_case<T: Send>(
+        &self,
+        activity: &'static str,
+        work: impl Fn(&Case) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let done = AtomicU64::new(0);
+        parallel::map(&self.cases, self.verifier.jobs, |case| {
+            let result = work(case)?;
+            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+            (self.verifier.on_case)(activity, done, self.cases.len() as u64);
+            Ok(result)
+        })
     }
 
-    fn provide(&self, wanted: &Wanted) -> Result<Run> {
-        self.check_interrupt()?;
-        let Wanted { case, label, name, .. } = *wanted;
-        let side = self.sides.iter().find(|prepared| std::ptr::eq(&*prepared.side, wanted.side));
-        let side = side.expect("every side is prepared");
-        let key = side.key.for_case(case);
-        // A damaged run is recorded again.
-        if let Ok(Some(run)) = self.store.find_run(name) {
-            if self.is_reusable(side, &run, &key) {
-                self.reused.fetch_add(1, Relaxed);
-                return Ok(run);
-            }
-            self.remove_unfinished(name)?;
-        }
-        side.source.record(&Job {
-            name,
-            tags: &[
-                (SUITE_TAG, &self.plan.sources.basis.name),
-                ("set", &case.set),
-                ("case", &case.name),
-                ("side", label),
-                (KEY_TAG, &key),
-            ],
-            case_file: Path::new(&case.file),
-            case_text: self.plan.sources.text(&case.sha256)?,
+    fn record_all(&self, runs: &Runs) -> Result<Survey> {
+        let surveyor = self.survey_of_other_cases(runs)?;
+        self.for_each_case("recording", |case| match self.record(runs, case, &surveyor) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => Err(error),
+            // Other trouble comes up again when the case is judged. Ctrl-C reaches outside programs
+            // too, and their deaths are no verdict.
+            _ => runs.check_interrupt(),
         })?;
-        locked(&self.recorded).push(name.to_owned());
-        self.store.run(name)
+        Ok(surveyor.finish())
     }
 
-    /// Removes what an interrupted recording left, under the run's name or the store's stand-in.
-    fn remove_unfinished(&self, name: &str) -> Result<()> {
-        for name in [name.to_owned(), format!("{name}~1")] {
-            if self.store.find_run(&name)?.is_some_and(|run| run.require_complete().is_err()) {
-                self.store.remove(&[name])?;
+    /// With `--case`, what the store's unchanged runs of the other cases report counts too. A shard
+    /// keeps to its own cases, so that its findings are the same in any store.
+    fn survey_of_other_cases(&self, runs: &Runs) -> Result<Surveyor> {
+        let sources = &self.plan.sources;
+        let mut others = Vec::new();
+        if !self.verifier.only.is_empty() {
+            let chosen: BTreeSet<String> = self.cases.iter().map(Case::id).collect();
+            others.extend(sources.cases().filter(|case| !chosen.contains(&case.id())));
+        }
+        rejudge::survey(sources, &others, &|wanted| runs.unchanged(wanted))
+    }
+
+    /// Records both sides of a case, and adds what they report to the survey.
+    fn record(&self, runs: &Runs, case: &Case, surveyor: &Surveyor) -> Result<()> {
+        let sources = &self.plan.sources;
+        let sides: Vec<&Arc<Side>> = sources.suite.set(&case.set)?.sides().collect();
+        let provide = |side: &Side, more: &[String]| {
+            let mut watches = surveyor.watched(side);
+            watches.extend(more.iter().cloned());
+            let run = runs.provide(&Wanted::plain(sources, case, side, &watches))?;
+            surveyor.add(side, &run)?;
+            Ok(run)
+        };
+        let pair = sides.iter().map(|side| provide(side, &[])).collect::<Result<Vec<Run>>>()?;
+        let [original, remake] = &pair[..] else { return Ok(()) };
+        if original.symbols()?.is_empty() && remake.symbols()?.is_empty() {
+            return Ok(());
+        }
+        let options = Options { rules: sources.suite.rules.all.clone(), ..Options::default() };
+        for (side, unwatched) in sides.iter().zip(unwatched_symbols(original, remake, &options)?) {
+            if !unwatched.is_empty() {
+                provide(side, &unwatched)?;
             }
         }
         Ok(())
     }
 
-    fn is_reusable(&self, side: &Prepared, run: &Run, key: &str) -> bool {
-        let info = run.info();
-        !self.verifier.fresh
-            && side.key.is_complete
-            && info.tags.get(KEY_TAG).is_some_and(|known| known == key)
-            && run.require_complete().is_ok()
-            // A bundle's copy of a run has lost its program.
-            && !info.withheld
-            && side.source.is_current(run)
+    fn judge_all(&self, runs: &Runs, store: &Store, survey: Survey) -> Result<Findings> {
+        let Verifier { repeat, shard, .. } = *self.verifier;
+        let judge = Judge::new(&self.plan.sources, &survey, Edition::Second, repeat);
+        let reach = Mutex::new(Reach::default());
+        let cases = self.for_each_case("comparing", |case| {
+            let verdict = judge.judge(case, &|wanted| runs.provide(wanted))?;
+            runs.check_interrupt()?;
+            if self.plan.sources.suite.measures_coverage {
+                let more = self.reach(store, &verdict)?;
+                locked(&reach).join(more);
+            }
+            Ok(verdict)
+        })?;
+        Ok(Findings {
+            shard,
+            repeat,
+            changed: Vec::new(),
+            cases,
+            usage: judge.into_usage(),
+            reach: unlocked(reach),
+            survey: shard.is_some().then_some(survey),
+        })
+    }
+
+    /// What a case's original reached.
+    fn reach(&self, store: &Store, verdict: &CaseVerdict) -> Result<Reach> {
+        let Some(name) = verdict.run(Role::Original.name()) else { return Ok(Reach::default()) };
+        let run = store.run(name)?;
+        let is_exact = verdict.status == Status::Exact;
+        let reach = Reach::of(&run, &run.recipe()?, self.verifier.replayer, is_exact);
+        reach.map_err(|error| self.plan.in_file(error.at("`coverage`")))
     }
 }

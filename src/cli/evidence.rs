@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
 use tracedb_engine::answer::{CaseStatus, CaseVerdict, Conclusion, SuiteVerdict};
-use tracedb_engine::request::{Audit, Coverage, Seal, Show, Verify};
+use tracedb_engine::request::{Audit, Coverage, Diff, Seal, Show, Verify};
 use tracedb_model::{Error, Result, counted, shell_word};
 
 use super::output::note;
@@ -13,6 +13,7 @@ use super::{Context, Exit};
 
 /// What tells `git bisect run` that a commit cannot be judged.
 const BISECT_SKIP: i32 = 125;
+const DIFFS_TRIED_MAX: usize = 5;
 
 /// Record both sides of every case of a suite, and compare them
 #[derive(clap::Args)]
@@ -92,33 +93,48 @@ fn verify_and_report(cx: &Context, args: &VerifyArgs) -> Result<Exit> {
         Conclusion::Void => {
             Err(Error::invalid(format!("the result is void: {} changed", verdict.changed[0])))
         }
-        Conclusion::Trouble => {
-            let first = verdict.cases.iter().find(|case| case.status == CaseStatus::Trouble);
-            let first = first.expect("a case is in trouble");
-            Err(Error::invalid(format!(
-                "{} could not be judged; the first is {}: {}",
-                counted(verdict.totals.trouble, "case"),
-                first.case.id(),
-                first.reason.as_deref().unwrap_or_default()
-            )))
-        }
+        Conclusion::Trouble => Err(Error::invalid(describe_trouble(verdict))),
         Conclusion::Empty => Ok(Exit::Fine),
         _ => Ok(Exit::fine_if(verdict.passed)),
     }
 }
 
+fn describe_trouble(verdict: &SuiteVerdict) -> String {
+    let Some(first) = verdict.cases.iter().find(|case| case.status == CaseStatus::Trouble) else {
+        return verdict.unmet_in_words().unwrap_or_default();
+    };
+    format!(
+        "{} could not be judged; the first is {}: {}",
+        counted(verdict.totals.trouble, "case"),
+        first.case.id(),
+        first.reason.as_deref().unwrap_or_default()
+    )
+}
+
+/// Names a failed case whose difference `diff` shows too. That knows nothing of the other cases.
 fn suggest_a_diff(cx: &Context, verdict: &SuiteVerdict, suite: &Path) {
+    let has_rules = *verdict.diff_rules() != Default::default();
+    let shows_difference = |&(original, remake): &(&str, &str)| {
+        let mut request = Diff::new(original, remake);
+        request.comparing.rules = has_rules.then(|| suite.to_owned());
+        cx.call_afterwards(request).is_ok_and(|comparison| !comparison.equal)
+    };
     // A case with no turn failed an assertion, which a diff does not show.
     let differs = |case: &&CaseVerdict| case.status == CaseStatus::Differs && case.turn.is_some();
-    let mut failed = verdict.cases.iter().filter(differs);
-    let Some((original, remake)) =
-        failed.find_map(|case| case.run("original").zip(case.run("remake")))
-    else {
+    let failed = verdict.cases.iter().filter(differs).take(DIFFS_TRIED_MAX);
+    let pairs: Vec<_> =
+        failed.filter_map(|case| case.run("original").zip(case.run("remake"))).collect();
+    let Some((original, remake)) = pairs.iter().copied().find(shows_difference) else {
+        if !pairs.is_empty() {
+            note(
+                "a side is held to all that it reports in any case, which `diff` of one cannot know",
+            );
+        }
         return;
     };
     let runs = format!("{} {}", shell_word(original), shell_word(remake));
     let mut flags = String::new();
-    if *verdict.diff_rules() != Default::default() {
+    if has_rules {
         let path = suite.to_string_lossy();
         let start = if path.starts_with('-') { "./" } else { "" };
         flags += &format!(" --rules {}", shell_word(&format!("{start}{path}")));

@@ -67,6 +67,12 @@ impl Operation for Seal {
                 "left out {count} that no verdict needs or that are incomplete, such as `{first}`"
             ));
         }
+        for suite in &sealed.of_format_1 {
+            control.note(format_args!(
+                "suite `{suite}` was verified by the older rules of format 1, and an audit will say \
+                 so: verify again for today's"
+            ));
+        }
         Ok(sealed)
     }
 }

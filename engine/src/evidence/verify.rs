@@ -2,7 +2,6 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -80,7 +79,6 @@ impl Operation for Verify {
     fn run(self, engine: &Engine, control: &Control) -> Result<Verified> {
         engine.files.require_unconfined("verify suites")?;
         let plan = Plan::read(&engine.files.readable(&self.suite)?)?;
-        let judged = AtomicU64::new(0);
         let verifier = Verifier {
             recorder: &SideRecorder::new(engine, plan.folder(), control),
             replayer: engine.replayer(),
@@ -90,9 +88,8 @@ impl Operation for Verify {
             only: &self.cases,
             jobs: self.jobs.map(NonZero::from),
             interrupt: control.flag(),
-            on_case: &|total| {
-                let done = judged.fetch_add(1, Ordering::Relaxed) + 1;
-                control.progress("verifying", Unit::Cases, done, Some(total as u64));
+            on_case: &|activity, done, total| {
+                control.progress(activity, Unit::Cases, done, Some(total));
             },
         };
         let verification = verifier.prepare(plan)?;

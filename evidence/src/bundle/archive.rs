@@ -75,8 +75,9 @@ impl Unpacked {
         let file = File::open(path).map_err(Error::invalid)?;
         let mut zip = ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
         check_size(&zip, size.len())?;
-        let (listing, kept, flaws) = Default::default();
-        let mut unpacked = Self { listing, kept, flaws, folder: scratch_folder()? };
+        let folder = scratch_folder()?;
+        let mut unpacked =
+            Self { listing: Listing::new(), kept: Files::new(), flaws: Vec::new(), folder };
         if zip.has_duplicate_names() {
             unpacked.flaws.push("a file is doubled: two entries have one name".to_owned());
             return Ok(unpacked);
@@ -115,7 +116,9 @@ impl Unpacked {
     }
 
     fn add(&mut self, name: &str, size: u64, entry: &mut dyn Read) -> Result<()> {
-        let (mut bytes, mut store, mut nowhere) = (Vec::new(), None, std::io::sink());
+        let mut bytes = Vec::new();
+        let mut store = None;
+        let mut nowhere = std::io::sink();
         let is_kept =
             [SUMS, SIGNATURE, CONTENTS].contains(&name) || name.ends_with("/verdict.json");
         let out: &mut dyn Write = match name {
@@ -140,7 +143,9 @@ impl Unpacked {
             return Err(Error::damaged("it is not of the size that the ZIP declares"));
         }
         self.listing.insert(name.to_owned(), found);
-        self.kept.extend(is_kept.then(|| (name.to_owned(), bytes)));
+        if is_kept {
+            self.kept.insert(name.to_owned(), bytes);
+        }
         Ok(())
     }
 

@@ -9,20 +9,21 @@ use std::sync::{Arc, Mutex};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{Error, ErrorKind, Recipe, Result, counted, printable, shell_word, some_of};
+use tracedb_query::diff::Edition;
 use tracedb_recorder::Monitor;
 use tracedb_replayer::Replayer;
 use tracedb_store::{Run, Store};
 
 use super::archive::Unpacked;
-use super::recount::{claimed_cases, recount, wrong_claims};
+use super::recount::{claimed_cases, keep_wording, notes_on_first_edition, recount, wrong_claims};
 use super::signature::signer_of;
 use super::{Listing, REPORT, SIGNATURE, STORE, SUMS, TrustedKeys, bag, payload};
 use crate::TOOL_VERSION;
 use crate::coverage::Reach;
 use crate::files::sha256;
-use crate::judge::ORIGINAL;
 use crate::ledger::{self, Entry, Findings};
 use crate::parallel::{self, locked, unlocked};
+use crate::side::Role;
 use crate::verdict::{Status, Verdict};
 
 const FLAWS_SHOWN: usize = 20;
@@ -56,7 +57,9 @@ pub struct Audit {
     pub flaws: Vec<String>,
     pub established: Vec<String>,
     pub not_established: Vec<String>,
-    /// As they were counted again.
+    /// What today's rules find in suites that were judged by older ones. That is no flaw.
+    pub notes: Vec<String>,
+    /// As they were counted again, each by the rules of its `edition`.
     pub suites: Vec<Verdict>,
 }
 
@@ -64,7 +67,8 @@ impl Auditor<'_> {
     /// A ZIP that cannot be read is an error. Whatever else is wrong with it is a flaw.
     pub fn audit(&self, path: &Path) -> Result<Audit> {
         let mut unpacked = Unpacked::read(path)?;
-        let (files, flaws) = (unpacked.listing.len(), std::mem::take(&mut unpacked.flaws));
+        let files = unpacked.listing.len();
+        let flaws = std::mem::take(&mut unpacked.flaws);
         let mut audit = Audit { files, flaws, ..Audit::default() };
         if audit.flaws.is_empty() {
             audit.established.push(format!(
@@ -86,25 +90,26 @@ impl Auditor<'_> {
     }
 
     fn check_signature(&self, unpacked: &Unpacked, audit: &mut Audit) {
-        let signature = unpacked.kept.get(SIGNATURE);
-        let signer = signature.map(|file| signer_of(&unpacked.kept[SUMS], file)).transpose();
-        let signer = match signer {
-            Ok(signer) => signer,
-            Err(error) => return audit.flaws.push(format!("{SIGNATURE}: {error}")),
-        };
+        let mut signer = None;
+        if let Some(file) = unpacked.kept.get(SIGNATURE) {
+            match signer_of(&unpacked.kept[SUMS], file) {
+                Ok(key) => signer = Some(key),
+                Err(error) => return audit.flaws.push(format!("{SIGNATURE}: {error}")),
+            }
+        }
         audit.signed_by = signer.as_ref().map(ToString::to_string);
         audit.authentic = signer.as_ref().is_some_and(|key| self.keys.has(key));
         let how =
             signer.map_or("it is not signed".to_owned(), |key| format!("it is signed by {key}"));
-        match (audit.authentic, self.keys.is_empty(), &audit.signed_by) {
-            (true, ..) => audit.established.push(format!("{how}, a key that you named")),
-            (false, false, _) => {
-                audit.flaws.push(format!("no key that you named signed it: {how}"))
-            }
-            (false, true, None) => audit.not_established.push(format!("who made it: {how}")),
-            (false, true, Some(_)) => audit
-                .not_established
-                .push(format!("who made it: {how}, but you named no key with --key")),
+        if audit.authentic {
+            audit.established.push(format!("{how}, a key that you named"));
+        } else if !self.keys.is_empty() {
+            audit.flaws.push(format!("no key that you named signed it: {how}"));
+        } else if audit.signed_by.is_none() {
+            audit.not_established.push(format!("who made it: {how}"));
+        } else {
+            let doubt = format!("who made it: {how}, but you named no key with --key");
+            audit.not_established.push(doubt);
         }
     }
 
@@ -112,7 +117,9 @@ impl Auditor<'_> {
         let (store, header) = unpacked.open(path)?;
         let names = store.run_names()?;
         let flaws = self.each_run(&store, &names, &|run| {
-            run.require_complete().map_err(Error::damaged).and_then(|()| run.check()).map(|()| None)
+            run.require_complete().map_err(Error::damaged)?;
+            run.check()?;
+            Ok(None)
         })?;
         if !flaws.is_empty() {
             audit.flaws.extend(flaws);
@@ -131,14 +138,30 @@ impl Auditor<'_> {
         let supplied = self.supplied();
         let is_of_other_version = header.tool_version != TOOL_VERSION;
         for entry in &mut entries {
-            let findings = recount(&store, entry, is_of_other_version, self.interrupt)?;
+            let is_first_edition = entry.edition == Edition::First;
+            let mut findings = recount(&store, entry, entry.edition, self.interrupt)?;
+            if is_of_other_version || is_first_edition {
+                let reworded = keep_wording(&mut findings, &entry.findings);
+                if !is_of_other_version && !reworded.is_empty() {
+                    audit.not_established.push(format!(
+                        "that the reasons of {} are true: an earlier release worded them",
+                        some_of(reworded)
+                    ));
+                }
+            }
             self.check_suite(&store, (entry, findings), unpacked, &supplied, audit)?;
+            if is_first_edition {
+                audit.notes.extend(notes_on_first_edition(&store, entry, self.interrupt)?);
+            } else if header.format < 2 {
+                audit
+                    .flaws
+                    .push("it claims format 1, and holds a verdict of a later one".to_owned());
+            }
         }
         let suites = entries.iter().map(|entry| Ok((entry, entry.verdict()?)));
         let suites = suites.collect::<Result<Vec<_>>>().map_err(Error::damaged)?;
 
-        let derived =
-            payload::derive(&store, &unpacked.listing[STORE].0, &suites, &header.tool_version)?;
+        let derived = payload::derive(&store, &unpacked.listing[STORE].0, &suites, &header)?;
         let mut derived: Listing = bag::listed(&derived).collect();
         let mut found = unpacked.listing.clone();
         found.retain(|path, _| path.starts_with("data/") && path != STORE);
@@ -219,7 +242,7 @@ impl Auditor<'_> {
         let all = Mutex::new(Reach::default());
         let are_at_hand = parallel::map(&findings.cases, None, |case| {
             self.monitor().check()?;
-            let Some(name) = case.run(ORIGINAL) else { return Ok(true) };
+            let Some(name) = case.run(Role::Original.name()) else { return Ok(true) };
             let run = store.run(name)?;
             let Some(recipe) = self.recipe(&run, supplied)? else { return Ok(false) };
             let reach = Reach::of(&run, &recipe, self.replayer, case.status == Status::Exact)?;
@@ -236,9 +259,11 @@ impl Auditor<'_> {
         supplied: &Supplied,
         audit: &mut Audit,
     ) -> Result<()> {
-        let (mut replayable, mut needed, mut lacking) =
-            (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        let (mut unreplayed, mut outside) = (0, 0);
+        let mut replayable = Vec::new();
+        let mut needed = BTreeSet::new();
+        let mut lacking = BTreeSet::new();
+        let mut unreplayed = 0;
+        let mut outside = 0;
         for name in names {
             let run = store.run(name)?;
             if run.info().machine == ledger::MACHINE {
@@ -372,6 +397,7 @@ impl fmt::Display for Audit {
         for (title, lines) in [
             ("Established", &self.established),
             ("Not established", &self.not_established),
+            ("Notes", &self.notes),
             ("Flaws", &self.flaws),
         ] {
             if !lines.is_empty() {

@@ -4,11 +4,12 @@
 //! and derives the rest, and `audit` counts again from that store, derives the rest, and compares.
 //!
 //! Reading order: `payload` (the files under `data/`), `bag` (the files that list them), `archive`
-//! (the ZIP), `signature`, then `seal` and `audit` with its `recount`.
+//! (the ZIP), `signature`, then `seal` and `audit` with its `recount` and `fitting`.
 
 mod archive;
 mod audit;
 mod bag;
+mod fitting;
 mod payload;
 mod recount;
 mod seal;
@@ -22,7 +23,7 @@ pub use signature::{Signer, TrustedKeys};
 use tracedb_model::{Error, Result};
 
 /// Raised by each change that an older reader would misread.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 const STORE: &str = "data/trace.db";
 const CONTENTS: &str = "data/contents.json";

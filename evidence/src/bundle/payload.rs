@@ -7,8 +7,9 @@ use serde_json::json;
 use tracedb_model::{Error, Result, Value, counted};
 use tracedb_store::Store;
 
+use super::fitting::is_movie;
 use super::{CONTENTS, FORMAT, Files, REPORT, STORE};
-use crate::basis::Sources;
+use crate::TOOL_VERSION;
 use crate::files::{json, sha256};
 use crate::ledger::{self, Entry};
 use crate::report::{escaped, markdown_table};
@@ -29,11 +30,15 @@ Without tracedb, unpack the ZIP and run `sha256sum -c SHA256SUMS.txt`.
 /// What a reader must know before it opens the store.
 #[derive(Deserialize)]
 pub struct Header {
-    format: u32,
+    pub format: u32,
     pub tool_version: String,
 }
 
 impl Header {
+    pub fn of_today() -> Self {
+        Self { format: FORMAT, tool_version: TOOL_VERSION.to_owned() }
+    }
+
     pub fn read(contents: &[u8]) -> Result<Self> {
         let header: Self =
             serde_json::from_slice(contents).map_err(|cause| Error::damaged(cause).at(CONTENTS))?;
@@ -71,18 +76,20 @@ pub fn derive(
     store: &Store,
     store_sha256: &str,
     suites: &[(&Entry, Verdict)],
-    tool_version: &str,
+    Header { format, tool_version }: &Header,
 ) -> Result<Files> {
     let mut files = Files::new();
-    for (Entry { sources, .. }, verdict) in suites {
-        add_suite(&mut files, sources, verdict, store_sha256)?;
+    for (entry, verdict) in suites {
+        add_suite(&mut files, entry, verdict, store_sha256)?;
     }
     let of_cases = suites.iter().flat_map(|(_, verdict)| &verdict.cases);
     let of_cases: BTreeSet<&String> =
         of_cases.flat_map(|case| &case.runs).map(|run| &run.name).collect();
 
     let mut machines = BTreeMap::<String, BTreeSet<u32>>::new();
-    let (mut runs, mut other_runs, mut programs) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut runs = Vec::new();
+    let mut other_runs = Vec::new();
+    let mut programs = BTreeSet::new();
     for name in store.run_names()? {
         let run = store.run(&name)?;
         let info = run.info();
@@ -96,13 +103,12 @@ pub fn derive(
         }
         if !of_cases.contains(&name) {
             let outcome = info.outcome.as_ref().map(ToString::to_string).unwrap_or_default();
-            let (steps, turns) = (info.steps.to_string(), info.turns.to_string());
             let digest = info.digest.clone().unwrap_or_default();
             other_runs.push(vec![
                 name.clone(),
                 info.machine.clone(),
-                steps,
-                turns,
+                info.steps.to_string(),
+                info.turns.to_string(),
                 outcome,
                 digest,
             ]);
@@ -145,7 +151,7 @@ pub fn derive(
     let suites =
         suites.iter().map(|(_, it)| json!({"name": it.suite, "folder": suite_folder(&it.suite)}));
     let contents = json!({
-        "format": FORMAT,
+        "format": format,
         "tool_version": tool_version,
         "machine_versions": machines,
         "suites": suites.collect::<Vec<_>>(),
@@ -155,7 +161,8 @@ pub fn derive(
     Ok(files)
 }
 
-fn add_suite(files: &mut Files, sources: &Sources, verdict: &Verdict, store: &str) -> Result<()> {
+fn add_suite(files: &mut Files, entry: &Entry, verdict: &Verdict, store: &str) -> Result<()> {
+    let sources = &entry.sources;
     let folder = suite_folder(&verdict.suite);
     let suite_path = format!("{folder}/suite.toml");
     let statement = verdict.to_statement(&suite_path, (STORE, store));
@@ -166,7 +173,9 @@ fn add_suite(files: &mut Files, sources: &Sources, verdict: &Verdict, store: &st
         files.insert(format!("{folder}/implemented.txt"), list.to_vec());
     }
     for case in &sources.basis.cases {
-        let path = format!("{folder}/cases/{}/{}.txt", portable(&case.set), portable(&case.name));
+        let extension = if is_movie(case, entry.edition) { "movie" } else { "txt" };
+        let name = format!("{}/{}.{extension}", portable(&case.set), portable(&case.name));
+        let path = format!("{folder}/cases/{name}");
         files.insert(path, sources.text(&case.sha256)?.to_vec());
     }
     Ok(())

@@ -1,121 +1,91 @@
 //! Judges a sealed suite again from its runs, and says where its claims do not follow.
 
-use std::collections::BTreeMap;
-use std::io::Read;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Deserialize;
-use tracedb_model::{Error, Input, Recipe, Result, text_reader};
-use tracedb_store::{Run, Store};
+use tracedb_model::{Error, Result, printable};
+use tracedb_query::diff::Edition;
+use tracedb_store::Store;
 
-use crate::basis::{Case, Sources};
-use crate::judge::{UsageCounter, Wanted, judge};
+use super::fitting::check_fit;
+use crate::basis::Case;
+use crate::judge::Wanted;
 use crate::ledger::{Entry, Findings};
-use crate::parallel::{self, locked, unlocked};
-use crate::verdict::{CaseVerdict, Status};
+use crate::rejudge::{by_id, rejudge, stored_run, survey};
+use crate::survey::Survey;
+use crate::verdict::{CaseVerdict, Verdict};
 
-/// The findings that the runs give. Coverage is not among them: it needs the program.
-/// `keeps_wording` is for findings that another version of tracedb has put into words.
+/// The findings that the runs give under an edition of the rules.
 pub fn recount(
     store: &Store,
     entry: &Entry,
-    keeps_wording: bool,
+    edition: Edition,
     interrupt: &AtomicBool,
 ) -> Result<Findings> {
-    let Entry { sources, findings: claimed } = entry;
-    let claims = by_id(&claimed.cases);
-    let counter = Mutex::new(UsageCounter::default());
-    let recount = |case: &&Case| {
+    let sources = &entry.sources;
+    let any_run = |wanted: &Wanted| {
         if interrupt.load(Ordering::Relaxed) {
             return Err(Error::interrupted());
         }
-        let provide = &mut |wanted: &Wanted| fitting_run(store, sources, wanted);
-        let (mut verdict, comparison) = judge(sources, case, claimed.repeat, provide)?;
-        if let Some(comparison) = comparison {
-            locked(&counter).add(comparison);
-        }
-        // Why a side could not be recorded is not in the runs, and claims nothing for the remake.
-        if let Some(claim) = claims.get(&case.id())
-            && claim.status == verdict.status
-            && (keeps_wording || claim.status == Status::Trouble)
-        {
-            verdict.reason.clone_from(&claim.reason);
-        }
-        Ok(verdict)
+        stored_run(store, wanted)
     };
-    let cases = parallel::map(&Vec::from_iter(sources.cases()), None, recount)?;
-    Ok(Findings {
-        shard: None,
-        repeat: claimed.repeat,
-        changed: claimed.changed.clone(),
-        cases,
-        usage: unlocked(counter).usage,
-        reach: claimed.reach.clone(),
-    })
+    let fitting_run = |wanted: &Wanted| {
+        let run = any_run(wanted)?;
+        check_fit(&run, sources, wanted, entry.edition)?;
+        Ok(run)
+    };
+    let cases: Vec<&Case> = sources.cases().collect();
+    let survey = match edition {
+        Edition::First => Survey::default(),
+        Edition::Second => survey(sources, &cases, &any_run)?.finish(),
+    };
+    rejudge(sources, &entry.findings, &cases, (&survey, edition), &fitting_run)
 }
 
-/// The run of that name, if it was given this case and is of the program that the side names.
-fn fitting_run(store: &Store, sources: &Sources, wanted: &Wanted) -> Result<Run> {
-    let name = wanted.name;
-    let run = store.find_run(name)?;
-    let run = run.ok_or_else(|| Error::not_found(format!("run `{name}` is missing")))?;
-    let mut named =
-        sources.basis.named.iter().filter(|(path, _)| wanted.side.may_name_program(path));
-    if let Some(program) = run.files().get(Recipe::PROGRAM)
-        && !named.any(|(_, hash)| *hash == program.sha256)
-    {
-        return Err(Error::damaged(format!("`{name}` is not of the program that the suite names")));
-    }
-    let mut case = Vec::new();
-    let text = sources.text(&wanted.case.sha256)?;
-    text_reader(&text[..]).read_to_end(&mut case).map_err(Error::damaged)?;
-    let mut rest = Unread(&case);
-    for logged in run.inputs(0) {
-        let fits = match logged?.input {
-            Input::Line(line) => rest.take(&line),
-            Input::End => rest.is_empty(),
-            Input::Preamble(_) => true,
-            // A poke, say, makes it a run of something else.
-            _ => false,
-        };
-        if !fits {
-            return Err(Error::damaged(format!("`{name}` was not given this case as its input")));
+/// Takes over the claim's words for what was found, since another version of tracedb chose them.
+/// Gives the cases whose reasons were worded otherwise.
+pub fn keep_wording(counted: &mut Findings, claimed: &Findings) -> Vec<String> {
+    counted.usage.keep_wording_of(&claimed.usage);
+    let claims = by_id(&claimed.cases);
+    let mut reworded = Vec::new();
+    for case in &mut counted.cases {
+        if let Some(claim) = claims.get(&case.case.id())
+            && claim.status == case.status
+            && claim.reason != case.reason
+        {
+            case.reason.clone_from(&claim.reason);
+            reworded.push(case.case.id());
         }
     }
-    Ok(run)
+    reworded
 }
 
-/// The rest of a case. A machine may cut it into lines as it likes, may pass over `#` comments, and
-/// may end before it has read all.
-struct Unread<'a>(&'a [u8]);
-
-impl Unread<'_> {
-    /// Whether these are its next words.
-    fn take(&mut self, line: &[u8]) -> bool {
-        if line.trim_ascii_start().first().is_some_and(|&first| first != b'#') {
-            self.skip_comments();
-        }
-        line.split(u8::is_ascii_whitespace).all(|word| {
-            self.0.trim_ascii_start().strip_prefix(word).map(|rest| self.0 = rest).is_some()
-        })
-    }
-
-    fn is_empty(&mut self) -> bool {
-        self.skip_comments();
-        self.0.trim_ascii_start().is_empty()
-    }
-
-    fn skip_comments(&mut self) {
-        while let Some(comment) = self.0.trim_ascii_start().strip_prefix(b"#") {
-            let length = comment.iter().take_while(|byte| !b"\r\n".contains(byte)).count();
-            self.0 = &comment[length..];
+/// What today's rules find in a suite that was judged by those of format 1.
+pub fn notes_on_first_edition(
+    store: &Store,
+    entry: &Entry,
+    interrupt: &AtomicBool,
+) -> Result<Vec<String>> {
+    let today = recount(store, entry, Edition::Second, interrupt)?;
+    let headline = Verdict::new(&entry.sources, &today, Edition::Second)?.headline();
+    let suite = printable(&entry.sources.basis.name);
+    let mut notes = vec![format!(
+        "suite `{suite}` was judged by the older rules of format 1, which miss some differences; \
+         by today's its runs give {headline}"
+    )];
+    let claims = by_id(&entry.findings.cases);
+    for case in &today.cases {
+        let id = case.case.id();
+        if claims.get(&id).is_some_and(|claim| claim.status != case.status) {
+            let status = case.status.name();
+            notes.push(format!("by today's rules, case {id} is `{status}`{}", because(case)));
         }
     }
+    Ok(notes)
 }
 
-fn by_id(cases: &[CaseVerdict]) -> BTreeMap<String, &CaseVerdict> {
-    cases.iter().map(|case| (case.case.id(), case)).collect()
+fn because(case: &CaseVerdict) -> String {
+    case.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
 }
 
 /// The cases that a `verdict.json` claims.
@@ -134,7 +104,7 @@ pub fn wrong_claims(claimed: &[CaseVerdict], counted: &[CaseVerdict]) -> Vec<Str
     let mut flaws = Vec::new();
     for case in counted {
         let id = case.case.id();
-        let reason = case.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        let reason = because(case);
         match claims.remove(&id) {
             None => flaws.push(format!("case {id} of the suite has no verdict")),
             Some(claim) if claim.status != case.status => flaws.push(format!(

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tracedb_model::{Error, Recipe, Result, counted, near_names, some_of};
+use tracedb_model::{Error, Loss, Recipe, Result, counted, near_names, some_of};
 use tracedb_store::{Contents, Run, RunStatus, Store};
 
+use super::payload::Header;
 use super::{Listing, SIGNATURE, STORE, SUMS, Signer, archive, bag, payload, scratch_folder};
-use crate::TOOL_VERSION;
 use crate::files::hash_file;
 use crate::ledger::{self, Entry};
 use crate::reuse::KEY_TAG;
@@ -39,6 +39,8 @@ pub struct Sealed {
     pub signed_by: Option<String>,
     /// The runs of the store that are not in it.
     pub left_out: Vec<String>,
+    /// The suites that an earlier release verified, by the rules of format 1.
+    pub of_format_1: Vec<String>,
 }
 
 impl Sealer<'_> {
@@ -67,14 +69,17 @@ impl Sealer<'_> {
 
         let store_file = hash_file(&store_path).map_err(|cause| Error::io(STORE, cause))?;
         let copy = Store::open_sealed(&store_path, path)?;
-        let mut files = payload::derive(&copy, &store_file.0, &suites, TOOL_VERSION)?;
+        let mut files = payload::derive(&copy, &store_file.0, &suites, &Header::of_today())?;
         drop(copy);
         let listing: Listing =
             bag::listed(&files).chain([(STORE.to_owned(), store_file)]).collect();
         files.extend(bag::tag_files(&listing));
-        let signature = self.signer.map(|signer| signer.sign(&files[SUMS])).transpose()?;
-        let (signature, signed_by) = signature.unzip();
-        files.extend(signature.map(|file| (SIGNATURE.to_owned(), file)));
+        let mut signed_by = None;
+        if let Some(signer) = self.signer {
+            let (signature, fingerprint) = signer.sign(&files[SUMS])?;
+            files.insert(SIGNATURE.to_owned(), signature);
+            signed_by = Some(fingerprint);
+        }
 
         archive::write(out.as_file(), &files, &store_path).map_err(unwritten)?;
         out.as_file().sync_all().map_err(unwritten)?;
@@ -87,8 +92,10 @@ impl Sealer<'_> {
         left_out.retain(|name| {
             !runs.contains_key(name) && !verdicts.iter().any(|verdict| name.starts_with(verdict))
         });
+        let older = suites.iter().filter(|(_, verdict)| verdict.is_first_edition());
+        let of_format_1 = older.map(|(_, verdict)| verdict.suite.clone()).collect();
         let suites = suites.iter().map(|(_, it)| (it.suite.clone(), it.headline())).collect();
-        Ok(Sealed { sha256, bytes, runs: runs.len(), suites, signed_by, left_out })
+        Ok(Sealed { sha256, bytes, runs: runs.len(), suites, signed_by, left_out, of_format_1 })
     }
 
     fn entries(&self, store: &Store) -> Result<Vec<Entry>> {
@@ -167,8 +174,8 @@ impl Sealer<'_> {
         }
         // A recording commits by the clock, so it is made elsewhere and copied whole.
         let staging = Store::create(path.with_extension("staging"))?;
-        for Entry { sources, findings } in entries {
-            copy.copy_run(&ledger::save(&staging, sources, findings)?, Contents::Whole)?;
+        for Entry { sources, findings, edition, .. } in entries {
+            copy.copy_run(&ledger::save(&staging, sources, findings, *edition)?, Contents::Whole)?;
         }
         copy.sync()
     }
@@ -178,7 +185,8 @@ impl Sealer<'_> {
 /// reuse depends on the host's programs.
 fn without_host_notes(run: &Run) -> Run {
     let mut notes = run.info().notes.clone();
-    notes.retain(|key, _| key == Recipe::FILE_NAME);
+    // A comparison reads what a run did not store, so an audit must find that too.
+    notes.retain(|key, _| key == Recipe::FILE_NAME || key == Loss::NOTE);
     let mut tags = run.info().tags.clone();
     tags.remove(KEY_TAG);
     run.with_labels(tags, notes)
@@ -193,6 +201,12 @@ fn sealable(entry: &Entry) -> Result<Verdict> {
             "{} lack a verdict: merge the stores of all its shards, which must have run on the \
              same files and with the same --repeat",
             counted(verdict.unverified, "case")
+        )
+    } else if !entry.unsettled.is_empty() {
+        format!(
+            "{} came out otherwise once its shards were joined: verify again, on this store and \
+             without --shard",
+            some_of(&entry.unsettled)
         )
     } else {
         return Ok(verdict);

@@ -13,9 +13,9 @@ use super::*;
 const VERDICT: &str = "data/suites/suite/verdict.json";
 const SIGNATURE: &str = "SHA256SUMS.txt.sig";
 
-type Zip = zip::ZipWriter<Cursor<Vec<u8>>>;
+pub type Zip = zip::ZipWriter<Cursor<Vec<u8>>>;
 
-fn zip_with(files: &Files, add: impl FnOnce(&mut Zip)) -> Vec<u8> {
+pub fn zip_with(files: &Files, add: impl FnOnce(&mut Zip)) -> Vec<u8> {
     let mut zip = Zip::new(Cursor::default());
     for (path, bytes) in files {
         zip.start_file(path, SimpleFileOptions::DEFAULT).unwrap();
@@ -26,7 +26,7 @@ fn zip_with(files: &Files, add: impl FnOnce(&mut Zip)) -> Vec<u8> {
 }
 
 /// Makes every list of hashes right again.
-fn rehashed(mut files: Files) -> Files {
+pub fn rehashed(mut files: Files) -> Files {
     let list = |files: &Files, is_listed: &dyn Fn(&str) -> bool| -> Vec<u8> {
         let line = |(path, bytes)| format!("{}  {path}\n", hex::encode(Sha256::digest(bytes)));
         files.iter().filter(|(path, _)| is_listed(path)).map(line).collect::<String>().into()
@@ -44,24 +44,30 @@ fn rehashed(mut files: Files) -> Files {
 }
 
 #[track_caller]
-fn assert_flaw(sandbox: &Sandbox, zip: Vec<u8>, flaw: &str) {
+pub fn assert_flaw(sandbox: &Sandbox, zip: Vec<u8>, flaw: &str) {
     sandbox.write("forged.zip", zip);
     let audit = sandbox.exits(1, &words("audit forged.zip --json")).json();
     assert_eq!(audit["consistent"], false);
     assert_has(&audit["flaws"], flaw);
 }
 
-fn edit_json(bytes: &[u8], edit: impl FnOnce(&mut Value)) -> Vec<u8> {
+pub fn edit_json(bytes: &[u8], edit: impl FnOnce(&mut Value)) -> Vec<u8> {
     let mut json = serde_json::from_slice(bytes).unwrap();
     edit(&mut json);
     format!("{json:#}\n").into()
 }
 
-/// Changes what the store remembers of the suite and seals that, so that every file agrees with it.
-fn seal_with_record(
-    sandbox: &Sandbox,
-    forge: impl FnOnce(&mut dyn FnMut(&str, &dyn Fn(&[u8]) -> Vec<u8>)),
-) -> Vec<u8> {
+pub type Edit<'a> = &'a mut dyn FnMut(&str, &dyn Fn(&[u8]) -> Vec<u8>);
+
+/// Seals a forged record, so that every file agrees with it.
+fn seal_with_record(sandbox: &Sandbox, forge: impl FnOnce(Edit)) -> Vec<u8> {
+    forge_record(sandbox, forge);
+    sandbox.ok(&words("seal -o forged.zip"));
+    sandbox.read("forged.zip")
+}
+
+/// Changes the files in which the store remembers the suite.
+pub fn forge_record(sandbox: &Sandbox, forge: impl FnOnce(Edit)) {
     let store = Store::open(sandbox.path("trace.db")).unwrap();
     let run = store.run("suite/verdict").unwrap();
     let mut recipe: Recipe = run.recipe().unwrap();
@@ -69,8 +75,6 @@ fn seal_with_record(
     let new = NewRun { replace: true, tags: run.info().tags.clone(), ..NewRun::named(run.name()) };
     let writer = store.begin(new, run.info().profile.clone(), recipe).unwrap();
     writer.finish(Outcome::normal("verdict", "")).unwrap();
-    sandbox.ok(&words("seal -o forged.zip"));
-    sandbox.read("forged.zip")
 }
 
 #[test]
@@ -123,6 +127,18 @@ fn swollen_counts_are_caught() {
     };
     let forged = seal_with_record(&sandbox, |edit| edit("findings.json", &swell));
     assert_flaw(&sandbox, forged, "case walks/cottage has other counts");
+}
+
+#[test]
+fn hiding_what_was_left_out_is_caught() {
+    let sandbox = shell_suite("", &["look"]);
+    sandbox
+        .write("game.sh", format!("[ $# = 1 ] && echo '{{\"lives\": 3}}' >>$TRACEDB_EMIT\n{GAME}"));
+    verify(&sandbox, 0, &[]);
+    let hide =
+        |bytes: &[u8]| edit_json(bytes, |json| json["usage"]["left_out"] = Value::Array(vec![]));
+    let forged = seal_with_record(&sandbox, |edit| edit("findings.json", &hide));
+    assert_flaw(&sandbox, forged, "are not what its runs give");
 }
 
 #[test]
@@ -347,6 +363,8 @@ fn another_versions_wording_is_not_vouched_for_and_a_newer_format_is_refused() {
     };
     claiming("tool_version", "0.0.1".into());
     assert_has(sandbox.ok(&words("audit other.zip")), "tracedb 0.0.1 worded them");
-    claiming("format", 2.into());
+    claiming("format", 1.into());
+    assert_flaw(&sandbox, sandbox.read("other.zip"), "holds a verdict of a later one");
+    claiming("format", 3.into());
     sandbox.refuses(&words("audit other.zip"), "from a newer tracedb");
 }

@@ -3,7 +3,9 @@
 mod bad_suites;
 mod bundles;
 mod coverage;
+mod extent;
 mod forgeries;
+mod older;
 mod real_programs;
 mod reuse;
 mod sides;

@@ -73,6 +73,7 @@ impl Source for MachineSide<'_> {
 
     fn record(&self, job: &Job) -> Result<()> {
         let mut record = self.record.clone();
+        record.observing.watch.extend(job.watches.iter().cloned());
         let engine = self.recorder.assign(job, &mut record.naming, &mut record.feeding);
         match record.store(&engine, &self.recorder.control) {
             Ok(_) => Ok(()),

@@ -20,11 +20,20 @@ pub struct Reportable {
 impl Reportable {
     /// Adds all that a run reports. This reads its events.
     pub fn add(&mut self, run: &Run) -> Result<()> {
+        self.add_signals(run)?;
+        self.add_events(run)
+    }
+
+    pub fn add_signals(&mut self, run: &Run) -> Result<()> {
         for signal in run.catalog()?.signals() {
             if !self.signals.contains(&signal.name) {
                 self.signals.insert(signal.name.clone());
             }
         }
+        Ok(())
+    }
+
+    pub fn add_events(&mut self, run: &Run) -> Result<()> {
         for kind in run.event_counts().into_keys() {
             // Whether a run has input is up to its case.
             if kind == kinds::INPUT {

@@ -273,6 +273,15 @@ impl Rules {
         self.list_of(|kind| !matches!(kind, RuleKind::Ignore | RuleKind::Require))
     }
 
+    /// The rules that ask for a comparison, and so are among a verdict's `unmet` if they get none.
+    pub fn list_requirements(&self) -> Vec<RuleUse> {
+        self.list_of(|kind| matches!(kind, RuleKind::Rename | RuleKind::Require))
+    }
+
+    pub fn has_require(&self) -> bool {
+        !self.require.is_empty()
+    }
+
     fn list_of(&self, is_wanted: fn(&RuleKind) -> bool) -> Vec<RuleUse> {
         let options = Options { rules: self.clone(), ..Options::default() };
         let mut uses = Vec::new();
