@@ -19,6 +19,7 @@ mod export;
 mod files;
 mod forms;
 mod live;
+mod native;
 mod operation;
 mod record;
 mod upkeep;
@@ -58,6 +59,7 @@ pub mod request {
     pub use crate::live::look::{LiveEvents, LiveRead, LiveScreen, LiveSearch};
     pub use crate::live::open::LiveOpen;
     pub use crate::live::saves::{LiveClose, LiveKeep, LiveRestore, LiveSave};
+    pub use crate::native::{Debugger, Rerunning, WhyNative};
     pub use crate::record::import::Import;
     pub use crate::record::input::Feeding;
     pub use crate::record::machine::Record;
@@ -79,6 +81,7 @@ pub mod answer {
         Share as CaseShare, SideAccount, Status as CaseStatus, Tally, Verdict as SuiteVerdict,
     };
     pub use tracedb_model::{Lack, MainLoop};
+    pub use tracedb_process::StackFrame;
     pub use tracedb_query::diff::{
         Account, Agreement, Align, Category, Compared, Difference, Extent, FramePair, Group, Hint,
         Item, Parting, Piece, Region, RuleUse, Side, SideName, StepRange, Uncompared, Verdict,
@@ -107,6 +110,7 @@ pub mod answer {
     pub use crate::live::look::{EventPage, LiveScreenShot, LiveState, Overview, Readings};
     pub use crate::live::open::Opened;
     pub use crate::live::saves::{Closed, Saves};
+    pub use crate::native::NativeCause;
     pub use crate::record::Recorded;
     pub use crate::record::import::Imported;
     pub use crate::record::probe::Probed;

@@ -1,17 +1,20 @@
 //! The turns of a recording, and its outcome.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::sync_channel;
 use std::time::{Duration, Instant};
 
-use tracedb_model::{Error, Input, Outcome, Result, Sink, with_commas};
+use tracedb_model::{Error, Input, Outcome, Result, Sink, one_line, with_commas};
 
 use super::Options;
 use super::emit_file::{self, EmitFile};
-use super::journal::{Journal, Part};
+use super::journal::{Journal, Part, Reports};
+use super::native::{Finding, Tracing, WAITING_REPORTS_MAX, attach_debugger};
 use super::os::{Child, Watchdog};
 use super::reply::{End, Exit, Speaker};
-use super::ticks::Ticks;
+use super::ticks::{STOPPED, Ticks};
 
+const CRASH: &str = "crash";
 /// This much is kept of endless output. More of the same would only swell the store.
 const ENDLESS_KEPT_BYTES: usize = 1 << 20;
 
@@ -30,6 +33,7 @@ pub struct Ending {
     pub warnings: Vec<String>,
     /// Keys and texts for the run's notes, which only the whole recording gives.
     pub notes: Vec<(String, String)>,
+    pub(crate) finding: Option<Finding>,
 }
 
 /// Runs a program on `lines` or, with `None`, to its own end with no input at all.
@@ -56,12 +60,13 @@ pub fn record(
     let watchdog = Watchdog::shared()?;
     let emit_file = EmitFile::create(watchdog.folder())?;
     command.env(emit_file::VARIABLE, emit_file.path());
-    let child = Child::start(command, options.pty, watchdog.clone()).map_err(|cause| {
+    let (tracing, reports) = connect_tracer(options, &emit_file)?.unzip();
+    let child = Child::start(command, options.pty, watchdog.clone(), tracing).map_err(|cause| {
         Error::io(format!("cannot start `{}`", options.command[0].display()), cause)
     })?;
     let mut dialogue = Dialogue {
         speaker: Speaker::new(child, options, stop),
-        journal: Journal::new(sink, emit_file, options),
+        journal: Journal::new(sink, emit_file, reports, options),
         options,
         stop,
         has_answered: false,
@@ -74,7 +79,25 @@ pub fn record(
     let outcome = outcome?;
     handed_over?;
     let notes = journal.note_of_losses().into_iter().collect();
-    Ok(Ending { last_step: journal.step(), outcome, warnings: journal.warnings, notes })
+    let last_step = journal.step();
+    let finding = journal.reports.and_then(|reports| reports.finding);
+    Ok(Ending { last_step, outcome, warnings: journal.warnings, notes, finding })
+}
+
+/// Both ends of the way from a tracer to the journal, if the program is to be traced.
+fn connect_tracer(options: &Options, emit_file: &EmitFile) -> Result<Option<(Tracing, Reports)>> {
+    let (Some(native), Some(ticks)) = (&options.native, Ticks::of(options)) else {
+        return Ok(None);
+    };
+    let (reports, receiver) = sync_channel(WAITING_REPORTS_MAX);
+    let tracing = Tracing {
+        native: native.clone(),
+        goal: options.goal.clone(),
+        last_tick: ticks.last(),
+        emit_file: emit_file.share()?,
+        reports,
+    };
+    Ok(Some((tracing, Reports::new(receiver))))
 }
 
 struct Dialogue<'a> {
@@ -87,23 +110,49 @@ struct Dialogue<'a> {
 }
 
 impl Dialogue<'_> {
-    fn run(&mut self, lines: Option<Lines<'_>>) -> Result<Outcome> {
-        let outcome = if self.options.has_ticks() && lines.is_none() {
-            self.run_freely()?
-        } else {
-            self.hold(lines)?
+    fn run(&mut self, mut lines: Option<Lines<'_>>) -> Result<Outcome> {
+        let outcome = match &mut lines {
+            Some(lines) => self.hold(Some(lines)),
+            None if self.options.has_ticks() => self.run_freely(),
+            None => self.hold(None),
         };
+        let outcome = outcome.map_err(|error| self.with_last_words(error))?;
+        if self.journal.is_released() {
+            for line in lines.into_iter().flatten() {
+                self.speaker.child.queue(&line?)?;
+            }
+            attach_debugger(&mut self.speaker)?;
+        }
         match &self.journal.ticks {
             Some(ticks) if ticks.is_complete() => Ok(ticks.outcome()),
             // A crash is the program's own fault. Any other end suggests a wrong request.
-            Some(ticks) if ticks.count() == 0 && outcome.status != "crash" => {
-                Err(Error::not_found(format!(
-                    "no tick came before the program ended with {outcome}: give --tick, or have \
-                     it append {{\"event\": \"tick\"}} to ${} and flush that",
-                    emit_file::VARIABLE
-                )))
+            Some(ticks) if ticks.count() == 0 && outcome.status != CRASH => {
+                Err(self.no_tick(&outcome))
             }
             _ => Ok(outcome),
+        }
+    }
+
+    fn no_tick(&self, outcome: &Outcome) -> Error {
+        let advice = match &self.options.native {
+            Some(native) => format!("it never reached `{}`", native.tick),
+            None => format!(
+                r#"give --tick, or have it append {{"event": "tick"}} to ${} and flush that"#,
+                emit_file::VARIABLE
+            ),
+        };
+        Error::not_found(format!("no tick came before the program ended with {outcome}: {advice}"))
+    }
+
+    /// Where no run is stored, the message is all that is left of what the program complained of.
+    fn with_last_words(&self, error: Error) -> Error {
+        let complaints = String::from_utf8_lossy(&self.speaker.output.stderr);
+        match complaints.trim_end().lines().next_back() {
+            Some(line) if !self.journal.is_begun() => Error::new(
+                error.kind(),
+                format!("{error}\nThe program last wrote: {}", one_line(line)),
+            ),
+            _ => error,
         }
     }
 
@@ -164,6 +213,9 @@ impl Dialogue<'_> {
             end = self.listen(timeout, Part::Reply)?;
         }
 
+        if self.journal.has_last_tick() {
+            return Ok(outcome_of(End::PastLastTick, false, ""));
+        }
         let is_blank = |input: &Result<Input>| matches!(input, Ok(Input::Line(line)) if line.trim_ascii().is_empty());
         // Asking a person for one more line would keep them waiting.
         let has_input_left = !options.interactive && inputs.any(|input| !is_blank(&input));
@@ -227,10 +279,10 @@ impl Dialogue<'_> {
     }
 
     fn take_emitted(&mut self, end: &End) -> Result<()> {
-        if *end != End::Asked {
+        if *end != End::Asked && !self.journal.is_released() {
             self.speaker.child.kill();
         }
-        while self.journal.follow_emitted()? && !self.journal.is_past_last_tick() {
+        while self.journal.follow_to_end()? && !self.journal.is_past_last_tick() {
             if self.stop.load(Ordering::Relaxed) {
                 return Err(Error::interrupted());
             }
@@ -259,13 +311,11 @@ fn outcome_of(end: End, has_input_left: bool, when: &str) -> Outcome {
             Outcome::normal("early-exit", format!("exit code 0{when}, with input left"))
         }
         End::Exited(Exit::Code(0)) => Outcome::normal("exit", format!("exit code 0{when}")),
-        End::Exited(Exit::Code(code)) => {
-            Outcome::failure("crash", format!("exit code {code}{when}"))
-        }
+        End::Exited(Exit::Code(code)) => Outcome::failure(CRASH, format!("exit code {code}{when}")),
         End::Exited(Exit::Signal(name)) => {
-            Outcome::failure("crash", format!("killed by {name}{when}"))
+            Outcome::failure(CRASH, format!("killed by {name}{when}"))
         }
-        End::PastLastTick => Outcome::normal("stopped", ""),
+        End::PastLastTick => Outcome::normal(STOPPED, ""),
         End::TimedOut => Outcome::failure("timeout", format!("out of time{when}")),
         End::Endless => Outcome::failure("endless-output", format!("it kept printing{when}")),
     }

@@ -1,5 +1,6 @@
 //! Follows the file that `$TRACEDB_EMIT` names, as the program appends to it.
 
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
@@ -51,14 +52,24 @@ impl EmitFile {
         format!("${VARIABLE}, line {}", self.line_number)
     }
 
-    /// Reads one more block, and says whether the file may hold more already.
-    pub(super) fn read_block(&mut self) -> Result<bool> {
+    /// The file, for another thread to measure.
+    pub(super) fn share(&self) -> Result<File> {
+        self.file.as_file().try_clone().map_err(|cause| Error::io(format!("${VARIABLE}"), cause))
+    }
+
+    /// Reads one more block of the file's first `bytes`, and says whether more may be there already.
+    pub(super) fn read_block(&mut self, bytes: u64) -> Result<bool> {
+        if bytes <= self.read_bytes {
+            return Ok(false);
+        }
+        let wanted = (bytes - self.read_bytes).saturating_add(self.overlap.len() as u64);
+        let wanted = wanted.min(BLOCK_BYTES as u64) as usize;
         let failed = |cause| Error::io(format!("${VARIABLE}"), cause);
         let mut file = self.file.as_file();
         if !self.overlap.is_empty() {
             file.seek(SeekFrom::Current(-(self.overlap.len() as i64))).map_err(failed)?;
         }
-        let length = file.read(&mut self.block).map_err(failed)?;
+        let length = file.read(&mut self.block[..wanted]).map_err(failed)?;
         let Some(new) = self.block[..length].strip_prefix(self.overlap.as_slice()) else {
             return Err(Error::invalid(format!(
                 "the program overwrote ${VARIABLE} after line {}; it must open the file to append",
@@ -124,7 +135,7 @@ mod tests {
         let mut program = std::fs::File::options().append(true).open(emitted.path()).unwrap();
         for _ in 0..640 {
             program.write_all(line.as_bytes()).unwrap();
-            while emitted.read_block().unwrap() {}
+            while emitted.read_block(u64::MAX).unwrap() {}
             assert_eq!(emitted.next_line(), Some(line.trim_end().as_bytes()));
         }
         let room = program.metadata().unwrap().blocks() * 512;

@@ -30,7 +30,7 @@ impl<'a> MovieFeed<'a> {
     }
 
     /// Writes until the program's input is full, and closes it after the last line.
-    pub(super) fn top_up(&mut self, child: &mut Child) -> Result<()> {
+    fn top_up(&mut self, child: &mut Child) -> Result<()> {
         while !self.is_closed && child.has_sent_all()? {
             match self.movie {
                 Some(movie) if self.next_tick <= self.last_tick => {
@@ -53,6 +53,11 @@ impl<'a> MovieFeed<'a> {
 }
 
 impl Speaker<'_> {
+    /// Gives the program as much of the rest of its input as there is room for.
+    pub(super) fn top_up(&mut self) -> Result<()> {
+        self.feed.top_up(&mut self.child)
+    }
+
     /// Fills `output` with what the program writes until it ends or has had its last tick.
     pub(super) fn run_freely(&mut self, journal: &mut Journal<'_>) -> Result<End> {
         // A game may draw on its console for hours, so the cap only says how much of that is kept.
@@ -67,12 +72,11 @@ impl Speaker<'_> {
     }
 
     fn follow_ticks(&mut self, journal: &mut Journal<'_>, kept_bytes: usize) -> Result<End> {
-        let mut feed = MovieFeed::new(self.options);
         let started = Instant::now();
         let mut ticked_at = started;
         let mut pause = Duration::ZERO;
         loop {
-            feed.top_up(&mut self.child)?;
+            self.top_up()?;
             self.child.exchange(pause, &mut self.output)?;
             // One byte more shows that something was cut.
             self.output.truncate(kept_bytes + 1);
@@ -83,7 +87,7 @@ impl Speaker<'_> {
                 return self.drain(exit);
             }
             let ticks_before = journal.tick_count();
-            let has_more = journal.follow_emitted()?;
+            let has_more = journal.follow()?;
             if journal.is_past_last_tick() {
                 return Ok(End::PastLastTick);
             }
@@ -91,7 +95,11 @@ impl Speaker<'_> {
             if journal.tick_count() > ticks_before {
                 ticked_at = now;
             }
-            if journal.has_last_tick() && !has_more && now - ticked_at >= LAST_WORDS_TIME {
+            if self.options.native.is_none()
+                && journal.has_last_tick()
+                && !has_more
+                && now - ticked_at >= LAST_WORDS_TIME
+            {
                 return Ok(End::PastLastTick);
             }
             let is_late = match self.options.timeout {

@@ -1,15 +1,17 @@
-//! Records an outside program: feeds it lines or a movie, and keeps its replies and what it emits.
+//! Starts, talks to and watches outside programs. One is fed lines or a movie, and its replies and
+//! what it emits are kept. A native one can be traced, so that it need emit nothing.
 //!
 //! Reading order: `options`, `dialogue` (the turns and the outcome), `reply` (waiting for one
 //! reply), `activity`, `patience` and `prompt` (when a reply is over), `free_run` and `ticks` (a
-//! game that has no turns), `journal` and `emit_file` (into the trace), then
-//! `os` (all that depends on the platform).
+//! game that has no turns), `journal` and `emit_file` (into the trace), `os` (processes and pipes),
+//! and last `native`.
 
 mod activity;
 mod dialogue;
 mod emit_file;
 mod free_run;
 mod journal;
+mod native;
 mod options;
 mod os;
 mod patience;
@@ -18,6 +20,7 @@ mod reply;
 mod ticks;
 
 pub use dialogue::{Ending, Lines, record};
-pub use options::{Options, VERSION, made};
+pub use native::{Native, StackFrame, Write, debug, find_write};
+pub use options::{Options, VERSION, is_traced, made};
 pub use os::Batch;
 pub use prompt::Prompt;

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Input, Movie, Profile, Recipe, Result, shell_word};
 use tracedb_store::{Run, RunInfo};
 
-use super::Prompt;
+use super::native::Goal;
+use super::{Native, Prompt};
 
 const MACHINE: &str = tracedb_model::Source::PROGRAM_FAMILY;
 pub const VERSION: u32 = 1;
@@ -17,6 +18,11 @@ pub const VERSION: u32 = 1;
 /// Whether this is the run of an outside program.
 pub fn made(run: &RunInfo) -> bool {
     run.machine == MACHINE
+}
+
+/// Whether this is the run of a native program that was traced.
+pub fn is_traced(run: &Run) -> Result<bool> {
+    Ok(made(run.info()) && run.settings()?.contains_key("native"))
 }
 
 /// What to run, and how.
@@ -50,6 +56,9 @@ pub struct Options {
     pub movie: Option<Movie>,
     /// Stops the program at this tick, unless the movie ends earlier.
     pub ticks: Option<u64>,
+    /// Traces the program, to see its ticks and variables.
+    pub native: Option<Native>,
+    pub(crate) goal: Goal,
 }
 
 /// What a run keeps of its options. It is in the digest.
@@ -62,6 +71,8 @@ struct Settings {
     movie: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     ticks: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    native: Option<Native>,
 }
 
 impl Options {
@@ -92,6 +103,8 @@ impl Options {
             interactive: false,
             movie: None,
             ticks: None,
+            native: None,
+            goal: Goal::Record,
         }
     }
 
@@ -108,6 +121,7 @@ impl Options {
         let mut options = Self::new(command);
         options.pty = settings.pty;
         options.ticks = settings.ticks;
+        options.native = settings.native;
         let mut lines = Vec::new();
         for logged in run.inputs(0) {
             match logged?.input {
@@ -125,7 +139,15 @@ impl Options {
 
     /// Whether the recording goes by ticks.
     pub(super) fn has_ticks(&self) -> bool {
-        self.movie.is_some() || self.ticks.is_some()
+        self.movie.is_some() || self.ticks.is_some() || self.native.is_some()
+    }
+
+    /// The tick at which a program that is run again is wanted. Its input stays what it was.
+    pub(super) fn goal_tick(&self) -> Option<u64> {
+        match self.goal {
+            Goal::Record => None,
+            Goal::Write { tick, .. } | Goal::Debug { tick } => Some(tick),
+        }
     }
 
     /// The tick at which the program is to be stopped.
@@ -177,8 +199,12 @@ impl Options {
     /// The command is a note for people: it is no part of the digest, and nothing runs it again.
     /// The environment is left out, as it may hold secrets.
     pub fn recipe(&self) -> Recipe {
-        let settings =
-            Settings { pty: self.pty, movie: self.movie.is_some(), ticks: self.last_tick() };
+        let settings = Settings {
+            pty: self.pty,
+            movie: self.movie.is_some(),
+            ticks: self.last_tick(),
+            native: self.native.as_ref().map(Native::without_unused),
+        };
         let mut recipe = Recipe::new(MACHINE, &settings);
         let words: Vec<_> =
             self.command.iter().map(|word| shell_word(&word.to_string_lossy())).collect();

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tracedb_model::{Error, Input, Result};
 
 use super::activity::Activity;
+use super::free_run::MovieFeed;
 use super::journal::Journal;
 use super::os::Child;
 use super::patience::{Signs, silence_needed};
@@ -74,6 +75,7 @@ pub(super) struct Speaker<'a> {
     pub max_bytes: usize,
     pub options: &'a Options,
     pub stop: &'a AtomicBool,
+    pub feed: MovieFeed<'a>,
     is_opening: bool,
     is_input_closed: bool,
 }
@@ -88,6 +90,7 @@ impl<'a> Speaker<'a> {
             max_bytes: options.max_reply_bytes.unwrap_or(Options::DEFAULT_REPLY_BYTES),
             options,
             stop,
+            feed: MovieFeed::new(options),
             is_opening: true,
             is_input_closed: false,
         }
@@ -166,7 +169,7 @@ impl<'a> Speaker<'a> {
             }
             if now - started >= SHORT_PAUSE {
                 self.child.pace(false);
-                if journal.follow_emitted()? {
+                if journal.follow()? {
                     pause = Duration::ZERO;
                 }
                 if journal.is_past_last_tick() {

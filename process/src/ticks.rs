@@ -8,6 +8,9 @@ use super::Options;
 /// The field of a tick's event that says what is held during it.
 pub(super) const KEYS: &str = "keys";
 
+/// The status of a run that has reached the tick at which it was to end.
+pub(super) const STOPPED: &str = "stopped";
+
 /// The ticks of a recording that goes by them.
 pub(super) struct Ticks<'a> {
     movie: Option<&'a Movie>,
@@ -25,7 +28,7 @@ impl<'a> Ticks<'a> {
     pub(super) fn of(options: &'a Options) -> Option<Self> {
         options.has_ticks().then(|| Self {
             movie: options.movie.as_ref(),
-            wanted_last: options.last_tick(),
+            wanted_last: options.goal_tick().or(options.last_tick()),
             seen: 0,
             open_step: Step(1),
             own_step: Step::ZERO,
@@ -80,7 +83,7 @@ impl<'a> Ticks<'a> {
     /// The outcome of a run that has reached its last tick.
     pub(super) fn outcome(&self) -> Outcome {
         match self.wanted_last {
-            Some(_) => Outcome::normal("stopped", ""),
+            Some(_) => Outcome::normal(STOPPED, ""),
             None => {
                 let most = with_commas(Options::DEFAULT_TICKS);
                 Outcome::failure("limit", format!("{most} ticks; --ticks allows more"))

@@ -4,8 +4,8 @@ use clap::{ArgMatches, Subcommand};
 use tracedb_model::Result;
 
 use super::{
-    Context, Exit, asking, cases, comparing, demo, evidence, listing, littleman, manual, recording,
-    serving, sql, upkeep,
+    Context, Exit, asking, cases, comparing, demo, evidence, listing, littleman, manual, native,
+    recording, serving, sql, upkeep,
 };
 use crate::request;
 
@@ -51,8 +51,13 @@ Examples:
         after_help = "Example:\n  tracedb history original location --from turn:10 --to turn:20"
     )]
     History(request::History),
-    #[command(after_help = "Example:\n  tracedb why remake score --at turn:14")]
-    Why(request::Why),
+    Why(native::WhyArgs),
+    #[command(
+        about = "Run a native program to the start of a tick, and hand it to gdb",
+        long_about = None,
+        after_help = "Example:\n  tracedb debug remake --at tick:124 -- ./game"
+    )]
+    Debug(request::Debugger),
     #[command(after_help = "\
 Examples:
   tracedb search game frame:1=25000 frame:2=22800
@@ -153,7 +158,8 @@ impl Command {
             Self::Symbols(request) => upkeep::symbols(cx, request),
             Self::Get(request) => asking::get(cx, request),
             Self::History(request) => asking::history(cx, request),
-            Self::Why(request) => asking::why(cx, request),
+            Self::Why(args) => native::why(cx, args),
+            Self::Debug(request) => native::debug(cx, request),
             Self::Search(request) => asking::search(cx, request),
             Self::Sql(args) => sql::sql(cx, args),
             Self::Diff(args) => comparing::diff(cx, args),

@@ -14,6 +14,7 @@ mod evidence;
 mod listing;
 mod littleman;
 mod manual;
+mod native;
 mod output;
 mod progress;
 mod recording;

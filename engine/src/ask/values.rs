@@ -179,7 +179,11 @@ impl Why {
 impl Operation for Why {
     type Answer = Cause;
 
-    fn run(self, engine: &Engine, _: &Control) -> Result<Cause> {
-        engine.replayer().why(&engine.query, &engine.run(&self.run)?, &self.signal, &self.at)
+    fn run(self, engine: &Engine, control: &Control) -> Result<Cause> {
+        let run = engine.run(&self.run)?;
+        if tracedb_process::is_traced(&run)? {
+            control.note("to name the line that wrote, `tracedb why` needs the command after --");
+        }
+        engine.replayer().why(&engine.query, &run, &self.signal, &self.at)
     }
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
-use tracedb_model::forms::{name_and_value, pairs};
+use tracedb_model::forms::{name_and_value, one_or_more, pairs};
 use tracedb_model::{Error, Movie, Result, Trace};
-use tracedb_process::{self as process, Options, Prompt};
+use tracedb_process::{self as process, Native, Options, Prompt};
 
 use super::input::Feeding;
 use super::pending::{Beginning, Ending, PendingRun};
@@ -33,6 +33,18 @@ pub struct RecordProcess {
     #[arg(skip)]
     #[serde(skip)]
     pub movie: Option<Movie>,
+    /// Trace a native program: it has a tick each time that it reaches this FUNCTION or FILE:LINE.
+    #[arg(long, value_name = "WHERE")]
+    pub tick: Option<String>,
+    /// With --tick, store this variable, such as players[0].mo->x; there may be several.
+    #[arg(long, value_name = "EXPRESSION")]
+    #[serde(default)]
+    pub watch: Vec<String>,
+    /// With --tick, a symbol file whose watches and hooks are found by name; there may be several.
+    #[arg(long, value_name = "FILE")]
+    #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(extend("type" = ["string", "array"]))]
+    pub symbols: Vec<PathBuf>,
     /// Stop the program at this tick.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub ticks: Option<u64>,
@@ -125,7 +137,32 @@ impl RecordProcess {
         file.is_some_and(|path| !Movie::is_named(path)) || !self.feeding.lines.is_empty()
     }
 
-    fn options(&self, engine: &Engine) -> Result<Options> {
+    fn native(&self, engine: &Engine, control: &Control) -> Result<Option<Native>> {
+        let Some(tick) = &self.tick else {
+            if self.watch.is_empty() && self.symbols.is_empty() {
+                return Ok(None);
+            }
+            return Err(Error::invalid(
+                "--watch and --symbols need --tick FUNCTION or --tick FILE:LINE, to know when to look",
+            ));
+        };
+        let mut native = Native::new(tick);
+        for path in &self.symbols {
+            let asked = native.read_symbols(&engine.files.read(path)?);
+            if asked.map_err(|error| error.at(path.display()))? == 0 && self.watch.is_empty() {
+                control.note(format_args!(
+                    "warning: {} has no `watch = true` and no hook",
+                    path.display()
+                ));
+            }
+        }
+        for expression in &self.watch {
+            native.watch(expression);
+        }
+        Ok(Some(native))
+    }
+
+    fn options(&self, engine: &Engine, control: &Control) -> Result<Options> {
         let mut options = Options::new(&self.command);
         if let Some(folder) = &self.cwd {
             options.folder = Some(engine.files.folder(folder)?);
@@ -135,6 +172,7 @@ impl RecordProcess {
         options.preamble = self.feeding.whole_preamble(engine)?;
         options.movie = self.read_movie(engine)?;
         options.ticks = self.ticks;
+        options.native = self.native(engine, control)?;
         options.prompt = self.prompt.clone();
         options.quiet = self.quiet;
         options.timeout = self.timeout;
@@ -155,7 +193,7 @@ impl RecordProcess {
         if self.has_lines() {
             lines = Some(self.feeding.open_lines(engine, control)?);
         }
-        let options = self.options(engine)?;
+        let options = self.options(engine, control)?;
         let follower = if options.interactive {
             control.follow_output()
         } else {

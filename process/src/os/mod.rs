@@ -2,6 +2,7 @@
 //! every Unix has. What only Linux offers is in `linux`, and `elsewhere` does without it.
 
 mod batch;
+mod process;
 #[cfg_attr(all(target_os = "linux", target_pointer_width = "64"), path = "linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", target_pointer_width = "64")), path = "elsewhere.rs")]
 mod system;
@@ -12,7 +13,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,9 +28,11 @@ use nix::unistd::{Pid, setsid, ttyname};
 use tracedb_model::{Error, Result};
 
 pub use self::batch::Batch;
+use self::process::Process;
 pub(super) use self::system::release_start;
 pub(super) use self::watchdog::Watchdog;
 use super::activity::Activity;
+use super::native::Tracing;
 use super::reply::{Exit, Output};
 
 const BLOCK_BYTES: usize = 1 << 16;
@@ -39,7 +42,7 @@ const END_OF_FILE_KEY: u8 = 4;
 
 /// A running program, in a process group of its own. Dropping it kills it with all its descendants.
 pub(super) struct Child {
-    process: std::process::Child,
+    process: Process,
     input: Option<File>,
     unsent: Vec<u8>,
     /// The program's own end of its input, which shows whether it has taken what was sent.
@@ -58,6 +61,7 @@ impl Child {
         mut command: Command,
         is_terminal: bool,
         watchdog: Arc<Watchdog>,
+        tracing: Option<Tracing>,
     ) -> io::Result<Self> {
         let mark = watchdog.new_mark();
         let ((far_input, input), (output, far_output)) = if is_terminal {
@@ -89,10 +93,13 @@ impl Child {
             Ok(())
         };
         let watch = system::Watch::before_start(mark);
-        let process = batch::spawn(command, mark, |command| {
-            // SAFETY: as above.
-            unsafe { command.pre_exec(take_mark) };
-        })?;
+        let spawn = move |command| {
+            batch::spawn(command, mark, |command| {
+                // SAFETY: as above.
+                unsafe { command.pre_exec(take_mark) };
+            })
+        };
+        let process = Process::start(command, spawn, tracing)?;
         watchdog.update(|groups| groups.insert(process.id()));
         Ok(Self {
             process,
@@ -157,6 +164,7 @@ impl Child {
         if !self.unsent.is_empty() {
             self.flush()?;
         }
+        self.process.let_go();
         let ready = readable(self.outputs.iter().flatten(), pause)?;
         let streams = self.outputs.iter_mut().zip([&mut output.stdout, &mut output.stderr]);
         let mut has_read = false;
@@ -186,14 +194,11 @@ impl Child {
     }
 
     pub(super) fn exit(&mut self) -> Result<Option<Exit>> {
-        let status = self.process.try_wait().map_err(|cause| Error::io("the program", cause))?;
-        Ok(status.map(|status| match status.signal() {
-            None => Exit::Code(status.code().unwrap_or_default()),
-            Some(number) => Exit::Signal(
-                Signal::try_from(number)
-                    .map_or(format!("signal {number}"), |name| name.to_string()),
-            ),
-        }))
+        self.process.exit().map_err(|cause| Error::io("the program", cause))
+    }
+
+    pub(super) fn id(&self) -> u32 {
+        self.process.id()
     }
 
     /// Whether [`Child::activity`] is likely to take just one system call.
@@ -226,7 +231,7 @@ impl Child {
         self.watch.pace(false);
         // Each fails only if there is nothing left to kill.
         let _ = killpg(Pid::from_raw(self.process.id() as i32), Signal::SIGKILL);
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        self.process.kill();
         self.watch.kill_descendants();
         self.watchdog.update(|groups| groups.remove(&self.process.id()));
     }

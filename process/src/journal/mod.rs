@@ -1,11 +1,14 @@
 //! Puts a dialogue and the program's emitted lines into the trace, in an order that does not
 //! depend on when they arrived: the input, the emitted lines, the output, then standard error.
 
+mod traced;
+
 use std::time::{Duration, Instant};
 
 use tracedb_ingest::{EmitLine, EmitReader};
 use tracedb_model::{Error, Input, Loss, LossCause, Result, Sink, Step, Trace, Value, kinds};
 
+pub(super) use self::traced::Reports;
 use super::Options;
 use super::emit_file::EmitFile;
 use super::reply::Output;
@@ -33,7 +36,9 @@ pub(super) struct Journal<'a> {
     emit_reader: EmitReader,
     /// None if the recording goes by turns, whatever events the program has.
     pub ticks: Option<Ticks<'a>>,
-    /// Otherwise, the step of its latest event named `tick`.
+    /// Those of the tracer, if there is one.
+    pub reports: Option<Reports>,
+    /// Without ticks, the step of its latest event named `tick`.
     plain_tick_step: Option<Step>,
     turn: u64,
     /// The turn's input, until it is known whether its step is the turn or the program's own.
@@ -48,7 +53,12 @@ pub(super) struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub(super) fn new(sink: &'a mut dyn Sink, emit_file: EmitFile, options: &'a Options) -> Self {
+    pub(super) fn new(
+        sink: &'a mut dyn Sink,
+        emit_file: EmitFile,
+        reports: Option<Reports>,
+        options: &'a Options,
+    ) -> Self {
         let folder = options.folder.clone().unwrap_or_default();
         Self {
             sink,
@@ -57,6 +67,7 @@ impl<'a> Journal<'a> {
             emit_file,
             emit_reader: EmitReader::for_program(folder),
             ticks: Ticks::of(options),
+            reports,
             plain_tick_step: None,
             turn: 0,
             unplaced_input: None,
@@ -86,7 +97,17 @@ impl<'a> Journal<'a> {
 
     /// Whether the program has had its last tick, and waiting would add nothing to the run.
     pub(super) fn is_past_last_tick(&self) -> bool {
-        self.ticks.as_ref().is_some_and(Ticks::has_run_on)
+        self.ticks.as_ref().is_some_and(Ticks::has_run_on) || self.is_released()
+    }
+
+    /// Whether the program stands at its last tick, for a debugger.
+    pub(super) fn is_released(&self) -> bool {
+        self.reports.as_ref().is_some_and(|reports| reports.is_released)
+    }
+
+    /// Whether there is anything worth storing.
+    pub(super) fn is_begun(&self) -> bool {
+        self.reports.as_ref().is_none_or(Reports::is_ready)
     }
 
     /// Gives each warning once.
@@ -132,9 +153,24 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// Takes a block of what the program has emitted, and says whether more may be waiting.
-    pub(super) fn follow_emitted(&mut self) -> Result<bool> {
-        let has_more = self.emit_file.read_block()?;
+    /// Takes some of what a running program has reported, and says whether more may be waiting.
+    pub(super) fn follow(&mut self) -> Result<bool> {
+        if self.reports.is_some() { self.follow_reports() } else { self.follow_emitted(u64::MAX) }
+    }
+
+    /// As [`Journal::follow`], for a program that waits or is gone. Only then is it known that a
+    /// traced program's latest lines come before its next tick.
+    pub(super) fn follow_to_end(&mut self) -> Result<bool> {
+        if self.follow_reports()? {
+            return Ok(true);
+        }
+        let is_over = self.reports.is_some() && self.has_last_tick();
+        Ok(!is_over && self.follow_emitted(u64::MAX)?)
+    }
+
+    /// Takes a block of the first `bytes` that the program has emitted.
+    fn follow_emitted(&mut self, bytes: u64) -> Result<bool> {
+        let has_more = self.emit_file.read_block(bytes)?;
         while let Some(line) = self.emit_file.next_line() {
             if !line.is_empty() {
                 let line = EmitLine::parse(line);
@@ -184,6 +220,9 @@ impl<'a> Journal<'a> {
     }
 
     fn take(&mut self, line: Result<EmitLine>) -> Result<()> {
+        if self.reports.is_some() {
+            return self.add_to_traced_tick(line?);
+        }
         let Some(ticks) = &mut self.ticks else { return self.add_to_turn(line?) };
         let is_tick = line.as_ref().is_ok_and(|line| line.is_event(kinds::TICK));
         // How much of the rest is read depends on the moment, so not even its errors count.
@@ -273,6 +312,6 @@ impl<'a> Journal<'a> {
 
     pub(super) fn hand_over(&mut self) -> Result<()> {
         self.handed_over_at = Instant::now();
-        self.sink.write(&mut self.trace)
+        if self.is_begun() { self.sink.write(&mut self.trace) } else { Ok(()) }
     }
 }

@@ -1,0 +1,284 @@
+//! Turns the calls of a function into events.
+
+use serde_json::json;
+use tracedb_dwarf::{Arrival, DebugInfo, Layout, Number, Passed, Thread, Type};
+use tracedb_model::{Result, Value, kinds};
+
+use super::locate::number_form;
+use super::memory::Memory;
+use super::probe::{Form, TEXT_BYTES_MAX};
+use super::ptrace;
+use super::sites::{Description, Site};
+use super::tracee::Standing;
+use crate::native::Report;
+use crate::native::plan::{HookEvent, Routine};
+
+/// The registers of the first arguments, by their numbers in DWARF: rdi, rsi, rdx, rcx, r8 and r9.
+const INTEGER_ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
+const RAX: u16 = 0;
+const XMM0: u16 = 17;
+const FLOAT_ARGUMENTS: u16 = 8;
+/// A function that has no debug information is taken to deal in C's `int`.
+const INT: Form = Form::Integer { bytes: 4, is_signed: true, bits: None };
+
+/// What is recorded of the calls that begin at one place.
+pub(super) struct Hook {
+    pub name: String,
+    is_random: bool,
+    bias: u64,
+    /// The function that this copy is inlined into.
+    pub inlined_into: Option<String>,
+    /// None if one of them cannot be read.
+    arguments: Option<Vec<Argument>>,
+    result: Outcome,
+}
+
+struct Argument {
+    source: Source,
+    reading: Reading,
+}
+
+enum Source {
+    Register(u16),
+    /// So many bytes above the stack pointer.
+    Stack(u64),
+    Described(Passed),
+}
+
+/// How a register's bits become a value.
+struct Reading {
+    form: Form,
+    /// Whether they are the address of the value.
+    is_pointer: bool,
+}
+
+enum Outcome {
+    Returned(Reading),
+    /// The function returns nothing.
+    Void,
+    /// It returns something that cannot be seen here.
+    Hidden,
+    /// The symbol file asks for the event at the call, with no result.
+    NotWanted,
+}
+
+/// A call that has begun.
+pub(super) struct Call {
+    caller: Option<String>,
+    arguments: Option<Vec<Value>>,
+}
+
+impl Hook {
+    pub(super) fn new(name: &str, routine: &Routine, site: &Site) -> Result<Self> {
+        let mut hook = Self {
+            name: name.to_owned(),
+            is_random: routine.event == Some(HookEvent::Random),
+            bias: 0,
+            inlined_into: None,
+            arguments: None,
+            result: Outcome::Returned(Reading { form: INT, is_pointer: false }),
+        };
+        match &site.described {
+            Some(description) => hook.describe(description, routine)?,
+            None => {
+                let mut places = UsualPlaces::default();
+                let argument = |_| Argument {
+                    source: places.next(false),
+                    reading: Reading { form: INT, is_pointer: false },
+                };
+                hook.arguments = Some(routine.arguments.iter().map(argument).collect());
+            }
+        }
+        if routine.result.as_deref() == Some("none") {
+            hook.result = Outcome::NotWanted;
+        }
+        Ok(hook)
+    }
+
+    fn describe(&mut self, description: &Description, routine: &Routine) -> Result<()> {
+        let Description { debug, instance, bias } = description;
+        self.bias = *bias;
+        self.arguments = arguments(description, &routine.arguments)?;
+        let result =
+            Reading::new(debug, instance.result, routine.result.as_deref().unwrap_or_default())?;
+        self.result = match (&instance.arrival, result) {
+            _ if instance.result == Type::VOID => Outcome::Void,
+            (Arrival::Called { keeps_result: true, .. }, Some(reading)) => {
+                Outcome::Returned(reading)
+            }
+            _ => Outcome::Hidden,
+        };
+        if let Arrival::Inlined { caller } = &instance.arrival {
+            self.inlined_into = Some(caller.clone());
+        }
+        Ok(())
+    }
+
+    /// What its events lack, as a warning.
+    pub(super) fn shortcoming(&self) -> Option<String> {
+        let lacks = match (&self.result, &self.arguments) {
+            (Outcome::Hidden, _) => "result",
+            (_, None) if !self.is_random => "arguments",
+            _ => return None,
+        };
+        Some(format!(
+            "the {lacks} of `{}` cannot be seen at every call, and such events leave that out: the function is inlined or rebuilt by the optimiser, or deals in more than numbers",
+            self.name
+        ))
+    }
+
+    /// Whether the event is at the return, as it is for a machine.
+    pub(super) fn awaits_return(&self) -> bool {
+        self.inlined_into.is_none() && !matches!(self.result, Outcome::NotWanted)
+    }
+
+    pub(super) fn begin(&self, caller: Option<String>, standing: &Standing) -> Call {
+        let mut thread = StandingThread { standing, memory: Memory::of(standing.thread) };
+        let read = |Argument { source, reading }: &Argument| {
+            let bits = match source {
+                Source::Register(number) => thread.register(*number),
+                Source::Stack(offset) => {
+                    thread.memory.word(standing.registers.stack_pointer() + offset)
+                }
+                Source::Described(passed) => {
+                    passed.evaluate(reading.bytes(), self.bias, &mut thread)
+                }
+            };
+            Some(reading.value(bits?, &mut thread.memory))
+        };
+        let arguments = self.arguments.as_ref().and_then(|all| all.iter().map(read).collect());
+        Call { caller, arguments }
+    }
+
+    /// `returned` is the thread just after the return, if there was one.
+    pub(super) fn event(&self, call: Call, returned: Option<&Standing>) -> Report {
+        let result = match (&self.result, returned) {
+            (Outcome::Void | Outcome::Hidden, _) => None,
+            (Outcome::Returned(reading), Some(standing)) => {
+                let mut thread = StandingThread { standing, memory: Memory::of(standing.thread) };
+                let bits = thread.register(if reading.is_float() { XMM0 } else { RAX });
+                Some(bits.map(|bits| reading.value(bits, &mut thread.memory)).unwrap_or_default())
+            }
+            _ => Some(Value::Unknown),
+        };
+        let caller = ("caller", json!(call.caller));
+        if self.is_random {
+            let value = result.map(|value| ("value", json!(value)));
+            return Report::Event {
+                kind: kinds::RANDOM,
+                fields: value.into_iter().chain([caller]).collect(),
+            };
+        }
+        let mut fields = vec![("name", json!(self.name)), caller];
+        fields.extend(call.arguments.map(|arguments| ("arguments", json!(arguments))));
+        fields.extend(result.map(|result| ("result", json!(result))));
+        Report::Event { kind: kinds::CALL, fields }
+    }
+}
+
+/// As many of a function's arguments as the symbol file has `written` types for.
+fn arguments(description: &Description, written: &[String]) -> Result<Option<Vec<Argument>>> {
+    let mut arguments = Vec::new();
+    let mut places = UsualPlaces::default();
+    let debug = description.debug;
+    // A structure that is returned may take the first register, and one that is passed takes any.
+    let mut are_places_known =
+        !matches!(debug.layout(description.instance.result)?, Layout::Record(_));
+    for parameter in debug.parameters(&description.instance)? {
+        let Some(written) = written.get(arguments.len()) else { break };
+        let Some(reading) = Reading::new(debug, parameter.ty, written)? else {
+            if !parameter.is_implicit {
+                return Ok(None);
+            }
+            are_places_known = false;
+            continue;
+        };
+        let usual = places.next(reading.is_float());
+        let source = match parameter.passed {
+            _ if parameter.is_implicit => continue,
+            Passed::AsUsual if are_places_known => usual,
+            Passed::AsUsual | Passed::OptimisedAway => return Ok(None),
+            passed => Source::Described(passed),
+        };
+        arguments.push(Argument { source, reading });
+    }
+    Ok(Some(arguments))
+}
+
+/// Gives out the places of arguments, as the System V convention does.
+#[derive(Default)]
+struct UsualPlaces {
+    integers: usize,
+    floats: u16,
+    on_stack: u64,
+}
+
+impl UsualPlaces {
+    fn next(&mut self, is_float: bool) -> Source {
+        if is_float && self.floats < FLOAT_ARGUMENTS {
+            self.floats += 1;
+            return Source::Register(XMM0 + self.floats - 1);
+        }
+        if !is_float && let Some(&register) = INTEGER_ARGUMENTS.get(self.integers) {
+            self.integers += 1;
+            return Source::Register(register);
+        }
+        // The return address comes first.
+        self.on_stack += 1;
+        Source::Stack(8 * self.on_stack)
+    }
+}
+
+impl Reading {
+    /// None for what does not fit one register. A pointer is followed if the original's type,
+    /// `written`, is one too.
+    fn new(debug: &DebugInfo, ty: Type, written: &str) -> Result<Option<Self>> {
+        let layout = debug.layout(ty)?;
+        let Layout::Pointer { target, is_reference, .. } = layout else {
+            let form = number_form(&layout, None).filter(|form| form.number_bytes() <= Some(8));
+            return Ok(form.map(|form| Self { form, is_pointer: false }));
+        };
+        let target = match debug.layout(target)? {
+            _ if !is_reference && !written.contains('*') => None,
+            Layout::Number { kind: Number::Char { .. }, .. } if written.contains("text") => {
+                Some(Form::Text { bytes_max: TEXT_BYTES_MAX })
+            }
+            layout => number_form(&layout, None),
+        };
+        Ok(Some(Self { is_pointer: target.is_some(), form: target.unwrap_or(Form::ADDRESS) }))
+    }
+
+    fn is_float(&self) -> bool {
+        !self.is_pointer && matches!(self.form, Form::Float { .. })
+    }
+
+    fn bytes(&self) -> usize {
+        if self.is_pointer { 8 } else { self.form.number_bytes().unwrap_or(8) }
+    }
+
+    fn value(&self, bits: u64, memory: &mut Memory) -> Value {
+        if self.is_pointer {
+            self.form.read(memory, bits).unwrap_or_default()
+        } else {
+            self.form.of_bits(bits.into())
+        }
+    }
+}
+
+struct StandingThread<'a> {
+    standing: &'a Standing,
+    memory: Memory,
+}
+
+impl Thread for StandingThread<'_> {
+    fn register(&mut self, number: u16) -> Option<u64> {
+        match number.checked_sub(XMM0) {
+            Some(vector) => ptrace::vector_register(self.standing.thread, vector.into()),
+            None => Some(self.standing.registers.0[usize::from(number)]),
+        }
+    }
+
+    fn number_at(&mut self, address: u64, bytes: usize) -> Option<u64> {
+        self.memory.number(address, bytes).map(|number| number as u64)
+    }
+}

@@ -1,0 +1,325 @@
+//! Turns what is watched into signals, and reads them all at each tick.
+
+use std::collections::BTreeSet;
+
+use tracedb_dwarf::{Layout, Number, Record};
+use tracedb_model::{Error, ErrorKind, Labels, Result, Signal, SignalType, Value, with_commas};
+
+use super::expression::{Expression, Step};
+use super::lists::{NODES_MAX, USUAL_POSITIONS, Walk};
+use super::locate::{Located, Scope, ValueNames, part_names};
+use super::memory::Memory;
+use super::probe::{Form, Probe, TEXT_BYTES_MAX};
+use crate::native::plan::{Described, List};
+
+const SIGNALS_MAX: usize = 100_000;
+const NESTING_MAX: usize = 64;
+
+/// Every watched value of a program.
+#[derive(Default)]
+pub(super) struct Watches {
+    pub signals: Vec<Signal>,
+    pub labels: Labels,
+    pub warnings: BTreeSet<String>,
+    /// One for each signal.
+    sources: Vec<Source>,
+    lists: Vec<WatchedList>,
+}
+
+enum Source {
+    Plain(Probe),
+    Element { list: usize, position: usize, probe: Probe },
+    Count { list: usize },
+}
+
+struct WatchedList {
+    name: String,
+    walk: Walk,
+    positions: usize,
+}
+
+impl Watches {
+    pub(super) fn new(scope: Scope) -> Result<Self> {
+        let mut builder =
+            Builder { scope, watches: Self::default(), names: BTreeSet::new(), element: None };
+        for text in &scope.native.watches {
+            builder.watch(text).map_err(|error| error.at(format!("cannot watch `{text}`")))?;
+        }
+        Ok(builder.watches)
+    }
+
+    /// The value of each signal.
+    pub(super) fn read_all(&mut self, memory: &mut Memory) -> Vec<Value> {
+        let lists: Vec<_> =
+            self.lists.iter().map(|list| list.walk.nodes(memory, usize::MAX)).collect();
+        for (WatchedList { name, positions, .. }, nodes) in self.lists.iter().zip(&lists) {
+            if !nodes.is_whole {
+                let most = with_commas(NODES_MAX as u64);
+                self.warnings.insert(format!("the list `{name}` leads to a wild pointer or past {most} nodes, and its count is then unknown"));
+            } else if nodes.addresses.len() > *positions {
+                self.warnings.insert(format!("the list `{name}` grows longer than the {positions} elements that are stored; its `count` stores more"));
+            }
+        }
+        let read = |source: &Source| match source {
+            Source::Plain(probe) => probe.read(memory, None),
+            Source::Element { list, position, probe } => {
+                probe.read(memory, lists[*list].addresses.get(*position).copied())
+            }
+            Source::Count { list } if lists[*list].is_whole => {
+                (lists[*list].addresses.len() as u64).into()
+            }
+            Source::Count { .. } => Value::Unknown,
+        };
+        self.sources.iter().map(read).collect()
+    }
+
+    /// The value of one signal. It reads no more memory than decides that value.
+    pub(super) fn read_one(&self, signal: usize, memory: &mut Memory) -> Value {
+        match &self.sources[signal] {
+            Source::Plain(probe) => probe.read(memory, None),
+            Source::Element { list, position, probe } => {
+                let nodes = self.lists[*list].walk.nodes(memory, position + 1);
+                probe.read(memory, nodes.addresses.get(*position).copied())
+            }
+            Source::Count { list } => match self.lists[*list].walk.nodes(memory, usize::MAX) {
+                nodes if nodes.is_whole => (nodes.addresses.len() as u64).into(),
+                _ => Value::Unknown,
+            },
+        }
+    }
+}
+
+struct Builder<'a> {
+    scope: Scope<'a>,
+    watches: Watches,
+    names: BTreeSet<String>,
+    /// While a list's element is added: the list, and the position.
+    element: Option<(usize, usize)>,
+}
+
+impl<'a> Builder<'a> {
+    fn watch(&mut self, text: &str) -> Result<()> {
+        // A symbol may have any name, such as BASIC's `score%`.
+        let expression = if self.scope.native.symbols.contains_key(text) {
+            Expression { root: text.to_owned(), steps: Vec::new() }
+        } else {
+            Expression::parse(text)?
+        };
+        let described = self.scope.native.symbols.get(&expression.root);
+        if let Some(described @ Described { list: Some(list), .. }) = described {
+            return self.watch_list(&expression, described, list);
+        }
+        let located = self.scope.locate(&expression)?;
+        self.add_watched(located)
+    }
+
+    /// `expression` is the list, its count, an element, or a part of one.
+    fn watch_list(
+        &mut self,
+        expression: &Expression,
+        described: &'a Described,
+        list: &List,
+    ) -> Result<()> {
+        let name = Expression { root: expression.root.clone(), steps: Vec::new() };
+        let (walk, node) = Walk::new(self.scope, &name, described, list)?;
+        let count = list.count.unwrap_or(USUAL_POSITIONS).min(NODES_MAX as u64) as usize;
+        let count_step = Step::Field("count".to_owned());
+        let (positions, steps) = match expression.steps.as_slice() {
+            [] => (0..count, &[][..]),
+            [only] if *only == count_step => (0..0, &[][..]),
+            [Step::Index(index @ 0..), steps @ ..] => (*index as usize..*index as usize + 1, steps),
+            _ => {
+                return Err(Error::invalid(format!(
+                    "`{name}` is a list: write `{name}[0]` or `{name}.count`"
+                )));
+            }
+        };
+        let list = self.watches.lists.len();
+        let stored = if expression.steps.is_empty() { count } else { usize::MAX };
+        self.watches.lists.push(WatchedList { name: name.to_string(), walk, positions: stored });
+        if !matches!(expression.steps.first(), Some(Step::Index(_))) {
+            let signal =
+                Signal::new(name.clone().then(count_step).to_string(), SignalType::Unsigned);
+            self.push(signal, Source::Count { list })?;
+        }
+        for position in positions {
+            let mut element = node.clone();
+            element.name = name.clone().then(Step::Index(position as i64));
+            self.element = Some((list, position));
+            self.add_watched(element.walk(steps)?)?;
+        }
+        self.element = None;
+        Ok(())
+    }
+
+    /// Adds something that was asked for by name. If that is a pointer, it is followed.
+    fn add_watched(&mut self, mut located: Located<'a>) -> Result<()> {
+        let shape = located.described.map(|described| described.shape.as_slice());
+        let stated_count = match shape {
+            Some(&[count]) if located.name.steps.is_empty() => Some(count),
+            _ => None,
+        };
+        let met_before = self.watches.signals.len();
+        let name = located.name.to_string();
+        match (located.layout()?, stated_count) {
+            (
+                Layout::Pointer { is_reference: false, .. }
+                | Layout::Array { count: None | Some(0), .. },
+                Some(count),
+            ) => {
+                self.add_elements(&located, count, NESTING_MAX)?;
+            }
+            (Layout::Pointer { target, is_reference, .. }, _) => {
+                match located.debug.layout(target)? {
+                    Layout::Number { kind: Number::Char { .. }, .. } if !is_reference => {
+                        let text = Form::Text { bytes_max: TEXT_BYTES_MAX };
+                        return self.add_value(located.follow(target)?, text, None);
+                    }
+                    Layout::Record(_) | Layout::Array { .. } => {
+                        self.add_parts(located.follow(target)?, NESTING_MAX)?;
+                    }
+                    _ if is_reference => self.add_parts(located.follow(target)?, NESTING_MAX)?,
+                    _ => return self.add_value(located, Form::ADDRESS, None),
+                }
+            }
+            (layout @ Layout::Other(_), _) => {
+                return Err(located.is_not("a value that can be read", &layout));
+            }
+            (Layout::Array { count: None, .. }, None) => {
+                return Err(Error::invalid(format!(
+                    "`{name}` has no known length: watch elements such as `{name}[0]`"
+                )));
+            }
+            _ => self.add_parts(located, NESTING_MAX)?,
+        }
+        let is_part = |known: &String| known.starts_with(name.trim_start_matches('*'));
+        if self.watches.signals.len() == met_before && !self.names.iter().any(is_part) {
+            return Err(Error::invalid(format!(
+                "`{name}` holds no numbers; pointers within it are followed only where they are named"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Adds every number within something. Pointers are left out: no two programs agree on them.
+    fn add_parts(&mut self, mut located: Located<'a>, nesting_left: usize) -> Result<()> {
+        let nesting_left =
+            nesting_left.checked_sub(1).ok_or_else(|| Error::limit("its types nest too deeply"))?;
+        let layout = located.layout()?;
+        if let Some(form) = located.form(&layout)? {
+            let has_parts = matches!(form, Form::Variant(_));
+            self.add_value(located.clone(), form, ValueNames::of(&layout))?;
+            if !has_parts {
+                return Ok(());
+            }
+        }
+        match layout {
+            Layout::Array { element, count: Some(count) } => {
+                if is_text(&located) && located.debug.bytes_of(element)? == Some(1) {
+                    return self.add_value(located, Form::Text { bytes_max: count }, None);
+                }
+                self.add_elements(&located, count, nesting_left)
+            }
+            Layout::Record(record) => self.add_fields(&located, &record, nesting_left),
+            // In an array of pointers to structures, the named fields are behind each.
+            Layout::Pointer { target, .. } if has_chosen_fields(&located) => {
+                self.add_parts(located.follow(target)?, nesting_left)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn add_elements(&mut self, array: &Located<'a>, count: u64, nesting_left: usize) -> Result<()> {
+        if count > SIGNALS_MAX as u64 {
+            return Err(too_many());
+        }
+        for index in 0..count as i64 {
+            self.add_parts(array.clone().step(&Step::Index(index))?, nesting_left)?;
+        }
+        Ok(())
+    }
+
+    fn add_fields(
+        &mut self,
+        located: &Located<'a>,
+        record: &Record,
+        nesting_left: usize,
+    ) -> Result<()> {
+        if let Some(described) = located.described.filter(|it| !it.fields.is_empty()) {
+            for path in &described.fields {
+                self.add_watched(located.clone().walk(&Expression::parse_path(path)?)?)?;
+            }
+            return Ok(());
+        }
+        let listed = located.described.and_then(|described| self.scope.listed_fields(described));
+        let names = match listed {
+            Some(listed) => listed.keys().map(String::as_str).collect(),
+            None => part_names(record),
+        };
+        for name in names {
+            match located.clone().step(&Step::Field(name.to_owned())) {
+                Ok(field) => self.add_parts(field, nesting_left)?,
+                // An original has fields that a remake has no use for.
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    let warning = format!(
+                        "the remake's `{}` has no field `{name}`, so that is not watched",
+                        located.name.root
+                    );
+                    self.watches.warnings.insert(warning);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn add_value(&mut self, located: Located, form: Form, names: Option<ValueNames>) -> Result<()> {
+        let name = located.name.to_string();
+        if matches!(form, Form::LongDouble) {
+            let warning = "a `long double` is stored as the nearest `double`";
+            self.watches.warnings.insert(warning.to_owned());
+        }
+        let probe = located.probe(form)?;
+        let ty = match probe.form {
+            Form::Text { .. } | Form::CountedText => SignalType::Text,
+            Form::Float { .. } | Form::LongDouble => SignalType::Float,
+            _ if probe.scale.is_some() => SignalType::Float,
+            Form::Integer { is_signed: true, .. } => SignalType::Signed,
+            Form::Integer { .. } | Form::Variant(_) => SignalType::Unsigned,
+        };
+        let mut signal = Signal::new(name, ty);
+        if let Some(ValueNames { set, names }) = names {
+            signal = signal.labels(&set);
+            self.watches.labels.insert(set, names);
+        }
+        let source = match self.element {
+            Some((list, position)) => Source::Element { list, position, probe },
+            None => Source::Plain(probe),
+        };
+        self.push(signal, source)
+    }
+
+    fn push(&mut self, signal: Signal, source: Source) -> Result<()> {
+        if self.names.insert(signal.name.clone()) {
+            self.watches.signals.push(signal);
+            self.watches.sources.push(source);
+        }
+        if self.names.len() > SIGNALS_MAX { Err(too_many()) } else { Ok(()) }
+    }
+}
+
+fn too_many() -> Error {
+    let most = with_commas(SIGNALS_MAX as u64);
+    Error::limit(format!("at most {most} values can be watched: name the parts that matter"))
+}
+
+/// Whether the original holds text there.
+fn is_text(located: &Located) -> bool {
+    let ty = located.described.and_then(|described| described.ty.as_deref()).unwrap_or_default();
+    let length = ty.strip_prefix("text").or(ty.strip_prefix("pascal"));
+    length.is_some_and(|length| length.parse::<u32>().is_ok())
+}
+
+fn has_chosen_fields(located: &Located) -> bool {
+    located.described.is_some_and(|described| !described.fields.is_empty())
+}
