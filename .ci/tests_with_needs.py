@@ -3,7 +3,7 @@
 usage: tests_with_needs.py LOG
 
 LOG is the output of `cargo test`, in which an ignored test says "needs A, B". A need is `shared`,
-`corpus/FOLDER`, `python3-MODULE` or the name of a program.
+`corpus/FOLDER`, `python3-MODULE`, `$VARIABLE` or the name of a program.
 """
 
 import importlib.util
@@ -22,6 +22,8 @@ def is_met(need: str) -> bool:
         return Path(os.environ["TRACEDB_SHARED"]).is_dir()
     if need.startswith("corpus/"):
         return Path(os.environ["TRACEDB_CORPUS"], need.removeprefix("corpus/")).is_dir()
+    if need.startswith("$"):
+        return need.removeprefix("$") in os.environ
     if need.startswith("python3-"):
         return importlib.util.find_spec(need.removeprefix("python3-")) is not None
     return shutil.which(need) is not None

@@ -7,7 +7,7 @@ use gimli::ColumnType;
 use tracedb_model::{Error, Result, some_of};
 
 use crate::index::without_arguments;
-use crate::info::EntryId;
+use crate::info::{EntryId, flag};
 use crate::variables::is_kept;
 use crate::{DebugInfo, damaged};
 
@@ -82,7 +82,7 @@ impl DebugInfo {
         let mut first_in_function = BTreeMap::new();
         for statement in statements {
             if !statement.is_exact {
-                let function = self.function_copy_at(statement.address)?;
+                let function = self.function_copies_at(statement.address)?;
                 let first = first_in_function.entry(function).or_insert(statement.address);
                 *first = statement.address.min(*first);
             } else if Some(statement.column) == first_column {
@@ -95,11 +95,39 @@ impl DebugInfo {
         Ok(Some((line, addresses)))
     }
 
-    /// Tells one copy of a function from another.
-    fn function_copy_at(&self, address: u64) -> Result<Option<EntryId>> {
+    /// The places where the function at `address` ends by jumping to another: an address within
+    /// each jump, and the plain name of its target if that is known.
+    pub fn tail_calls(&self, address: u64) -> Result<Vec<(u64, Option<String>)>> {
+        let mut calls = Vec::new();
+        let mut pending: Vec<_> = self.function_copies_at(address)?.pop().into_iter().collect();
+        while let Some(scope) = pending.pop() {
+            for (id, entry) in self.children(scope)? {
+                let address_in = |name| {
+                    self.dwarf.attr_address(&self.units[id.unit], entry.attr_value(name)?).ok()?
+                };
+                if flag(&entry, gimli::DW_AT_call_tail_call) || flag(&entry, gimli::DW_AT_GNU_tail_call) {
+                    let after = address_in(gimli::DW_AT_call_return_pc).or(address_in(gimli::DW_AT_low_pc));
+                    let within = after.map(|after| after.wrapping_sub(1)).or(address_in(gimli::DW_AT_call_pc));
+                    let target = entry.attr_value(gimli::DW_AT_call_origin);
+                    let target = target.and_then(|target| self.referred(id.unit, target));
+                    calls.extend(within.map(|within| (within, self.name(target.unwrap_or(id)))));
+                } else if entry.has_children() {
+                    pending.push(id);
+                }
+            }
+        }
+        Ok(calls)
+    }
+
+    /// The entries of the functions at an address, from the innermost.
+    fn function_copies_at(&self, address: u64) -> Result<Vec<EntryId>> {
+        let Some(unit) = self.unit_of_code(address) else { return Ok(Vec::new()) };
         let mut frames = self.lines.find_frames(address).skip_all_loads().map_err(damaged)?;
-        let offset = frames.next().map_err(damaged)?.and_then(|frame| frame.dw_die_offset);
-        Ok(self.unit_of_code(address).zip(offset).map(|(unit, offset)| EntryId { unit, offset }))
+        let mut entries = Vec::new();
+        while let Some(frame) = frames.next().map_err(damaged)? {
+            entries.extend(frame.dw_die_offset.map(|offset| EntryId { unit, offset }));
+        }
+        Ok(entries)
     }
 
     /// GCC marks each beginning of an inlined call as a statement at the function's name.

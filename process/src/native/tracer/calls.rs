@@ -13,7 +13,8 @@ use super::hooks::{Call, Hook};
 use super::locate::Scope;
 use super::memory::Memory;
 use super::ptrace::ThreadId;
-use super::sites::{Site, called_before, function_sites};
+use super::sites::{Site, function_sites};
+use super::stack::caller_name;
 use super::tracee::{Standing, Tracee};
 
 /// Past this many, the oldest is taken never to return.
@@ -171,7 +172,10 @@ impl Calls {
             let caller = match &hook.inlined_into {
                 Some(caller) => Some(name_in_symbols(scope, caller)),
                 None => {
-                    let find = || caller_name(scope, entry, return_address, &mut memory);
+                    let find = || {
+                        let name = caller_name(scope.modules, entry, return_address, &mut memory)?;
+                        Some(name_in_symbols(scope, &name))
+                    };
                     self.callers.entry((entry, return_address)).or_insert_with(find).clone()
                 }
             };
@@ -223,19 +227,6 @@ impl OpenCall {
             reporter.send(hook.event(call, returned));
         }
     }
-}
-
-fn caller_name(
-    scope: Scope,
-    entry: u64,
-    return_address: u64,
-    memory: &mut Memory,
-) -> Option<String> {
-    // A function that ends in a call may jump instead, and leave its own return address.
-    let jumper = called_before(return_address, memory).filter(|&called| called != entry);
-    let jumper = jumper.and_then(|called| scope.modules.outermost_function_name(called));
-    let name = jumper.or_else(|| scope.modules.function_name(return_address.wrapping_sub(1)))?;
-    Some(name_in_symbols(scope, &name))
 }
 
 /// What the symbol file calls a function of the remake.

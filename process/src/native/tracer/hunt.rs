@@ -7,6 +7,7 @@ use tracedb_model::Value;
 use super::memory::Memory;
 use super::modules::Modules;
 use super::ptrace::{ThreadId, WATCHPOINTS_MAX};
+use super::stack::stack;
 use super::tracee::{Standing, Tracee};
 use super::watches::Watches;
 use crate::native::{Finding, Method, Write};
@@ -92,7 +93,7 @@ impl<'a> Hunt<'a> {
             self.last_write = Some(Write {
                 old: std::mem::replace(&mut self.value, sight.value.clone()),
                 new: sight.value.clone(),
-                stack: modules.stack(address, standing.registers, &mut memory),
+                stack: stack(modules, address, standing.registers, &mut memory),
             });
         }
         self.aim(&sight, tracee, standing.thread, &mut memory);

@@ -3,7 +3,8 @@
 //!
 //! Reading order: `session` (what happens at each stop), `tracee` and `ptrace` (stopping threads),
 //! `modules` (the program's files), then `expression`, `locate`, `probe`, `lists` and `watches`
-//! (from a name to its values), `sites`, `calls` and `hooks` (functions), and `hunt` (catching a write).
+//! (from a name to its values), `sites`, `calls` and `hooks` (functions), and `stack` and `hunt`
+//! (catching a write).
 
 mod calls;
 mod expression;
@@ -17,6 +18,7 @@ mod probe;
 mod ptrace;
 mod session;
 mod sites;
+mod stack;
 mod tracee;
 mod watches;
 

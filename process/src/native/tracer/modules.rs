@@ -4,21 +4,18 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use tracedb_dwarf::{DebugInfo, Image, Name, Registers, SourceFrame, is_library_source};
+use tracedb_dwarf::{DebugInfo, Image, Name, SourceFrame};
 use tracedb_model::{Error, Result, near_names};
 
-use super::memory::Memory;
 use super::ptrace::ThreadId;
-use crate::native::StackFrame;
 
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
-const STACK_FRAMES_MAX: usize = 64;
 /// What `/proc` adds to the path of a file that is gone.
 const DELETED: &str = " (deleted)";
 
 /// The program's own file, or a shared library.
 pub(super) struct Module {
-    path: PathBuf,
+    pub path: PathBuf,
     /// What can be opened, even if `path` has been replaced since.
     source: PathBuf,
     pub addresses: Range<u64>,
@@ -42,7 +39,7 @@ impl Module {
         self.addresses.start.wrapping_sub(first_page)
     }
 
-    fn is_of_system(&self) -> bool {
+    pub(super) fn is_of_system(&self) -> bool {
         !self.is_program && SYSTEM_FOLDERS.iter().any(|folder| self.path.starts_with(folder))
     }
 
@@ -75,7 +72,7 @@ impl Module {
     }
 
     /// The function that holds an address, and then those that it was inlined into.
-    fn frames(&self, address: u64) -> Vec<SourceFrame> {
+    pub(super) fn frames(&self, address: u64) -> Vec<SourceFrame> {
         let address = address.wrapping_sub(self.bias());
         let debug = self.own_debug().ok().flatten();
         let mut frames = debug.and_then(|debug| debug.frames(address).ok()).unwrap_or_default();
@@ -161,59 +158,6 @@ impl Modules {
             Err(cause) if near.is_empty() => cause.at(format!("the {kind} `{name}` is not found")),
             _ => Error::not_found(format!("the program has no {kind} `{name}`{near}")),
         }
-    }
-
-    /// The plain name of the innermost function at an address.
-    pub(super) fn function_name(&self, address: u64) -> Option<String> {
-        self.at(address)?.frames(address).into_iter().next()?.plain_name
-    }
-
-    /// The plain name of the function at an address that is not inlined into another.
-    pub(super) fn outermost_function_name(&self, address: u64) -> Option<String> {
-        self.at(address)?.frames(address).pop()?.plain_name
-    }
-
-    /// The running functions, from the innermost. `address` is within the instruction of interest,
-    /// which may be the one before that which `registers` are about to run.
-    pub(super) fn stack(
-        &self,
-        mut address: u64,
-        mut registers: Registers,
-        memory: &mut Memory,
-    ) -> Vec<StackFrame> {
-        let mut stack = Vec::new();
-        let mut unwind_at = registers.pc();
-        while stack.len() < STACK_FRAMES_MAX
-            && let Some(module) = self.at(address)
-        {
-            let file_name = module.path.file_name().unwrap_or_default().to_string_lossy();
-            for frame in module.frames(address) {
-                let is_main = frame.plain_name.as_deref() == Some("main");
-                stack.push(StackFrame {
-                    is_library: module.is_of_system()
-                        || frame.file.as_deref().is_some_and(is_library_source),
-                    routine: frame.scoped_name,
-                    file: frame.file,
-                    line: frame.line,
-                    module: file_name.to_string(),
-                });
-                if is_main {
-                    return stack;
-                }
-            }
-            let in_file = unwind_at.wrapping_sub(module.bias());
-            let image = module.image().ok();
-            let word_at = &mut |address| memory.word(address);
-            let Some(caller) = image.and_then(|image| image.unwind(in_file, &registers, word_at))
-            else {
-                break;
-            };
-            registers = caller;
-            // A call may be the last instruction of its line, or of its function.
-            address = caller.pc() - 1;
-            unwind_at = address;
-        }
-        stack
     }
 }
 

@@ -13,6 +13,7 @@ use super::memory::Memory;
 use super::modules::Modules;
 use super::ptrace::{self, ThreadId};
 use super::sites::tick_sites;
+use super::stack::stack;
 use super::tracee::{Standing, Stop, Tracee};
 use super::watches::Watches;
 use crate::native::{Goal, Report, StackFrame, Tracing};
@@ -107,7 +108,7 @@ impl<'a> Session<'a> {
                 }
             }
             Stop::Fault(Standing { thread, registers }) => {
-                let stack = self.modules.stack(registers.pc(), registers, &mut Memory::of(thread));
+                let stack = stack(&self.modules, registers.pc(), registers, &mut Memory::of(thread));
                 self.fault = StackFrame::first_own(&stack).cloned();
             }
             Stop::Ended => return Ok(Next::Finish),

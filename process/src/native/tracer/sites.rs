@@ -153,11 +153,3 @@ fn jump_from(code: &[u8]) -> Option<i64> {
         _ => None,
     }
 }
-
-/// Where the `call` went that returns to this address, if the instruction says so itself.
-pub(super) fn called_before(return_address: u64, memory: &mut Memory) -> Option<u64> {
-    let mut call = [0; 5];
-    memory.read(return_address.checked_sub(5)?, &mut call)?;
-    let [0xE8, distance @ ..] = call else { return None };
-    Some(return_address.wrapping_add_signed(i32::from_le_bytes(distance).into()))
-}

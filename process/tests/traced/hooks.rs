@@ -1,0 +1,75 @@
+//! Calls and draws as events.
+
+use tracedb_model::testing::Collected;
+
+use crate::{Project, trace};
+
+const SOURCE: &str = r#"#include <stdlib.h>
+volatile int seed, sink, two = 2;
+#define APART __attribute__((noipa))
+APART int next_random(void) { return seed -= 5; }
+APART double mix(short a, float b, long c, int d, int e, int f, int g, int *h) { return a * b + *h; }
+APART void sound(int pitch) { sink = pitch; }
+APART void jump(void) { sink++; sound(440); }
+APART int fall(int n) { return n ? fall(n - 1) * two + 1 : 0; }
+static inline __attribute__((always_inline)) void think(void) { sink = next_random() + 1; }
+APART void tick(void) { think(); jump(); sink = mix(-3, 0.5f, 1, 2, 3, 4, 5, &(int){7}) + fall(1); }
+int main(void) { sink = atoi("12") + next_random(); tick(); tick(); }"#;
+
+fn events(collected: &Collected, last_step: u64) -> Vec<String> {
+    let events = collected.events.iter().filter(|event| event.step <= last_step);
+    events
+        .map(|it| format!("{} {} {}", it.step, it.kind, it.fields_json).replace('"', ""))
+        .collect()
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_hook_gives_its_caller_its_arguments_and_its_result() {
+    let symbols = "routine = [
+        { name = 'rnd', address = '1234:0010', native = 'next_random', event = 'random' },
+        { name = 'mix', arguments = ['i16', 'f32', 'i32', 'DX', 'i16', 'i16', 'i16', '*i16'] },
+        { name = 'sound', arguments = ['u16'], result = 'none' },
+        { name = 'fall', convention = 'pascal' },
+        { name = 'monster_think', native = 'think' },
+        { name = 'main', address = 0x100 },
+        { name = 'abort', hook = true }]";
+    for level in ["-O0", "-O2"] {
+        let project = Project::of_c(SOURCE, level);
+        let (collected, ending) = trace(&project.options_with_symbols("tick", symbols));
+        let expected = [
+            "1 random {value:-5,caller:main}",
+            "1 tick ",
+            "2 random {value:-10,caller:monster_think}",
+            "2 call {name:sound,caller:jump,arguments:[440],result:null}",
+            "2 call {name:mix,caller:tick,arguments:[-3,0.5,1,2,3,4,5,7],result:5.5}",
+            "2 call {name:fall,caller:fall,arguments:[],result:0}",
+            "2 call {name:fall,caller:tick,arguments:[],result:1}",
+            "2 tick ",
+        ];
+        assert_eq!(events(&collected, 2), expected, "{level}");
+        assert_eq!(ending.warnings, ["the hook `abort` never fired"]);
+    }
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn an_inlined_function_and_one_of_the_c_library_can_be_hooked() {
+    let source = "#include <stdlib.h>
+volatile int sink;
+static inline int roll(int sides) { return rand() % sides; }
+__attribute__((noipa)) void tick(void) { sink = roll(6); }
+int main(void) { srand(1); tick(); tick(); }";
+    let symbols =
+        "routine = [{ name = 'rand', event = 'random' }, { name = 'roll', arguments = ['i16'] }]";
+    let project = Project::of_c(source, "-O2");
+    let (collected, ending) = trace(&project.options_with_symbols("tick", symbols));
+    let expected = [
+        "1 tick ",
+        "2 call {name:roll,caller:tick,arguments:[6]}",
+        "2 random {value:1804289383,caller:roll}",
+        "2 tick ",
+    ];
+    assert_eq!(events(&collected, 2), expected);
+    assert!(ending.warnings[0].starts_with("the result of `roll` cannot be seen"));
+}
