@@ -11,6 +11,7 @@ from pathlib import Path
 import dos
 import littleman
 import logs
+import native
 import plots
 import snapshots
 import stories
@@ -21,6 +22,7 @@ SECTIONS: dict[str, Section] = {
     "dos": dos.rows,
     "dos-full": dos.real_programs,
     "littleman": littleman.rows,
+    "native": native.rows,
     "suite": stories.suite,
     "log": logs.rows,
     "long-run": stories.long_run,

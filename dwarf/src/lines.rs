@@ -105,9 +105,14 @@ impl DebugInfo {
                 let address_in = |name| {
                     self.dwarf.attr_address(&self.units[id.unit], entry.attr_value(name)?).ok()?
                 };
-                if flag(&entry, gimli::DW_AT_call_tail_call) || flag(&entry, gimli::DW_AT_GNU_tail_call) {
-                    let after = address_in(gimli::DW_AT_call_return_pc).or(address_in(gimli::DW_AT_low_pc));
-                    let within = after.map(|after| after.wrapping_sub(1)).or(address_in(gimli::DW_AT_call_pc));
+                if flag(&entry, gimli::DW_AT_call_tail_call)
+                    || flag(&entry, gimli::DW_AT_GNU_tail_call)
+                {
+                    let after =
+                        address_in(gimli::DW_AT_call_return_pc).or(address_in(gimli::DW_AT_low_pc));
+                    let within = after
+                        .map(|after| after.wrapping_sub(1))
+                        .or(address_in(gimli::DW_AT_call_pc));
                     let target = entry.attr_value(gimli::DW_AT_call_origin);
                     let target = target.and_then(|target| self.referred(id.unit, target));
                     calls.extend(within.map(|within| (within, self.name(target.unwrap_or(id)))));

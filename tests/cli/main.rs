@@ -12,6 +12,7 @@ mod littleman;
 mod manual;
 mod mcp;
 mod narrowing;
+mod native;
 mod process;
 mod queries;
 mod silence;

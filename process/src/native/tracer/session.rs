@@ -108,7 +108,8 @@ impl<'a> Session<'a> {
                 }
             }
             Stop::Fault(Standing { thread, registers }) => {
-                let stack = stack(&self.modules, registers.pc(), registers, &mut Memory::of(thread));
+                let stack =
+                    stack(&self.modules, registers.pc(), registers, &mut Memory::of(thread));
                 self.fault = StackFrame::first_own(&stack).cloned();
             }
             Stop::Ended => return Ok(Next::Finish),

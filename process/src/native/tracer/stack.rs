@@ -30,7 +30,8 @@ pub(super) fn stack(
         }
         let in_file = unwind_at.wrapping_sub(module.bias());
         let word_at = &mut |address| memory.word(address);
-        let caller = module.image().ok().and_then(|image| image.unwind(in_file, &registers, word_at));
+        let caller =
+            module.image().ok().and_then(|image| image.unwind(in_file, &registers, word_at));
         let Some(caller) = caller else { break };
         if let Some((module, frames)) = jumper(modules, address, caller.pc(), memory) {
             stack.extend(frames.into_iter().map(|frame| stack_frame(module, frame)));
@@ -75,7 +76,8 @@ fn jumper<'a>(
     if function.scoped_name.is_none() || function.scoped_name == running.scoped_name {
         return None;
     }
-    let mut fitting: Vec<_> = jumps.iter().filter(|(_, target)| *target == running.plain_name).collect();
+    let mut fitting: Vec<_> =
+        jumps.iter().filter(|(_, target)| *target == running.plain_name).collect();
     if fitting.is_empty() {
         fitting = jumps.iter().collect();
     }

@@ -1,0 +1,147 @@
+//! `record process` with movies and with `--tick`, and `why` and `debug` on such runs.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::support::Sandbox;
+
+const GAME: &str = r#"#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+struct ship { int x; } ships[1], *ship = ships;
+void steer(const char *keys) {
+    if (strstr(keys, "right")) ship->x += 2;
+}
+void tick(const char *keys) { steer(keys); }
+int main(int count, char **words) {
+    char keys[80];
+    if (count > 1) fprintf(fopen("pid", "w"), "%d\n", getpid()), fflush(0), tick(""), pause();
+    while (fgets(keys, sizeof keys, stdin)) tick(keys);
+}"#;
+
+const SCRIPT: &str = r#"x=0
+while read -r keys; do
+    printf '{"ship": {"x": %d}}\n{"event": "tick"}\n' $x >>"$TRACEDB_EMIT"
+    case $keys in *right*) x=$((x + 2)) ;; esac
+done"#;
+
+fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+fn with_movie() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("game.sh", SCRIPT);
+    sandbox.write("play.movie", "3 right+space\r\n5 -\r\n8 end\r\n");
+    sandbox
+}
+
+fn with_recorded_game() -> Sandbox {
+    let sandbox = with_movie();
+    sandbox.write("game.c", GAME);
+    let mut gcc = Command::new("gcc");
+    assert!(
+        gcc.args(words("-g game.c -o game"))
+            .current_dir(sandbox.path(""))
+            .status()
+            .unwrap()
+            .success()
+    );
+    sandbox.ok(&words(
+        "record process --name c --input play.movie --tick tick --watch ship->x -- ./game",
+    ));
+    sandbox
+}
+
+#[test]
+fn a_movie_drives_a_program_that_emits_its_ticks() {
+    let sandbox = with_movie();
+    for name in ["a", "b"] {
+        sandbox
+            .ok(&words(&format!("record process --name {name} --input play.movie -- sh game.sh")));
+    }
+    assert_eq!(sandbox.digest("a"), sandbox.digest("b"));
+    assert_eq!(sandbox.ok(&words("get a ship.x --at tick:4")), "2");
+    let shown = sandbox.exits(0, &words("show a --json")).json();
+    assert_eq!(shown["outcome"]["status"], "stopped");
+    assert_eq!(shown["turns"], 0);
+
+    sandbox.write("bad.movie", "3 left\n2 right\n");
+    sandbox.refuses(
+        &words("record process --name c --input bad.movie -- sh game.sh"),
+        "bad.movie: line 2",
+    );
+    sandbox.refuses(&words("record process --name c --watch x -- sh game.sh"), "need --tick");
+    sandbox.refuses(&words("why a ship.x -- sh game.sh"), "was not recorded with");
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn why_gives_the_line_and_the_stack() {
+    let sandbox = with_recorded_game();
+    let cause = sandbox.exits(0, &words("why c ship->x --at tick:7 --json -- ./game")).json();
+    for (key, value) in
+        json!({"routine": "steer", "line": 6, "old": 2, "new": 4, "tick": 5, "keys": "right+space"})
+            .as_object()
+            .unwrap()
+    {
+        assert_eq!(&cause[key], value, "{key}");
+    }
+    assert!(cause["file"].as_str().unwrap().ends_with("/game.c"));
+    let stack = cause["stack"].as_array().unwrap().iter();
+    assert_eq!(stack.map(|frame| &frame["routine"]).collect::<Vec<_>>(), ["steer", "tick", "main"]);
+    let text = sandbox.ok(&words("why c ship.x --at tick:7 -- ./game"));
+    assert!(text.starts_with("ship.x did not change on the way to tick 7"), "{text}");
+    assert!(
+        sandbox
+            .ok(&words("why c ship.x --at tick:3 -- ./game"))
+            .contains("since the program was loaded")
+    );
+
+    sandbox.refuses(&words("debug c --at tick:3"), "only if you give its command again: -- ./game");
+    sandbox.refuses(
+        &words("record process --name d --tick tick --watch shp -- ./game"),
+        "did you mean `ship`",
+    );
+    sandbox.refuses(&words("show d"), "no run");
+}
+
+#[test]
+#[ignore = "needs gcc, gdb"]
+fn gdb_gets_the_program_at_a_tick_and_the_movie_goes_on() {
+    let sandbox = with_recorded_game();
+    sandbox.write("commands", "print ship->x\nbacktrace\nbreak tick\ncontinue\ncontinue\nprint ship->x\ndelete\ncontinue\n");
+    let mut debug = sandbox.command(&words("debug c --at tick:4 -- ./game"));
+    let ran = debug.stdin(std::fs::File::open(sandbox.path("commands")).unwrap()).output().unwrap();
+    let printed = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
+    assert!(ran.status.success(), "{printed}");
+    for part in ["$1 = 2", "#0  tick ", "$2 = 4", "exited normally"] {
+        assert!(printed.contains(part), "no {part:?} in {printed}");
+    }
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_traced_program_dies_with_its_recorder() {
+    let sandbox = with_recorded_game();
+    let mut recorder = sandbox
+        .command(&words("record process --name d --tick tick -- ./game hang"))
+        .spawn()
+        .unwrap();
+    let started = Instant::now();
+    let wait_until = |is_done: &dyn Fn() -> bool| {
+        while !is_done() {
+            assert!(started.elapsed() < Duration::from_secs(25));
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    };
+    let pid = || std::fs::read_to_string(sandbox.path("pid")).unwrap_or_default();
+    wait_until(&|| pid().ends_with('\n'));
+    recorder.kill().unwrap();
+    recorder.wait().unwrap();
+    let stat = || std::fs::read_to_string(format!("/proc/{}/stat", pid().trim()));
+    wait_until(&|| stat().map_or(true, |stat| stat.contains(") Z ")));
+}
