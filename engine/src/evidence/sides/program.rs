@@ -52,8 +52,11 @@ impl<'a> ProgramSide<'a> {
 fn files_for_the_recorder(record: &RecordProcess) -> impl Iterator<Item = &PathBuf> {
     let RecordProcess {
         feeding,
+        symbols,
         naming: _,
         movie: _,
+        tick: _,
+        watch: _,
         ticks: _,
         prompt: _,
         quiet: _,
@@ -66,7 +69,7 @@ fn files_for_the_recorder(record: &RecordProcess) -> impl Iterator<Item = &PathB
         env: _,
         command: _,
     } = record;
-    feeding.preamble.iter()
+    feeding.preamble.iter().chain(symbols)
 }
 
 fn is_plainly_path(value: &str) -> bool {
