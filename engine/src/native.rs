@@ -141,7 +141,7 @@ impl Operation for WhyNative {
     fn run(self, engine: &Engine, control: &Control) -> Result<NativeCause> {
         let run = engine.run(&self.run)?;
         let rerun = self.rerunning.prepare(engine, &run)?;
-        let subject = Subject::find(&run, &self.signal.replace("->", "."))?;
+        let subject = Subject::find(&run, &self.signal)?;
         let Some(id) = subject.stored else {
             return Err(unknown_signal(&run, &self.signal, "record it again with --watch"));
         };

@@ -51,7 +51,7 @@ impl Subject {
                 expression: watch.map_or(name, |watch| &watch.expression).clone(),
             }
         };
-        if let Some(id) = catalog.find(name) {
+        if let Some(id) = catalog.find(name).or_else(|| catalog.find(&name.replace("->", "."))) {
             return Ok(stored(id));
         }
         let expression = run.symbols()?.expression(name).unwrap_or_else(|| name.to_owned());

@@ -194,14 +194,12 @@ impl Form {
     }
 }
 
-/// Bytes that are no UTF-8 are written `\xNN`, so that no two texts become one.
+/// What is no UTF-8 is Latin-1, as an original's text is.
 fn spell(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    match str::from_utf8(bytes) {
+        Ok(text) => text.to_owned(),
+        Err(_) => bytes.iter().copied().map(char::from).collect(),
     }
-    text
 }
 
 fn lowest_bits(raw: u128, count: u32) -> u128 {
