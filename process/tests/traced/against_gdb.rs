@@ -22,16 +22,8 @@ fn agree(project: &Project, case: &Case) -> tracedb_model::testing::Collected {
     let (collected, _) = trace(&project.options(case.tick.rsplit("::").next().unwrap(), &watches));
     assert_eq!(collected.changes.len(), case.signal_count, "{:?}", collected.changes.keys());
     let mut gdb = Command::new("gdb");
-    gdb.args([
-        "-nx",
-        "-batch",
-        "-ex",
-        "set language c++",
-        "-ex",
-        &format!("break *'{}'", case.tick),
-        "-ex",
-        "run",
-    ]);
+    gdb.args(["-nx", "-batch", "-ex", &format!("break {}", case.tick), "-ex", "run"]);
+    gdb.args(["-ex", "set language c++"]);
     let mut ours = Vec::new();
     for tick in 0..TICKS {
         for signal in collected.changes.keys() {
