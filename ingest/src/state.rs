@@ -30,6 +30,8 @@ pub(crate) struct State {
     members: BTreeSet<String>,
     /// How many of those start with each first name.
     member_counts: FxHashMap<String, usize>,
+    /// The keys that have held an object.
+    objects: FxHashSet<String>,
     /// For each signal, the signals with no dot in their names of the last line that gave it.
     last_lines: Vec<Arc<[SignalId]>>,
     last_line: Arc<[SignalId]>,
@@ -68,10 +70,21 @@ impl State {
                     self.set(member, Value::Unknown, trace)?;
                 }
             }
+            if value.is_known() && self.objects.contains(&name) {
+                // A number or a text in place of an object.
+                for member in self.members.range(members_of(&name)) {
+                    self.losses.add(member, LossCause::Vanished, trace.step);
+                }
+            }
             given.push(self.set(name, value, trace)?);
         }
         for (object, range) in objects {
             self.check_object(&object, &given[range], trace);
+            if self.names.find(&object).is_some() {
+                // An object in place of a number or a text.
+                self.losses.add(&object, LossCause::Vanished, trace.step);
+            }
+            self.objects.insert(object);
         }
         self.check_line(&given, trace);
         Ok(())

@@ -16,6 +16,8 @@ pub enum LossCause {
     Vanished,
     /// A line was cut short, or was passed over as not of the format.
     Unread,
+    /// The source has it, and a run has no place for it, such as a VCD's trigger.
+    Dropped,
 }
 
 /// Values of one signal, or whole lines or rows, that a run does not hold.

@@ -266,3 +266,110 @@ fn a_story_s_score_is_listed_once() {
         assert!(report.contains("score") && !report.contains("global[1]"), "{report}");
     }
 }
+
+/// A store with an import of each text, as `left` and `right`.
+fn logs(extension: &str, left: &str, right: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let file = format!("log.{extension}");
+    for (name, text) in [("left", left), ("right", right)] {
+        sandbox.write(&file, text.replace('\'', "\"").replace("} {", "}\n{") + "\n");
+        sandbox.ok(&["import", &file, "--name", name]);
+    }
+    sandbox
+}
+
+#[track_caller]
+fn assert_names_as_left_out(sandbox: &Sandbox, what: &str) {
+    let verdict = sandbox.exits(0, &words("diff left right --json")).json();
+    let mut entries = verdict["uncompared"].as_array().unwrap().iter();
+    assert!(entries.any(|it| it["what"] == what && it["unexpected"] == true), "{verdict}");
+}
+
+#[test]
+fn a_requirement_holds_when_both_runs_fail_alike() {
+    let sandbox = Sandbox::new();
+    // JMP to itself
+    sandbox.write("SPIN.COM", [0xEB, 0xFE]);
+    for name in ["left", "right"] {
+        sandbox.run(&words(&format!("record dos SPIN.COM --limit 1000 --name {name}")));
+    }
+    sandbox.ok(&words("diff left right"));
+    sandbox.refuses(&words("diff left right --require score"), "names nothing that is compared");
+}
+
+#[test]
+fn a_requirement_is_not_met_by_what_was_left_out() {
+    let draw = |caller| format!("{{'event':'random','value':1,'caller':{caller}}}");
+    let sandbox = logs("jsonl", &draw("512"), &draw("'roll'"));
+    sandbox.refuses(&words("diff left right --require random.caller"), "is not met");
+    let sandbox = logs("jsonl", "{'x':1} {'event':'hit','a':1}", "{'x':1} {'event':'hit','b':1}");
+    sandbox.refuses(&words("diff left right --require hit.*"), "names nothing");
+}
+
+#[test]
+fn text_cannot_be_renamed_out_of_the_comparison() {
+    let say = |kind, text| format!("{{'x':1}} {{'event':'{kind}','text':'{text}'}}");
+    let sandbox = logs("jsonl", &say("output", "You win"), &say("say", "You die"));
+    sandbox.write("rules.toml", "[[rename]]\nleft = 'output'\nright = 'say'");
+    sandbox.refuses(&words("diff left right --rules rules.toml"), "names nothing");
+}
+
+#[test]
+fn an_accept_for_one_step_does_not_cover_the_next() {
+    for (right, code) in [("x,y\n0,0\n2,0\n1,0\n", 0), ("x,y\n0,0\n2,0\n2,0\n", 1)] {
+        let sandbox = tables("x,y\n0,0\n1,0\n1,0\n", right);
+        sandbox.write("rules.toml", "[[accept]]\nwhat = 'x'\nstep = 1\nreason = 'it is late'");
+        sandbox.exits(code, &words("diff left right --rules rules.toml"));
+    }
+}
+
+#[test]
+fn a_number_in_place_of_an_object_is_noticed() {
+    let start = "{'t':0} {'t':{'id':1}}";
+    let sandbox =
+        logs("jsonl", &format!("{start} {{'t':0}}"), &format!("{start} {{'t':{{'id':1}}}}"));
+    sandbox.refuses(&words("diff left right"), "no difference was found, but");
+}
+
+#[test]
+fn triggers_and_banks_are_named_as_left_out() {
+    let vcd = |more| format!("$var event 1 ! go $end $enddefinitions $end #1 1! #2 {more} #3");
+    assert_names_as_left_out(&logs("vcd", &vcd("1!"), &vcd("")), "go");
+    let line = |bank| format!("A: 01 F: B0 SP: FFFE PC: {bank}:4100 (00 C3 13 02)");
+    assert_names_as_left_out(&logs("log", &line("01"), &line("02")), "PC.bank");
+}
+
+#[test]
+fn figures_in_a_prompt_are_named_as_left_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("input.txt", "go\n");
+    for (name, health) in [("left", 1), ("right", 2)] {
+        let program =
+            format!("printf 'HP 9>'; while read line; do printf 'ok\\nHP {health}>'; done");
+        let flags = ["--input", "input.txt", "--prompt", r"HP \d+>", "--name", name];
+        sandbox.ok(&[&["record", "process"], &flags[..], &["--", "sh", "-c", &program]].concat());
+    }
+    assert_names_as_left_out(&sandbox, "output.prompt");
+}
+
+#[test]
+fn callers_that_differ_in_their_marks_differ() {
+    let draw = |caller| format!("{{'event':'random','value':1,'caller':'{caller}'}}");
+    logs("jsonl", &draw("ai.py:1:23"), &draw("ai.py:12:3")).exits(1, &words("diff left right"));
+    logs("jsonl", &draw("BurnLamp"), &draw("burn_lamp")).ok(&words("diff left right"));
+}
+
+#[test]
+fn only_finds_a_field_that_the_left_lacks_under_the_lefts_name() {
+    let left = "{'event':'hit','HP':1} {'event':'hit'}";
+    let sandbox = logs("jsonl", left, "{'event':'hit','hp':1} {'event':'hit','hp':5}");
+    sandbox.exits(1, &words("diff left right --only hit.HP"));
+}
+
+#[test]
+fn runs_with_every_moment_dropped_have_a_verdict_or_trouble() {
+    let log = "{'x':1} {'event':'tick'} {'x':2} {'event':'tick'}";
+    let sandbox = logs("jsonl", log, log);
+    let ran = sandbox.run(&words("diff left right --align tick --all --drop-left x>=0"));
+    assert!(matches!(ran.code, Some(1 | 2)), "{ran:?}");
+}

@@ -1,7 +1,7 @@
 //! Gameboy Doctor's `A:01 … PC:0100 PCMEM:00,C3,13,02`, and the spaced dialect
 //! `A: 01 … PC: 00:0100 (00 C3 13 02)`.
 
-use tracedb_model::Result;
+use tracedb_model::{Result, Value};
 
 use super::fields::{Cursor, Dialect, Field, Kind};
 use crate::cell;
@@ -39,6 +39,14 @@ impl Dialect for Doctor {
             fields.push(field);
         }
         Ok(fields)
+    }
+
+    fn dropped(&self, line: &[u8], fields: &[(Field, Value)]) -> Option<&'static str> {
+        let (pc, _) = fields.iter().find(|(field, _)| field.name == "PC")?;
+        let before = line[..pc.span.start].strip_suffix(b":")?;
+        let label_end = before.iter().rposition(|byte| matches!(byte, b':' | b' '))?;
+        let bank = cell::hex(&before[label_end + 1..])?;
+        (bank != 0).then_some("PC.bank")
     }
 }
 

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use tracedb_model::{Error, Result, Signal, SignalId, SignalType, Step, Trace, Value};
+use tracedb_model::{Error, LossCause, Result, Signal, SignalId, SignalType, Step, Trace, Value};
 
 use super::{LineLog, Refusal};
 use crate::lines::Line;
@@ -111,6 +111,11 @@ impl Kind {
 pub(crate) trait Dialect {
     /// Finds the fields of a line. Their values are checked afterwards.
     fn fields(&mut self, line: &[u8]) -> Result<Vec<Field>>;
+
+    /// What a line with these fields says, and no field holds.
+    fn dropped(&self, _line: &[u8], _fields: &[(Field, Value)]) -> Option<&'static str> {
+        None
+    }
 }
 
 pub(crate) struct FieldLog {
@@ -211,6 +216,9 @@ impl FieldLog {
     ) -> Result<(), Refusal> {
         let parsed = self.parse(line).map_err(Refusal::Foreign)?;
         writer.trace.step = step;
+        if let Some(what) = self.dialect.dropped(line.text, &parsed) {
+            writer.losses.add(what, LossCause::Dropped, step);
+        }
         for (_, id) in self.fields.drain(..).filter(|(field, _)| field.is_optional) {
             writer.trace.set(step, id, Value::Unknown);
         }

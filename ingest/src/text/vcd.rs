@@ -3,7 +3,9 @@
 
 use std::collections::HashMap;
 
-use tracedb_model::{Error, ErrorKind, Recipe, Result, Signal, SignalId, SignalType, Value};
+use tracedb_model::{
+    Error, ErrorKind, LossCause, Recipe, Result, Signal, SignalId, SignalType, Value,
+};
 
 use crate::lines::{Lines, at_line};
 use crate::writer::Writer;
@@ -20,6 +22,8 @@ struct Variable {
     code: Vec<u8>,
     bits: usize,
     ty: SignalType,
+    /// It has no value, and each change says that it fired.
+    is_trigger: bool,
 }
 
 /// The signals that share a code.
@@ -27,6 +31,7 @@ struct Variable {
 struct Wire {
     signals: Vec<SignalId>,
     bits: usize,
+    is_trigger: bool,
 }
 
 #[derive(Default)]
@@ -172,12 +177,20 @@ impl Reader {
             start > own_start && full_name.ends_with(']') && full_name[start..].contains(':')
         });
         let range = full_name.split_off(range_start.unwrap_or(full_name.len()));
+        let is_trigger = ty == "event";
         let ty = match ty {
             "real" | "realtime" | "shortreal" | "real_parameter" => SignalType::Float,
             _ if ty == "string" || bits > 64 => SignalType::Text,
             _ => SignalType::Unsigned,
         };
-        self.variables.push(Variable { name: full_name, range, code: code.into(), bits, ty });
+        self.variables.push(Variable {
+            name: full_name,
+            range,
+            code: code.into(),
+            bits,
+            ty,
+            is_trigger,
+        });
         Ok(())
     }
 
@@ -188,7 +201,7 @@ impl Reader {
             codes_by_name.entry(&variable.name).or_default().insert(&variable.code, false);
         }
         let mut counts: HashMap<String, usize> = HashMap::new();
-        for Variable { name, range, code, bits, ty } in &variables {
+        for Variable { name, range, code, bits, ty, is_trigger } in &variables {
             let codes = codes_by_name.entry(name).or_default();
             if codes.insert(code, true) == Some(true) {
                 continue;
@@ -206,6 +219,7 @@ impl Reader {
             let wire = self.wires.entry(code.clone()).or_default();
             wire.signals.push(writer.names.declare(&mut writer.trace, signal)?);
             wire.bits = wire.bits.max(*bits);
+            wire.is_trigger |= is_trigger;
         }
         self.is_in_body = true;
         Ok(())
@@ -222,6 +236,9 @@ impl Reader {
             _ => String::from_utf8_lossy(text).into_owned().into(),
         };
         for &signal in &wire.signals {
+            if wire.is_trigger && writer.trace.step.0 > 0 {
+                writer.losses.add(writer.names.name(signal), LossCause::Dropped, writer.trace.step);
+            }
             writer.change(signal, value.clone());
             writer.hand_over_if_full()?;
         }

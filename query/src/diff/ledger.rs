@@ -100,6 +100,7 @@ pub enum Why {
     OrderOfKinds,
     OwnWords,
     Farewell,
+    Prompt,
     Lost(LossCause),
     LastStateOnly,
     /// The other run reports in the same way, and did not omit it.
@@ -115,7 +116,8 @@ impl Why {
                 | Self::NotStored
                 | Self::OtherParts
                 | Self::NamelessCaller
-                | Self::Lost(LossCause::Vanished | LossCause::Unread)
+                | Self::Lost(LossCause::Vanished | LossCause::Unread | LossCause::Dropped)
+                | Self::Prompt
                 | Self::LastStateOnly
                 | Self::OmittedByOne
         )
@@ -148,6 +150,8 @@ impl Why {
                 "each kind of event is in order by itself, and not among the others"
             }
             Self::Farewell => "printed after the end of input, which the other run never saw",
+            Self::Prompt => "the prompts differ, and only --exact compares them",
+            Self::Lost(LossCause::Dropped) => "the source has it, and it was not stored",
             Self::OwnWords => "each source has its own words for how a run ended",
             Self::Lost(LossCause::Overwritten) | Self::LastStateOnly => {
                 "a later value at the same step replaced it, and only the last was stored"
@@ -278,6 +282,11 @@ impl Ledger {
             || self.uncompared.iter().filter(is_its).map(|entry| entry.count).sum::<u64>();
         debug_assert_eq!(compared + left_out(), total, "{item:?} of {side}: {:?}", self.uncompared);
         Account { kind: item, total, compared }
+    }
+
+    /// The entry for `what`, if a reader would expect it to have been compared.
+    pub fn unexpected(&self, what: &str) -> Option<&Uncompared> {
+        self.uncompared.iter().find(|entry| entry.unexpected && entry.what == what)
     }
 
     /// The left's entries, then the right's.

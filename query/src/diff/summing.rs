@@ -181,6 +181,9 @@ fn check_grounds(pairing: &Pairing, totals: &Totals) -> Result<()> {
     if let Some(doubt) = doubts(pairing).into_iter().next() {
         return Err(Error::invalid(format!("no difference was found, but {doubt}")));
     }
+    if !pairing.options.defers_requirements {
+        check_requirements(pairing, totals)?;
+    }
     let Compared { outputs, states, draws, frames, events, writes, .. } = totals.compared;
     let files = totals.ledger.compared(LEFT, Item::File);
     if pairing.is_about_inputs()
@@ -208,6 +211,23 @@ fn check_grounds(pairing: &Pairing, totals: &Totals) -> Result<()> {
         cause += "; a `frame` event has a picture only if its `png` names one";
     }
     Err(Error::invalid(cause))
+}
+
+/// Pairing lets an unmet requirement pass where a run has failed, and cannot know what is left out later.
+fn check_requirements(pairing: &Pairing, totals: &Totals) -> Result<()> {
+    if let Some(rule) = pairing.unmet.first() {
+        let rule = rule.in_words(pairing.options).rule;
+        return Err(Error::not_found(format!("`{rule}` names nothing that is compared")));
+    }
+    for (id, glob) in pairing.filter.requirements() {
+        if let Some(entry) = totals.ledger.unexpected(glob.as_str()) {
+            let rule = id.in_words(pairing.options).rule;
+            return Err(Error::invalid(format!(
+                "`{rule}` is not met, since this was left out: {entry}"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// What would stand in the way of "equal", each with what settles it.

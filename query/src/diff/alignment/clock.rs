@@ -176,6 +176,7 @@ impl<'a> Clock<'a> {
         match self.unit {
             Align::Step => self.turn_ends.count_before(Step(tick.div_ceil(self.scale))),
             Align::Turn => Ok(tick),
+            Align::Event(_) if tick == 0 => Ok(0),
             Align::Event(_) if self.is_after_marks(tick) => Ok(self.run.info().turns),
             Align::Event(_) => Ok(self.marks.turn(tick - 1)?.0),
         }

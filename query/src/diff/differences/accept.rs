@@ -30,16 +30,32 @@ impl Acceptance {
     ) -> Result<Option<usize>> {
         let pairing = describer.pairing;
         let rules = &pairing.options.rules;
-        let find = |difference: &Difference, names: &[&str]| {
-            rules.accept.iter().position(|rule| rule.accepts(difference, names, rules.is_mirrored))
+        let find = |moments: &[&Difference], names: &[&str]| {
+            let accepts =
+                |rule: &Accept| moments.iter().all(|it| rule.accepts(it, names, rules.is_mirrored));
+            rules.accept.iter().position(accepts)
         };
+        // A rule for one turn or step does not cover a difference that outlasts it.
+        let minds_the_end = !pairing.is_first_edition()
+            && rules.accept.iter().any(|rule| rule.turn.is_some() || rule.step.is_some());
         let rule = match found.body {
-            Body::Signal { pair, .. } if !found.is_new => return Ok(self.by_pair[pair]),
-            Body::Signal { pair, .. } => {
-                let difference = describer.bare(found)?;
+            Body::Signal { pair, .. } if !found.is_new && !minds_the_end => {
+                return Ok(self.by_pair[pair]);
+            }
+            Body::Signal { pair, ref values } => {
+                let first = describer.bare(found)?;
+                let mut last = None;
+                if minds_the_end {
+                    let body = Body::Signal { pair, values: values.clone() };
+                    last = Some(describer.bare(&Found::of(found.last, body))?);
+                }
+                let moments = [&first, last.as_ref().unwrap_or(&first)];
                 let names = pairing.pairs()[pair].names;
                 self.by_pair.resize(pairing.pairs().len(), None);
-                self.by_pair[pair] = pairing.with_names(names, |names| find(&difference, names));
+                self.by_pair[pair] = pairing.with_names(names, |names| find(&moments, names));
+                if !found.is_new {
+                    return Ok(self.by_pair[pair]);
+                }
                 self.by_pair[pair]
             }
             Body::Other(ref difference) => {
@@ -49,7 +65,7 @@ impl Acceptance {
                     Category::Text => TEXT,
                     _ => difference.right_what.as_ref().unwrap_or(&difference.what),
                 };
-                find(difference, &[&difference.what, alias])
+                find(&[difference], &[&difference.what, alias])
             }
         };
         if let Some(rule) = rule {

@@ -121,6 +121,8 @@ pub struct Dialogue<'a> {
     pending: VecDeque<(Difference, Both<Option<u64>>)>,
     /// The sides whose last words were no part of the reply that matched.
     lone_farewells: Both<u64>,
+    /// The turns in which both had a prompt, with other figures in it.
+    unlike_prompts: u64,
     has_left_over: bool,
 }
 
@@ -164,6 +166,7 @@ impl<'a> Dialogue<'a> {
             count: 0,
             pending: VecDeque::new(),
             lone_farewells: [0; 2],
+            unlike_prompts: 0,
             has_left_over: false,
         })
     }
@@ -246,11 +249,17 @@ impl<'a> Dialogue<'a> {
             return Ok(());
         }
         let pairing = self.pairing;
+        let mut prompts = [None, None];
         for (side, Speaker { reply, farewell, .. }) in self.speakers.iter_mut().enumerate() {
-            reply.tidy(pairing, self.tally, side)?;
+            prompts[side] = reply.tidy(pairing, self.tally, side)?;
             if !farewell.bytes.is_empty() {
                 farewell.tidy(pairing, self.tally, side)?;
             }
+        }
+        if let [Some(left), Some(right)] = prompts {
+            // One program may always have another prompt, but figures in it are state.
+            let figures = |prompt: Vec<u8>| prompt.into_iter().filter(u8::is_ascii_digit);
+            self.unlike_prompts += u64::from(!figures(left).eq(figures(right)));
         }
         let readings =
             SIDES.map(|side| self.speakers[side].readings(pairing, side, inputs[side].as_ref()));
@@ -495,6 +504,13 @@ impl<'a> Source<'a> for Dialogue<'a> {
             }
         }
         for side in SIDES {
+            totals.ledger.leave_out(
+                side,
+                Item::Detail,
+                "output.prompt",
+                self.unlike_prompts,
+                Why::Prompt,
+            );
             self.account(
                 side,
                 last_turns.map(|turns| turns[side]),

@@ -245,7 +245,7 @@ impl<'a> Kind<'a> {
             let is_its_partner = |(own, _): &(String, Value)| {
                 self.with_rules(own, |rules| rules.map_or(own, |rules| &rules.right_name) == name)
             };
-            if left.fields()?.iter().any(is_its_partner) || !self.compares(name) {
+            if left.fields()?.iter().any(is_its_partner) || !self.compares_right(name)? {
                 continue;
             }
             let Some(partner) = self.partner(RIGHT, name, scrutiny)? else { continue };
@@ -257,6 +257,15 @@ impl<'a> Kind<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Rules and flags name a field as the left does.
+    fn compares_right(&self, field: &str) -> Result<bool> {
+        if self.compares(field) {
+            return Ok(true);
+        }
+        let partner = self.partner(RIGHT, field, Scrutiny::Trial)?;
+        Ok(partner.is_some_and(|partner| self.compares(&partner)))
     }
 
     /// The other side's name for a field that its event lacks, if it can report that field at all.
@@ -357,8 +366,11 @@ impl<'a> Kind<'a> {
         let pairing = self.pairing;
         let names = SIDES.map(|side| self.routine_name(side, callers[side]));
         if let [Some(left), Some(right)] = names {
-            let letters =
-                |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+            // Between two texts, other marks may be all that tells two places apart.
+            let are_texts = callers.iter().all(|caller| caller.as_int().is_none());
+            let keeps_marks = are_texts && !pairing.is_first_edition();
+            let is_dropped = |c: char| if keeps_marks { c == '_' } else { !c.is_alphanumeric() };
+            let letters = |name: &str| name.to_lowercase().replace(is_dropped, "");
             let is_one_address = callers.iter().all(|caller| caller.as_int().is_some());
             let has_letters = !letters(left).is_empty() || pairing.is_first_edition();
             return has_letters

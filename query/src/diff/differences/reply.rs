@@ -85,7 +85,13 @@ impl Reply {
     }
 
     /// Takes off what the rules strip and, unless bytes are compared, ANSI codes and the prompt.
-    pub fn tidy(&mut self, pairing: &Pairing, tally: &Tally, side: usize) -> Result<()> {
+    /// Gives the prompt, if there was one.
+    pub fn tidy(
+        &mut self,
+        pairing: &Pairing,
+        tally: &Tally,
+        side: usize,
+    ) -> Result<Option<Vec<u8>>> {
         if !pairing.is_exact() && self.bytes.contains(&ESCAPE) {
             self.cut_matches(&ANSI);
         }
@@ -102,11 +108,11 @@ impl Reply {
             let texts = [&self.bytes[..], self.bytes.trim_ascii_end()];
             let start = texts.iter().find_map(|text| Some(prompt.find_at(text, from)?.start()));
             if let Some(start) = start {
-                self.bytes.truncate(start);
                 self.starts.retain(|&(at, _)| at <= start);
+                return Ok(Some(self.bytes.split_off(start).trim_ascii().to_vec()));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Where this reply has a status row whose first label `other` lacks, and that label.

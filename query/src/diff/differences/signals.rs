@@ -9,7 +9,7 @@ use crate::diff::alignment::window::Window;
 use crate::diff::ledger::{Item, Ledger, Why};
 use crate::diff::pairing::Pairing;
 use crate::diff::pairing::signals::Pair;
-use crate::diff::{Both, Category, Difference, LEFT, RIGHT, SIDES};
+use crate::diff::{Align, Both, Category, Difference, LEFT, RIGHT, SIDES};
 
 pub struct Signals<'a> {
     pairing: &'a Pairing<'a>,
@@ -45,7 +45,10 @@ impl<'a> Signals<'a> {
         // What the source reported and the run does not hold.
         let info = self.pairing.runs[side].info();
         // Within a turn or a tick, only the last value is meant to count.
-        let has_rounds = info.turns > 0 || info.profile.aligns_by_tick;
+        let has_rounds = match self.pairing.unit {
+            Align::Event(_) => self.pairing.is_by_game_tick(),
+            _ => info.turns > 0 || info.profile.aligns_by_tick,
+        };
         let other = self.pairing.runs[1 - side].info();
         let other_losses = Loss::from_notes(&other.notes);
         let is_against_machine = other.profile.source() == RunSource::Machine;

@@ -108,7 +108,10 @@ fn count_compared(pairing: &Pairing, glob: &Glob) -> Result<u64> {
             continue;
         }
         let mut fields = pairing.field_pairs(kinds)?;
-        fields.push(["step".to_owned(), "step".to_owned()]);
+        // Every event has a step, so a wildcard that finds no more has found nothing.
+        if glob.as_str().ends_with(".step") {
+            fields.push(["step".to_owned(), "step".to_owned()]);
+        }
         for [left, right] in fields {
             let names = [format!("{}.{left}", kinds[LEFT]), format!("{}.{right}", kinds[RIGHT])];
             let is_named = names.iter().any(|name| glob.covers(name));

@@ -34,7 +34,13 @@ pub(super) fn pair(pairing: &Pairing, tally: &Tally) -> Result<KindPairs> {
     let mut right = matcher.comparable_kinds(RIGHT);
     let mut lone_on_the_left = Vec::new();
     for kind in left {
-        let renamed = pairing.renamed(kind).filter(|(_, other)| right.contains(&other.as_str()));
+        // Text is compared as a reply, which no other kind of event is.
+        let is_text = kind == kinds::OUTPUT && !pairing.runs[LEFT].info().profile.outputs_values;
+        let mut renamed =
+            pairing.renamed(kind).filter(|(_, other)| right.contains(&other.as_str()));
+        if is_text && !pairing.is_first_edition() {
+            renamed = None;
+        }
         let other = renamed.as_ref().map_or(kind, |(_, other)| other);
         match right.iter().position(|kind| *kind == other) {
             Some(at) => matcher.add([kind, right.remove(at)]),
