@@ -120,7 +120,9 @@ pub mod answer {
 
 /// The words after `tracedb record` and `tracedb probe`, which depend on the machines.
 pub mod words {
-    pub use crate::record::words::{Source, add_sources, probe_command, read_probe, read_source};
+    pub use crate::record::words::{
+        Source, add_sources, check_flags, probe_command, read_probe, read_source,
+    };
 }
 
 /// What doors render answers with.

@@ -134,7 +134,8 @@ pub trait Machine: std::any::Any + Send {
     fn run(&mut self, until: Step, trace: &mut Trace) -> Result<Stop>;
 
     /// Takes an input. A poke shows at the present step, in `trace` too; nothing else changes a
-    /// signal or makes an event before the next step.
+    /// signal or makes an event before the next step. At the full depth, a poke of memory is a
+    /// write. A machine that cannot take a preamble without starting a turn refuses one.
     fn give(&mut self, input: &Input, trace: &mut Trace) -> Result<()>;
 
     /// Whether [`Input::Reopen`] would drop anything.

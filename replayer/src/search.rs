@@ -291,7 +291,7 @@ fn read(ty: MemoryType, bytes: &[u8], place: usize) -> Value {
 }
 
 impl Replayer {
-    /// Searches the run's memory for the places that fit every clue.
+    /// Searches the run's main memory for the places that fit every clue.
     pub fn search(&self, run: &Run, clues: &[Clue], types: &[String]) -> Result<Search> {
         let order = self.inspect(run, Step::ZERO, |machine| match machine.regions()[..] {
             [] => Err(Error::invalid(format!("`{}` has no memory to search", run.info().machine))),
@@ -300,7 +300,7 @@ impl Replayer {
         let mut search = Search::new(types, clues.iter().map(|clue| &clue.relation), order)?;
         for clue in clues {
             self.inspect(run, run.step_of(&clue.at)?, |machine| {
-                search.narrow(&machine.regions(), &clue.relation);
+                search.narrow(&machine.regions()[..1], &clue.relation);
                 Ok(())
             })?;
         }

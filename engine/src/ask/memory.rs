@@ -136,7 +136,8 @@ impl Places {
     const USUAL_LIMIT: usize = 40;
 
     pub(crate) fn usual_limit() -> usize {
-        Self::USUAL_LIMIT
+        // JSON comes from agents, for whom each line costs.
+        Self::USUAL_LIMIT / 2
     }
 
     pub(crate) fn of(search: &tracedb_replayer::Search, symbols: &Symbols, limit: usize) -> Self {

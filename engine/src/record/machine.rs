@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tracedb_model::ticks::without_ticks;
-use tracedb_model::{LoggedInput, Machine, Playback, Recipe, Result, Symbols, counted};
+use tracedb_model::{LoggedInput, Machine, Movie, Playback, Recipe, Result, Symbols, counted};
 use tracedb_recorder::Recording;
 use tracedb_store::{NewRun, RunInfo};
 
@@ -83,9 +83,10 @@ impl Record {
     /// The movie that drives the run, if one does. It ends where the run is to.
     fn movie(&self, engine: &Engine) -> Result<Option<NamedMovie>> {
         if self.ticking.tick.is_none() {
-            return match self.feeding.movie_file(engine)? {
-                Some(_) => Err(needs_tick("a movie")),
-                None => Ok(None),
+            // A file of commands may have any name.
+            return match self.feeding.movie_file(engine) {
+                Ok(Some(named)) if named.movie != Movie::default() => Err(needs_tick("a movie")),
+                _ => Ok(None),
             };
         }
         let mut movie =

@@ -65,7 +65,7 @@ impl Ticking {
 
 pub(crate) fn needs_tick(what: &str) -> Error {
     Error::invalid(format!(
-        "{what} needs --tick WHERE, the head of the game's main loop: `tracedb probe` suggests it"
+        "{what} needs --tick WHERE, the head of the game's main loop; for DOS, `tracedb probe` suggests it"
     ))
 }
 
@@ -98,9 +98,7 @@ impl NamedMovie {
     pub fn check(&self, machine: &mut dyn Machine) -> Result<()> {
         let name = machine.profile().family;
         let Some(keys) = machine.keys() else {
-            return Err(Error::invalid(format!(
-                "{name} has no keys to hold, so it takes no movie"
-            )));
+            return Err(Error::invalid(format!("{name} takes its input as lines, and no movie")));
         };
         for line in self.movie.lines() {
             keys.check(&line.held).map_err(|error| {
@@ -145,9 +143,9 @@ pub(crate) fn missing_ticks(run: &Run) -> Result<Option<String>> {
         return Ok(None);
     }
     let advice = if settings.movie && settings.preamble.is_empty() {
-        "check --tick with `tracedb probe`, and get past any title screen with --preamble"
+        "check --tick, and get past any title screen with --preamble"
     } else {
-        "check --tick with `tracedb probe`"
+        "check --tick, which `tracedb probe` suggests for DOS"
     };
     Ok(Some(format!("no tick came, since the program never reached {}: {advice}", settings.at)))
 }

@@ -1,6 +1,7 @@
 //! The words after `tracedb record` and `tracedb probe`. They follow from the list of machines, and
 //! a suite's sides are written in them too.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
@@ -95,6 +96,20 @@ fn probed_kind(machines: &Machines) -> Result<&MachineKind> {
     kind.ok_or_else(|| Error::invalid("no machine here notes what a program misses"))
 }
 
+/// Refuses a kind that has a setting with the name of one of `record`'s own flags.
+pub fn check_flags(kind: &MachineKind) -> Result<()> {
+    let mut seen = BTreeSet::from(["db", "json", "no-replay", "help"].map(String::from));
+    for flag in machine_command(kind).get_arguments().filter_map(Arg::get_long) {
+        if !seen.insert(flag.to_owned()) {
+            let name = kind.name;
+            return Err(Error::invalid(format!(
+                "a setting of {name} is called --{flag}, as a flag of `record` is"
+            )));
+        }
+    }
+    Ok(())
+}
+
 fn machine_command(kind: &MachineKind) -> Command {
     let mut command = Naming::augment_args(Command::new(kind.name));
     command = Observing::augment_args(add_starting(command, kind));
@@ -104,7 +119,7 @@ fn machine_command(kind: &MachineKind) -> Command {
             format!("Write each {} that the program wrote into this folder afterwards", files.noun);
         command = command.arg(path_flag(FILES_OUT, files.flag, "DIR").help(help));
     }
-    let usual_example = format!("tracedb record {} PROGRAM --name RUN", kind.name);
+    let usual_example = format!("record {} PROGRAM --name RUN", kind.name);
     let examples = match kind.examples {
         [] => format!("Example:\n  {usual_example}"),
         examples => format!("Examples:\n  {}", examples.join("\n  ")),

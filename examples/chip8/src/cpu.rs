@@ -32,7 +32,7 @@ pub struct Cpu {
     pub registers: Registers,
     pub memory: PagedMemory,
     pub shifts_in_place: bool,
-    /// The address, old value and new value of each write of the last instruction.
+    /// The address, old value and new value of each write that nobody has taken yet.
     pub writes: Vec<(usize, u8, u8)>,
 }
 
@@ -61,7 +61,6 @@ impl Cpu {
         let (vx, vy, i) = (r.v[x], r.v[y], usize::from(r.i));
         let is_held = r.keys >> (vx & 15) & 1 == 1;
         let mut skips = false;
-        self.writes.clear();
         r.pc += 2;
         match (opcode >> 12, byte) {
             (0x0, 0xE0) => (0..WIDTH * HEIGHT).for_each(|at| self.write(SCREEN_START + at, 0)),
@@ -140,7 +139,7 @@ impl Cpu {
         }
     }
 
-    fn write(&mut self, at: usize, byte: u8) {
+    pub fn write(&mut self, at: usize, byte: u8) {
         self.writes.push((at, self.memory[at], byte));
         self.memory[at] = byte;
     }

@@ -73,15 +73,30 @@ impl Chip8 {
     }
 
     fn take_step(&mut self, trace: &mut Trace) {
-        let pc = u64::from(self.cpu.registers.pc);
+        let pc = self.cpu.registers.pc;
         self.progress.step += 1;
         self.progress.fault = self.cpu.execute().err();
+        self.report_writes(pc, trace);
+        // `diff` compares only the screens that are stored.
+        if self.depth >= Depth::Signals
+            && self.progress.step.is_multiple_of(STEPS_PER_FRAME)
+            && let Some(frame) = self.frame()
+        {
+            trace.frame(self.step(), &frame);
+        }
+    }
+
+    fn report_writes(&mut self, pc: u16, trace: &mut Trace) {
+        let writes = self.cpu.writes.drain(..);
         if self.depth == Depth::Full {
-            let step = self.progress.step;
-            for &(at, old, new) in &self.cpu.writes {
-                let (address, old, new) = (at as u64, old.into(), new.into());
-                trace.writes.push(MemoryWrite { step, address, old, new, pc, bytes: 1 });
-            }
+            trace.writes.extend(writes.map(|(at, old, new)| MemoryWrite {
+                step: self.progress.step,
+                address: at as u64,
+                old: old.into(),
+                new: new.into(),
+                pc: pc.into(),
+                bytes: 1,
+            }));
         }
     }
 
@@ -149,9 +164,8 @@ impl Machine for Chip8 {
 
     fn give(&mut self, input: &Input, trace: &mut Trace) -> Result<()> {
         match input {
-            Input::Line(line) | Input::Preamble(line) => {
-                self.progress.line = Some((line.clone(), keys_of(line)?));
-            }
+            Input::Line(line) => self.progress.line = Some((line.clone(), keys_of(line)?)),
+            Input::Preamble(_) => return Err(Error::invalid("a CHIP-8 takes no preamble")),
             Input::End => self.progress.is_input_over = true,
             Input::Poke { signal, value } => {
                 if let Some(number) = register(signal) {
@@ -161,7 +175,10 @@ impl Machine for Chip8 {
                 } else {
                     let wrong = || Error::invalid("only V0 to VF and memory can be set");
                     let (ty, bytes) = self.place(signal).ok_or_else(wrong)?;
-                    self.cpu.memory[bytes].copy_from_slice(&ty.encode(value)?);
+                    for (at, byte) in bytes.zip(ty.encode(value)?) {
+                        self.cpu.write(at, byte);
+                    }
+                    self.report_writes(self.cpu.registers.pc, trace);
                 }
                 self.report(trace)?;
             }

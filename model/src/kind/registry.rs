@@ -40,7 +40,10 @@ impl Machines {
     pub fn named(&self, name: &str) -> Result<&MachineKind> {
         self.iter().find(|kind| kind.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
             let names: Vec<&str> = self.iter().map(|kind| kind.name).collect();
-            Error::invalid(format!("`{name}` is no built-in machine: use {}", names.join(", ")))
+            Error::invalid(format!(
+                "`{name}` is no machine that tracedb runs itself: use {}",
+                names.join(", ")
+            ))
         })
     }
 

@@ -16,6 +16,7 @@ pub type JsonMap = serde_json::Map<String, Json>;
 ///
 /// Each field is a flag of `tracedb record`, a key of a suite and an argument of the MCP tools. Its
 /// doc comment is the help for all three, and the default of its flag is the default of all three.
+/// Give every flag a default: if one is required, suites and tools must give all of them.
 pub trait MachineSettings: clap::Args + Serialize + DeserializeOwned + JsonSchema {
     /// The machine at step 0. Unless this is overridden, its recipe holds these settings and the
     /// program. Override it where a setting names a file: a recipe holds contents, never paths.

@@ -29,9 +29,7 @@ impl Ticking {
         }
         let has_keys = inner.keys().is_some();
         if settings.movie && !has_keys {
-            return Err(Error::invalid(format!(
-                "{name} has no keys to hold, so it takes no movie"
-            )));
+            return Err(Error::invalid(format!("{name} takes its input as lines, and no movie")));
         }
         let pauses_there = inner.pause_at(settings.at)?;
         let state = State { movie: settings.movie.then(MovieState::default), ..State::default() };

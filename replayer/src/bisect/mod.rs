@@ -319,6 +319,10 @@ fn intervals(
         if let Some((step, _)) = ends.iter().find(|(_, differs)| *differs) {
             notes.push(format!("The first snapshots that differ are those of step {step}."));
         }
+        // The snapshots of two versions of a machine vouch for nothing.
+        if !has_like_states && left.info().machine == right.info().machine {
+            ends.iter_mut().for_each(|(_, is_suspect)| *is_suspect = true);
+        }
     }
     ends.retain(|&(step, _)| (1..end).contains(&step));
     // No snapshot vouches for the last interval. One step past the end shows the endings.

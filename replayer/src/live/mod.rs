@@ -211,7 +211,7 @@ impl Live {
             return Err(Error::limit(format!("a search takes {CLUES_MAX} clues: begin a new one")));
         }
         *clues += 1;
-        search.narrow(&self.driver.machine.regions(), relation);
+        search.narrow(&self.driver.machine.regions()[..1], relation);
         Ok((search, &self.symbols))
     }
 

@@ -160,7 +160,8 @@ impl DosMachine {
         let (pc, awaited) = (&mut self.pc, &mut self.software.awaited);
         let next = pc.cpu.steps + 1;
         if is_interrupted && let Some(number) = pc.devices.pic.acknowledge() {
-            (pc.cpu.steps, *awaited) = (next, None);
+            pc.cpu.steps = next;
+            *awaited = None;
             pc.cpu.interrupt(&mut pc.memory, number);
             if let Some(survey) = &mut self.survey
                 && number == TIMER_INTERRUPT
@@ -170,7 +171,8 @@ impl DosMachine {
         } else if let Some(Awaited::Step(step)) =
             awaited.take_if(|awaited| matches!(awaited, Awaited::Step(step) if *step <= horizon))
         {
-            (pc.cpu.steps, pc.cpu.is_halted) = (step.max(next), false);
+            pc.cpu.steps = step.max(next);
+            pc.cpu.is_halted = false;
         } else {
             // A request may wait only for the shadow of an STI to pass.
             let is_shadowed = pc.devices.requests_interrupt() && pc.cpu.flags.controls(IF);
@@ -269,7 +271,8 @@ impl DosMachine {
             }
         }
         if awaited.is_some() {
-            (pc.cpu.ip, pc.cpu.is_halted) = (pc.cpu.ip.wrapping_sub(SERVICE_BYTES), true);
+            pc.cpu.ip = pc.cpu.ip.wrapping_sub(SERVICE_BYTES);
+            pc.cpu.is_halted = true;
         }
         self.charge(self.pc.memory.moved_bytes);
     }

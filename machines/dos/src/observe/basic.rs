@@ -130,7 +130,7 @@ impl Array {
             Some(lowest + within)
         };
         let indices: Option<Vec<_>> = self.dimensions.iter().map(index).collect();
-        indices.filter(|_| place == 0)
+        if place == 0 { indices } else { None }
     }
 
     pub(super) fn describe(&self) -> String {

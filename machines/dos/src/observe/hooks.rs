@@ -271,14 +271,11 @@ impl Hooks {
             let reading =
                 self.routines.get(&call.routine).and_then(|routine| routine.result.as_ref());
             let bytes = pc.cpu.pair(DX, AX).to_le_bytes();
-            let result =
-                reading.filter(|_| has_returned(&call)).map(|reading| reading.read(pc, &bytes));
-            self.record(
-                &call,
-                &result.unwrap_or_default(),
-                Step(pc.cpu.steps),
-                trace.as_deref_mut(),
-            );
+            let result = match reading {
+                Some(reading) if has_returned(&call) => reading.read(pc, &bytes),
+                _ => Value::Unknown,
+            };
+            self.record(&call, &result, Step(pc.cpu.steps), trace.as_deref_mut());
         }
     }
 

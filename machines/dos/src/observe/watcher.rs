@@ -61,7 +61,8 @@ impl Processor {
             set(index, value.into());
             changed &= changed - 1;
         }
-        (self.registers, self.flags) = (cpu.registers, flags);
+        self.registers = cpu.registers;
+        self.flags = flags;
         for &Written { address, bytes, old, new } in &memory.writes {
             let (address, pc) = (address.into(), writer.into());
             trace.writes.push(MemoryWrite { step, address, old, new, pc, bytes });
@@ -124,7 +125,8 @@ impl Watcher {
             registers: pc.cpu.registers,
             flags: pc.cpu.flags.into(),
         });
-        (self.in_memory, self.others) = (Vec::new(), Vec::new());
+        self.in_memory = Vec::new();
+        self.others = Vec::new();
         for (name, expression) in watches.into_iter().filter(|(name, _)| !own.contains(name)) {
             match expression.dependence() {
                 Dependence::Memory(range) => {
@@ -180,7 +182,7 @@ impl Watcher {
         let is_alone = self.in_memory.is_empty()
             && self.others.is_empty()
             && self.guests.iter().all(Vec::is_empty);
-        self.processor.as_mut().filter(|_| is_alone)
+        if is_alone { self.processor.as_mut() } else { None }
     }
 
     /// Records what has changed. The instruction at `writer` made any writes.

@@ -282,7 +282,8 @@ impl Parser<'_> {
     /// The meaning of the next word. A line has at most one name.
     fn name(&mut self, wanted: &str) -> Result<String> {
         let Word { text, is_quoted, start } = self.word(wanted)?;
-        let Some(meaning) = (self.meaning)(&text).filter(|_| !is_quoted) else { return Ok(text) };
+        let meaning = (self.meaning)(&text);
+        let (Some(meaning), false) = (meaning, is_quoted) else { return Ok(text) };
         self.without_symbols.replace_range(start..start + text.len(), &meaning);
         Ok(meaning)
     }

@@ -197,8 +197,8 @@ impl Runner {
     pub(crate) const FAILED: &str = "script-failed";
 
     fn condition(&self) -> Option<&Condition> {
-        match self.actions.get(self.cursor).filter(|_| self.progress.is_some())? {
-            Action::Wait(condition, _) => Some(condition),
+        match self.actions.get(self.cursor)? {
+            Action::Wait(condition, _) if self.progress.is_some() => Some(condition),
             _ => None,
         }
     }
@@ -265,7 +265,8 @@ impl Runner {
             (Action::Stop, _) => pc.end(Outcome::normal("stopped", "by the script")),
             _ => {}
         }
-        (self.cursor, self.progress) = (self.cursor + 1, None);
+        self.cursor += 1;
+        self.progress = None;
         if self.cursor == self.actions.len() {
             *self = Self::default();
         }
