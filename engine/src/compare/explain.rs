@@ -5,13 +5,15 @@ use std::fmt::{self, Write as _};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Position, Result, Step, one_line};
+use tracedb_process as process;
 use tracedb_query::diff::{Align, Category, Difference, Verdict};
 use tracedb_replayer::{BranchPassed, Cause};
 use tracedb_store::Run;
 
-use super::Comparing;
 use super::diff::Diff;
+use super::{Comparing, commands_of};
 use crate::ask::values::Why;
+use crate::native::{NativeCause, Rerunning, WhyNative};
 use crate::{Control, Engine, Operation};
 
 /// Each costs a run of a native program.
@@ -29,6 +31,9 @@ pub struct Explain {
     #[command(flatten)]
     #[serde(flatten)]
     pub comparing: Comparing,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub rerunning: Rerunning,
 }
 
 impl Explain {
@@ -81,6 +86,7 @@ pub struct SideCause {
 #[non_exhaustive]
 pub enum LastWrite {
     Recorded(Box<Cause>),
+    Native(Box<NativeCause>),
 }
 
 /// One run, and what it takes to ask it why.
@@ -89,6 +95,8 @@ struct Witness<'a> {
     control: &'a Control,
     run: Run,
     align: &'a Align,
+    /// None unless it is a native program whose command was given.
+    rerunning: Option<Rerunning>,
 }
 
 impl Operation for Explain {
@@ -96,6 +104,7 @@ impl Operation for Explain {
 
     fn run(self, engine: &Engine, control: &Control) -> Result<Explained> {
         let runs = [engine.run(&self.left)?, engine.run(&self.right)?];
+        let commands = commands_of(runs.each_ref(), &self.rerunning.command)?;
         let request = Diff { comparing: self.comparing, ..Diff::new(self.left, self.right) };
         let verdict = engine.call(request, control)?;
         let mut explained = Explained {
@@ -108,7 +117,17 @@ impl Operation for Explain {
         };
         let Some(first) = &verdict.first else { return Ok(explained) };
 
-        let witnesses = runs.map(|run| Witness { engine, control, run, align: &verdict.align });
+        let witness = |side: usize| -> Result<Witness> {
+            let run = runs[side].clone();
+            let mut rerunning = None;
+            if let Some(command) = commands[side]
+                && process::is_traced(&run)?
+            {
+                rerunning = Some(Rerunning { command: command.to_vec(), ..self.rerunning.clone() });
+            }
+            Ok(Witness { engine, control, run, align: &verdict.align, rerunning })
+        };
+        let witnesses = [witness(0)?, witness(1)?];
         let [left, right] = causes(&witnesses, first)?;
         explained.left = Some(left);
         explained.right = Some(right);
@@ -149,9 +168,17 @@ impl Witness<'_> {
         if tracedb_query::Subject::find(&self.run, signal)?.stored.is_none() {
             return Ok(SideCause { run, wrote: Some(false), write: None, branches: Vec::new() });
         }
-        let cause = self.engine.call(Why::new(&run, signal, at), self.control)?;
-        let step = Step(cause.step);
-        let write = LastWrite::Recorded(cause.into());
+        let (step, write) = match &self.rerunning {
+            Some(rerunning) => {
+                let why = WhyNative::new(&run, signal, at, rerunning.clone());
+                let cause = self.engine.call(why, self.control)?;
+                (cause.step, LastWrite::Native(cause.into()))
+            }
+            None => {
+                let cause = self.engine.call(Why::new(&run, signal, at), self.control)?;
+                (Step(cause.step), LastWrite::Recorded(cause.into()))
+            }
+        };
         let wrote = step > self.moment_before(at)?;
         let branches = if wrote { self.branches_before(step)? } else { Vec::new() };
         Ok(SideCause { run, wrote: Some(wrote), write: Some(write), branches })
@@ -188,6 +215,7 @@ impl fmt::Display for SideCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = match &self.write {
             Some(LastWrite::Recorded(cause)) => cause.to_string(),
+            Some(LastWrite::Native(cause)) => cause.to_string(),
             None => String::new(),
         };
         if !self.branches.is_empty() {
