@@ -92,7 +92,7 @@ pub mod machine {
         Launched, Loader, LoggedInput, Machine, MachineKind, MachineSettings, MainLoop, Meaning,
         MemoryType, MemoryWrite, NamedFile, NumberedLine, Origin, Page, PagedMemory, Pages, Pixels,
         Profile, Recipe, Region, RoutineCoverage, Signal, SignalId, SignalType, Snapshot, Stop,
-        Symbol, Symbols, TextScreen, Trace, Watch, WrittenFiles, kinds, parse_number,
+        Structured, Symbol, Symbols, TextScreen, Trace, Watch, WrittenFiles, kinds, parse_number,
         split_subscript, state_bytes,
     };
 }

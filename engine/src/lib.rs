@@ -22,6 +22,7 @@ mod live;
 mod native;
 mod operation;
 mod record;
+mod symbols;
 mod upkeep;
 pub mod view;
 

@@ -9,7 +9,7 @@ use tracedb_evidence::{is_bundle, open_bundle};
 use tracedb_model::{ErrorKind, Result, Symbols};
 use tracedb_store::{CheckReport, Collected, Contents, Copied, Store};
 
-use crate::record::read_symbols;
+use crate::symbols::read_symbols;
 use crate::{Control, Engine, Operation};
 
 /// Check every run against its hashes and its digest.

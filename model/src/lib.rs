@@ -3,10 +3,11 @@
 //! Reading order: `units`, `value` and `signal` (what is recorded), `trace` (the buffer that sources
 //! fill), `machine` (what can be recorded and replayed), `input`, `playback` and `live` (how it
 //! is driven), `snapshot` with `pages` and `paged_memory`, then `symbols` and `memory` (names and
-//! types for addresses), `kind` (how a machine makes itself known), and last `movie` and `ticks`
-//! (games that run in real time).
+//! types for addresses), `structured`, `derived` and `symbol_file` (structures and pointers), `kind`
+//! (how a machine makes itself known), and last `movie` and `ticks` (games that run in real time).
 
 mod coverage;
+mod derived;
 mod error;
 mod event;
 mod frame;
@@ -25,6 +26,7 @@ mod run;
 mod signal;
 mod snapshot;
 mod stored_frame;
+mod structured;
 mod symbol_file;
 mod symbols;
 pub mod testing;
@@ -35,6 +37,7 @@ mod units;
 mod value;
 
 pub use coverage::{Branch, Coverage, RoutineCoverage};
+pub use derived::Reading;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Fields, kinds};
 pub use frame::{Frame, Pixels, TextScreen};
@@ -57,6 +60,7 @@ pub use position::Position;
 pub use run::{Depth, Outcome, Profile, Recipe, Source};
 pub use signal::{Labels, Signal, SignalId, SignalType};
 pub use snapshot::{Snapshot, limit_ranges, state_bytes};
+pub use structured::Structured;
 pub use symbol_file::read_symbol_toml;
 pub use symbols::{Dimension, Hook, Meaning, Symbol, Symbols};
 pub use text::{

@@ -185,6 +185,13 @@ pub trait Machine: std::any::Any + Send {
         Ok(false)
     }
 
+    /// Makes [`Machine::run`] return after each step that writes to these addresses, in place of
+    /// any that were given before, and says whether it will. A machine that does not is run a step
+    /// at a time while a value behind a pointer is watched, which is slower.
+    fn pause_on_writes(&mut self, _ranges: &[Range<Address>]) -> bool {
+        false
+    }
+
     /// Where the code of the routine at this address begins, past any header.
     fn first_instruction(&self, routine: Address) -> Address {
         routine

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, MemoryType, Watch, parse_number, split_subscript};
+use crate::structured::Cursor;
+use crate::{Address, Error, MemoryType, Result, Structured, Watch, parse_number, split_subscript};
 
 /// One index of an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +27,8 @@ pub enum Meaning {
     Memory { address: u64, ty: MemoryType, dimensions: Vec<Dimension> },
     /// Code that starts at an address.
     Routine { address: u64 },
+    /// A structure, pointer, list, bit field, enum or fixed-point number, or an array of those.
+    Structured(Box<Structured>),
 }
 
 /// A name that the user gave.
@@ -130,6 +133,34 @@ impl Symbols {
 
     /// The machine's expression for a symbol, an element of one, or a part of one.
     pub fn expression(&self, name: &str) -> Option<String> {
+        self.plain_expression(name)
+            .or_else(|| self.structured_part(name)?.ok()?.1.expression().ok())
+    }
+
+    /// Why `name` has no value, if it starts with the name of a structure, a pointer or a list.
+    pub fn why_no_value(&self, name: &str) -> Option<Error> {
+        self.structured_part(name)?.and_then(|(_, part)| part.expression()).err()
+    }
+
+    /// Why `name` cannot be watched, if it starts with the name of a structure, a pointer or a list.
+    pub fn why_no_watches(&self, name: &str) -> Option<Error> {
+        self.structured_watches(name)?.err()
+    }
+
+    /// None unless `name` starts with the name of a structured symbol.
+    pub(crate) fn structured_part(&self, name: &str) -> Option<Result<(&Structured, Cursor<'_>)>> {
+        let cuts = name.match_indices(['[', '.', '-']).map(|(at, _)| at).chain([name.len()]);
+        let (symbol, path) =
+            cuts.rev().find_map(|at| Some((self.find(&name[..at])?, &name[at..])))?;
+        let Meaning::Structured(whole) = &symbol.meaning else { return None };
+        Some(whole.cursor(&symbol.name).along(path).map(|part| (&**whole, part)))
+    }
+
+    fn structured_watches(&self, name: &str) -> Option<Result<Vec<Watch>>> {
+        Some(self.structured_part(name)?.and_then(|(whole, part)| whole.watches(part)))
+    }
+
+    fn plain_expression(&self, name: &str) -> Option<String> {
         let cuts = name.match_indices(['[', '.']).map(|(at, _)| at).chain([name.len()]);
         cuts.rev().find_map(|at| {
             let symbol = self.find(&name[..at])?;
@@ -139,7 +170,7 @@ impl Symbols {
                 Meaning::Memory { address, ty, dimensions } => {
                     Some(memory_expression(*ty, element_address(*address, dimensions, rest)?))
                 }
-                Meaning::Routine { .. } => None,
+                Meaning::Routine { .. } | Meaning::Structured(_) => None,
             }
         })
     }
@@ -155,18 +186,15 @@ impl Symbols {
         })
     }
 
-    /// The symbol, or the element of an array, that holds the byte at `address`.
+    /// The symbol, the element of an array or the field that holds the byte at `wanted`. One with a
+    /// structure comes first, since it says more than a name from a linker's map.
     pub fn name_at(&self, wanted: u64) -> Option<String> {
-        self.data().find_map(|symbol| {
-            let Meaning::Memory { address, ty, .. } = &symbol.meaning else { return None };
-            let holds =
-                |start: u64| wanted.checked_sub(start).is_some_and(|at| at < ty.size() as u64);
-            if wanted < *address {
-                return None;
-            }
-            let (name, _) = symbol.elements().into_iter().find(|(_, start)| holds(*start))?;
-            Some(name)
-        })
+        let field = self.data().find_map(|symbol| {
+            let Meaning::Structured(whole) = &symbol.meaning else { return None };
+            let path = whole.path_at(wanted)?;
+            Some(format!("{}{path}", symbol.name))
+        });
+        field.or_else(|| self.data().find_map(|symbol| symbol.element_at(wanted)))
     }
 
     /// What records the symbols that are marked as watched.
@@ -174,11 +202,13 @@ impl Symbols {
         self.data().filter(|symbol| symbol.watch).flat_map(Symbol::watches).collect()
     }
 
-    /// What records `name`: every element of a whole array, else that one symbol or expression.
+    /// What records `name`: every number in an array, a structure or a list, else that one symbol
+    /// or expression.
     pub fn watches_for(&self, name: &str) -> Vec<Watch> {
-        match self.find(name) {
-            Some(symbol) => symbol.watches(),
-            None => {
+        match (self.structured_watches(name), self.find(name)) {
+            (Some(Ok(watches)), _) => watches,
+            (None, Some(symbol)) => symbol.watches(),
+            _ => {
                 let expression = self.expression(name).unwrap_or_else(|| name.to_owned());
                 vec![Watch { name: name.to_owned(), expression }]
             }
@@ -200,8 +230,27 @@ impl Symbol {
             Meaning::Memory { ty, .. } => (self.elements().into_iter())
                 .map(|(name, address)| Watch { name, expression: memory_expression(*ty, address) })
                 .collect(),
+            // One that cannot be watched stands for itself, so that the machine refuses it.
+            Meaning::Structured(whole) => {
+                whole.watches(whole.cursor(&self.name)).unwrap_or_else(|_| {
+                    vec![Watch { name: self.name.clone(), expression: self.name.clone() }]
+                })
+            }
             Meaning::Routine { .. } => Vec::new(),
         }
+    }
+
+    fn element_at(&self, wanted: u64) -> Option<String> {
+        let Meaning::Memory { address, ty, dimensions } = &self.meaning else { return None };
+        let size = ty.size() as u64;
+        let reach =
+            dimensions.iter().map(|it| it.count.saturating_sub(1).saturating_mul(it.stride));
+        if wanted.checked_sub(*address)? >= reach.fold(size, u64::saturating_add) {
+            return None;
+        }
+        let holds = |start: u64| wanted.checked_sub(start).is_some_and(|at| at < size);
+        let (name, _) = self.elements().into_iter().find(|(_, start)| holds(*start))?;
+        Some(name)
     }
 
     /// The name and address of each value in memory that the symbol covers.
@@ -222,7 +271,7 @@ impl Symbol {
     }
 }
 
-fn memory_expression(ty: MemoryType, address: u64) -> String {
+pub(crate) fn memory_expression(ty: MemoryType, address: u64) -> String {
     format!("{ty}[{address:#06x}]")
 }
 

@@ -75,6 +75,9 @@ impl Subject {
 
 /// The error for a signal that the run does not have. `detail` may be empty.
 pub fn unknown_signal(run: &Run, name: &str, detail: &str) -> Error {
+    if let Some(cause) = run.symbols().ok().and_then(|symbols| symbols.why_no_value(name)) {
+        return cause;
+    }
     let symbol = run
         .symbols()
         .ok()

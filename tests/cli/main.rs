@@ -16,6 +16,7 @@ mod native;
 mod process;
 mod queries;
 mod silence;
+mod structures;
 mod support;
 mod ticks;
 mod view;

@@ -10,9 +10,9 @@ use tracedb_replayer::Live;
 
 use super::Standing;
 use super::drive::{Driven, Pacing, drive};
-use crate::record::read_symbols;
 use crate::record::start::{Purpose, Starting, guest_folder};
 use crate::record::ticks::Ticking;
+use crate::symbols::read_symbols;
 use crate::{Control, Engine, Operation};
 
 /// The save that every live machine begins with.

@@ -18,7 +18,7 @@ pub mod ticks;
 pub mod words;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,7 @@ use tracedb_model::{Depth, Error, Machine, Result, Symbols, Watch, counted, near
 use tracedb_store::{NewRun, RunInfo};
 
 use crate::ask::runs::RunSummary;
+use crate::symbols::read_symbols;
 use crate::{Control, Engine};
 
 /// What a new run is called.
@@ -102,15 +103,14 @@ impl Observing {
 
 fn check_watch(machine: &dyn Machine, watch: &Watch, symbols: &Symbols) -> Result<()> {
     let Err(cause) = machine.value(&watch.expression) else { return Ok(()) };
+    if let Some(cause) = symbols.why_no_watches(&watch.name) {
+        return Err(cause.at(format_args!("`{}` cannot be watched", watch.name)));
+    }
     let near = near_names(&watch.name, symbols.data().map(|symbol| symbol.name.as_str()));
     let forms = machine.expression_forms().join(", ");
     let message =
         format!("`{}` cannot be watched: {cause}{near}\nThe machine knows {forms}.", watch.name);
     Err(Error::new(cause.kind(), message))
-}
-
-pub(crate) fn read_symbols(engine: &Engine, machine: &dyn Machine, path: &Path) -> Result<Symbols> {
-    machine.read_symbols(&engine.files.read(path)?).map_err(|error| error.at(path.display()))
 }
 
 /// A run that has just been stored.

@@ -4,8 +4,8 @@
 //! drives one live, from a test.
 //!
 //! The layers know nothing of those after them. Reading order: `memory`, `cpu`, `devices`, `pc`
-//! (those three as one), `bios`, `dos`; then `observe` (expressions, hooks, BASIC) and `script`;
-//! `machine`, which ties them together; and `setup`, `kind` and `live`.
+//! (those three as one), `bios`, `dos`; then `observe` (expressions, hooks, BASIC), `names` (maps)
+//! and `script`; `machine`, which ties them together; and `setup`, `kind` and `live`.
 
 mod bios;
 mod cpu;
@@ -16,6 +16,7 @@ mod kind;
 mod live;
 mod machine;
 mod memory;
+mod names;
 mod observe;
 mod pc;
 mod script;

@@ -102,6 +102,6 @@ pub struct Launched {
 
 impl Launched {
     pub fn new(machine: Box<dyn Machine>) -> Self {
-        Self { machine, lines: Vec::new() }
+        Self { machine: crate::derived::with_derived(machine), lines: Vec::new() }
     }
 }

@@ -15,6 +15,7 @@ use std::any::Any;
 use serde::{Deserialize, Serialize};
 
 use self::ticking::Ticking;
+use crate::derived::{with_derived, without_derived};
 use crate::{Address, Error, Held, Loader, Machine, Recipe, Result};
 
 /// The key in a recipe's settings. It is a flag of `record` too, so no machine's setting has it.
@@ -89,19 +90,21 @@ impl TickSettings {
 
 /// Loads a machine, with ticks if its recipe asks for them.
 pub(crate) fn load(load: Loader, recipe: &Recipe) -> Result<Box<dyn Machine>> {
-    let Some(settings) = TickSettings::among(&recipe.settings)? else { return load(recipe) };
+    let Some(settings) = TickSettings::among(&recipe.settings)? else {
+        return load(recipe).map(with_derived);
+    };
     let mut plain = recipe.clone();
     plain.settings.shift_remove(SETTINGS_KEY);
-    Ok(Box::new(Ticking::new(load(&plain)?, settings)?))
+    Ok(Box::new(Ticking::new(with_derived(load(&plain)?), settings)?))
 }
 
 /// The machine as its own crate made it.
 pub fn without_ticks(machine: &mut dyn Machine) -> &mut dyn Machine {
     if !(&*machine as &dyn Any).is::<Ticking>() {
-        return machine;
+        return without_derived(machine);
     }
     let ticking = (machine as &mut dyn Any).downcast_mut::<Ticking>();
-    ticking.expect("its type was just checked").inner_mut()
+    without_derived(ticking.expect("its type was just checked").inner_mut())
 }
 
 /// How many ticks have begun, if the machine has ticks.

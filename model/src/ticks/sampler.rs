@@ -1,5 +1,6 @@
 //! Reads watches at ticks alone, so that thousands of them cost the machine nothing in between.
 
+use crate::derived::Watcher;
 use crate::{
     Address, Depth, Machine, MemoryType, Region, Result, SignalId, Trace, Value, Watch, kinds,
     split_subscript,
@@ -13,7 +14,10 @@ struct Sampled {
     last: Value,
 }
 
-pub(super) struct Sampler(Vec<Sampled>);
+pub(super) struct Sampler {
+    plain: Vec<Sampled>,
+    derived: Watcher,
+}
 
 impl Sampler {
     /// Observes `machine` without the watches, and declares those in `trace` itself.
@@ -23,9 +27,11 @@ impl Sampler {
         watches: &[Watch],
         trace: &mut Trace,
     ) -> Result<Self> {
+        let mut watches = watches.to_vec();
+        let derived = Watcher::take_from(&mut watches)?;
         // Only the machine knows each watch's type and labels.
         let mut described = Trace::default();
-        machine.observe(Depth::Inputs, watches, &mut described)?;
+        machine.observe(Depth::Inputs, &watches, &mut described)?;
         let declared_before = trace.signals.len();
         machine.observe(depth, &[], trace)?;
         let own: Vec<String> =
@@ -43,13 +49,14 @@ impl Sampler {
             let place = plain_place(machine, expression);
             sampled.push(Sampled { id, expression: expression.to_owned(), place, last });
         }
-        Ok(Self(sampled))
+        let derived = Watcher::declare(machine, derived, declared_before, trace)?;
+        Ok(Self { plain: sampled, derived })
     }
 
     pub fn sample(&mut self, machine: &dyn Machine, trace: &mut Trace) -> Result<()> {
         let step = machine.step();
         let regions = machine.regions();
-        for watch in &mut self.0 {
+        for watch in &mut self.plain {
             let value = match watch.place.and_then(|(ty, address)| read(&regions, ty, address)) {
                 Some(value) => value,
                 None => machine.value(&watch.expression)?,
@@ -59,6 +66,7 @@ impl Sampler {
                 trace.set(step, watch.id, value);
             }
         }
+        self.derived.look(&regions, step, trace);
         trace.event(step, kinds::SAMPLE, &[], |_| {});
         Ok(())
     }

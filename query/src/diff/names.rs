@@ -4,7 +4,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Meaning, Symbols, Watch};
+use tracedb_model::{Meaning, Reading, Symbols, Watch};
 use wildmatch::WildMatch;
 
 use super::Options;
@@ -186,10 +186,12 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    /// A watched symbol also goes by what it stands for.
+    /// A watched symbol also goes by what it stands for, unless that is a route that no one writes.
     pub fn add_watches(&mut self, watches: &'a [Watch]) {
         for watch in watches.iter().filter(|watch| watch.name != watch.expression) {
-            self.0.entry(&watch.name).or_insert(&watch.expression);
+            if !Reading::is_written_in(&watch.expression) {
+                self.0.entry(&watch.name).or_insert(&watch.expression);
+            }
         }
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use tracedb_model::{
-    Address, ByteOrder, Dimension, Encoding, Error, Hook, Meaning, MemoryType, Result, Symbol,
-    Symbols, state_bytes,
+    Address, ByteOrder, Dimension, Encoding, Error, Hook, Meaning, MemoryType, Result, Structured,
+    Symbol, Symbols, state_bytes,
 };
 
 use super::{split_version, unknown_version, with_version};
@@ -25,6 +25,16 @@ struct SymbolsV2 {
     data: Vec<SymbolV1>,
     routines: BTreeMap<u64, String>,
     hooks: Vec<HookV2>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    structured: Vec<StructuredV2>,
+}
+
+/// Its meaning has the JSON that exported datasets hold too, which a test pins.
+#[derive(Serialize, Deserialize)]
+struct StructuredV2 {
+    name: String,
+    meaning: Box<Structured>,
+    watch: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,7 +96,8 @@ struct HookV2 {
 }
 
 impl SymbolV1 {
-    fn of(symbol: &Symbol) -> Self {
+    /// None for one with a structure, which has a form of its own.
+    fn of(symbol: &Symbol) -> Option<Self> {
         let Symbol { name, meaning, watch } = symbol.clone();
         let store = |Dimension { first, count, stride }| DimensionV1 { first, count, stride };
         let meaning = match meaning {
@@ -96,8 +107,9 @@ impl SymbolV1 {
                 MeaningV1::Memory { address, ty: TypeV1::of(ty), dimensions }
             }
             Meaning::Routine { address } => MeaningV1::Routine { address },
+            Meaning::Structured(_) => return None,
         };
-        Self { name, meaning, watch }
+        Some(Self { name, meaning, watch })
     }
 
     fn into_symbol(self) -> Result<Symbol> {
@@ -111,6 +123,13 @@ impl SymbolV1 {
             MeaningV1::Routine { address } => Meaning::Routine { address },
         };
         Ok(Symbol { name: self.name, meaning, watch: self.watch })
+    }
+}
+
+impl StructuredV2 {
+    fn of(symbol: &Symbol) -> Option<Self> {
+        let Meaning::Structured(meaning) = &symbol.meaning else { return None };
+        Some(Self { name: symbol.name.clone(), meaning: meaning.clone(), watch: symbol.watch })
     }
 }
 
@@ -202,7 +221,7 @@ fn gather(
 
 pub(crate) fn encode(symbols: &Symbols) -> Vec<u8> {
     let first = state_bytes::encode(&SymbolsV1 {
-        by_name: symbols.data().map(|it| (it.name.clone(), SymbolV1::of(it))).collect(),
+        by_name: symbols.data().filter_map(SymbolV1::of).map(|it| (it.name.clone(), it)).collect(),
         routines: routines_of(symbols),
         hooks: symbols.hooks().map(|hook| (hook.address.0, HookV1::of(hook))).collect(),
     });
@@ -210,7 +229,8 @@ pub(crate) fn encode(symbols: &Symbols) -> Vec<u8> {
         return first;
     }
     let second = SymbolsV2 {
-        data: symbols.data().map(SymbolV1::of).collect(),
+        data: symbols.data().filter_map(SymbolV1::of).collect(),
+        structured: symbols.data().filter_map(StructuredV2::of).collect(),
         routines: routines_of(symbols),
         hooks: symbols.hooks().map(HookV2::of).collect(),
     };
@@ -224,9 +244,14 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Symbols> {
             gather(by_name.into_values(), routines, hooks.into_values().map(HookV1::into_hook))
         }
         (2, json) => {
-            let SymbolsV2 { data, routines, hooks } =
+            let SymbolsV2 { data, routines, hooks, structured } =
                 serde_json::from_slice(json).map_err(Error::damaged)?;
-            gather(data.into_iter(), routines, hooks.into_iter().map(HookV2::into_hook))
+            let mut symbols =
+                gather(data.into_iter(), routines, hooks.into_iter().map(HookV2::into_hook))?;
+            for StructuredV2 { name, meaning, watch } in structured {
+                symbols.insert(Symbol { name, meaning: Meaning::Structured(meaning), watch });
+            }
+            Ok(symbols)
         }
         (version, _) => Err(unknown_version(version)),
     }

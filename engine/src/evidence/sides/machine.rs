@@ -12,6 +12,7 @@ use super::SideRecorder;
 use crate::record::input::Feeding;
 use crate::record::machine::Record;
 use crate::record::start::Purpose;
+use crate::symbols::read_symbols;
 
 pub struct MachineSide<'a> {
     recorder: &'a SideRecorder,
@@ -40,6 +41,10 @@ impl<'a> MachineSide<'a> {
         let mut reads = Reads::Unknown;
         if let Ok(started) = started {
             version = Some(started.machine.profile().version);
+            // A symbol file may include others, which only reading it shows.
+            for path in &record.observing.symbols {
+                drop(read_symbols(&engine, &*started.machine, path));
+            }
             folder = started.folder;
             reads = match &folder {
                 Some(folder) => Reads::Folder(from_suite(recorder, &folder.path)),

@@ -23,7 +23,7 @@ use crate::devices::{Clock, Devices, Missing};
 use crate::dos::executable::Executable;
 use crate::dos::{Dos, Folder, Kernel, Root};
 use crate::hook::{FileOptions, Hook};
-use crate::memory::{ADDRESS_SPACE, Memory, PLANES};
+use crate::memory::{ADDRESS_SPACE, MEMORY_BYTES, Memory, PLANES};
 use crate::observe::hooks::{Calls, Hooks};
 use crate::observe::loops::LoopSurvey;
 use crate::observe::{Dependence, EXPRESSION_FORMS, Expression, Layout, Watcher, basic, explain};
@@ -291,8 +291,9 @@ impl Machine for DosMachine {
                 return Ok(stop);
             }
             self.advance(until, trace);
+            let has_written = self.watcher.pauses_on_writes() && !self.pc.memory.writes.is_empty();
             self.pc.memory.writes.clear();
-            if self.tick_address == Some(self.pc.cpu.place().linear()) {
+            if has_written || self.tick_address == Some(self.pc.cpu.place().linear()) {
                 return Ok(Stop::Paused);
             }
         }
@@ -386,6 +387,14 @@ impl Machine for DosMachine {
         self.ran_instruction
     }
 
+    fn pause_on_writes(&mut self, ranges: &[Range<Address>]) -> bool {
+        let within = |address: Address| address.0.min(MEMORY_BYTES as u64) as u32;
+        let marks =
+            ranges.iter().map(|range| Dependence::Memory(within(range.start)..within(range.end)));
+        self.watcher.serve(Watcher::POINTERS, marks.collect(), &mut self.pc.memory);
+        true
+    }
+
     fn pause_at(&mut self, address: Address) -> Result<bool> {
         if address.0 >= ADDRESS_SPACE.into() {
             return Err(Error::invalid(format!("{address} is not in the first megabyte")));
@@ -413,6 +422,9 @@ impl Machine for DosMachine {
     }
 
     fn read_symbols(&self, file: &[u8]) -> Result<Symbols> {
+        if let Some(symbols) = crate::names::read(file, &self.layout)? {
+            return Ok(symbols);
+        }
         let read_address = |text: &str| self.address(text);
         let mut symbols =
             read_symbol_toml(file, ByteOrder::Little, &read_address, &FileOptions::KEYS)?;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use tracedb_model::{
-    ByteOrder, Error, MemoryType, Result, Signal, SignalType, Value, near_names, parse_number,
-    split_subscript,
+    Address, ByteOrder, Error, MemoryType, Reading, Region, Result, Signal, SignalType, Value,
+    near_names, parse_number, split_subscript,
 };
 
 use super::basic::{Array, Generator, read_24_bits};
@@ -103,6 +103,12 @@ pub(crate) enum Expression {
     /// The indices, in an array, of an address.
     BasicIndex(Place, u32),
     BasicString(Place),
+    /// What a symbol with a pointer, bits, labels or a scale stands for.
+    Derived(Box<Reading>),
+}
+
+fn all_memory(pc: &Pc) -> [Region<'_>; 1] {
+    [Region { name: "", start: Address::ZERO, bytes: pc.memory.bytes() }]
 }
 
 fn register(name: &str) -> Option<Register> {
@@ -173,6 +179,9 @@ impl Expression {
     }
 
     pub(crate) fn parse(text: &str, layout: &Layout) -> Result<Self> {
+        if let Some(reading) = Reading::parse(text)? {
+            return Ok(Self::Derived(reading.into()));
+        }
         let lower = text.trim().to_ascii_lowercase();
         let known = match split_subscript(&lower) {
             Some((name, inside, rest)) => Self::with_subscript(name.trim(), inside, rest, layout)?,
@@ -278,6 +287,12 @@ impl Expression {
                 Dependence::Memory(*address..address + *count as u32)
             }
             Self::Segment(_) => Dependence::Memory(0..0),
+            Self::Derived(reading) => match reading.extent() {
+                Some(Range { start, end }) if end.0 <= MEMORY_BYTES as u64 => {
+                    Dependence::Memory(start.0 as u32..end.0 as u32)
+                }
+                _ => Dependence::Anything,
+            },
             Self::Pixel(..)
             | Self::Colour(..)
             | Self::Palette(_)
@@ -296,6 +311,7 @@ impl Expression {
             Self::Colour(..) | Self::Palette(_) | Self::Constant(..) => unsigned.hex(6),
             Self::Flag(_) | Self::Pixel(..) | Self::Cell(..) => unsigned,
             Self::Memory(ty, _) => Signal::new(name, ty.signal_type()),
+            Self::Derived(reading) => reading.signal(name),
             Self::Screen(_)
             | Self::Bytes(..)
             | Self::Code(_)
@@ -331,6 +347,7 @@ impl Expression {
             Self::Flags => u16::from(cpu.flags).into(),
             Self::Flag(flag) => u8::from(u16::from(cpu.flags) & flag != 0).into(),
             Self::Segment(segment) => segment.into(),
+            Self::Derived(ref reading) => reading.value(&all_memory(pc)),
             Self::Memory(ty, ref place) => {
                 ty.decode(memory.bytes().get(place.address(pc)? as usize..)?)
             }
@@ -385,6 +402,8 @@ impl Expression {
     pub(crate) fn encode(&self, value: &Value) -> Result<Vec<u8>> {
         let ty = match self {
             Self::Memory(ty, _) => Some(*ty),
+            // Its bytes depend on what is there at the time.
+            Self::Derived(_) => return Ok(Vec::new()),
             Self::Register(_) | Self::Ip | Self::Flags => memory_type("u16"),
             Self::Half(..) => memory_type("u8"),
             Self::Flag(_) => {
@@ -397,6 +416,10 @@ impl Expression {
     }
 
     pub(crate) fn poke(&self, pc: &mut Pc, value: &Value) -> Result<()> {
+        if let Self::Derived(reading) = self {
+            let (address, ty, whole) = reading.poke(&all_memory(pc), value)?;
+            return Self::Memory(ty, Place::Fixed(address.0 as u32)).poke(pc, &whole);
+        }
         let bytes = self.encode(value)?;
         let word = u16::from_le_bytes([bytes[0], bytes.get(1).copied().unwrap_or(0)]);
         match *self {

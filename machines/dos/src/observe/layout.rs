@@ -46,6 +46,10 @@ impl Layout {
         self.settings.psp.wrapping_add(if is_mz(&self.program) { 0x10 } else { 0 })
     }
 
+    pub(crate) fn is_exe(&self) -> bool {
+        is_mz(&self.program)
+    }
+
     pub(crate) fn dgroup(&self) -> u16 {
         self.settings.dgroup.unwrap_or_else(|| self.trial().dgroup)
     }

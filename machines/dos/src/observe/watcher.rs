@@ -90,8 +90,8 @@ pub(crate) struct Watcher {
     widest: u32,
     /// Those that are looked at whenever the processor stops.
     others: Vec<Watched>,
-    /// What the script and a live session depend on.
-    guests: [Vec<Dependence>; 2],
+    /// What the script, a live session and values behind pointers depend on.
+    guests: [Vec<Dependence>; 3],
     marked: Vec<Range<u32>>,
     /// Whether the processor must stop after every instruction.
     pub(crate) single_steps: bool,
@@ -100,6 +100,12 @@ pub(crate) struct Watcher {
 impl Watcher {
     pub(crate) const SCRIPT: usize = 0;
     pub(crate) const LIVE: usize = 1;
+    pub(crate) const POINTERS: usize = 2;
+
+    /// Whether a write to watched memory is to end a call of `run`.
+    pub(crate) fn pauses_on_writes(&self) -> bool {
+        !self.guests[Self::POINTERS].is_empty()
+    }
 
     pub(crate) fn observe(
         &mut self,

@@ -356,7 +356,9 @@ fn is_unwatched(pairing: &Pairing, machine: usize, name: &str) -> bool {
             return false;
         }
         match &symbol.meaning {
-            Meaning::Memory { .. } => is_exact || symbols.expression(name).is_some(),
+            Meaning::Memory { .. } | Meaning::Structured(_) => {
+                is_exact || symbols.expression(name).is_some()
+            }
             // If `lamp` stands for an object, neither it nor a `lamp.colour` need be a value.
             Meaning::Expression(start) if is_exact => {
                 !pairing.rosters[machine].names().any(|stored| is_part_of(stored, start))

@@ -1,0 +1,79 @@
+//! Reads a symbol file, with the object files and maps that it includes.
+//!
+//! A machine reads a file from its bytes alone. So what the included files hold is appended to the
+//! text, as the table `included`, which leaves the numbers of the user's lines as they were.
+
+mod object_file;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use tracedb_model::{Error, Machine, Meaning, Result, Symbols, text_of};
+
+use self::object_file::Types;
+use crate::Engine;
+
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+
+/// The keys of a symbol file that bear on what it includes.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head {
+    include: Vec<PathBuf>,
+    pointer: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+struct Included {
+    #[serde(flatten)]
+    types: Types,
+    variables: BTreeMap<String, u64>,
+    routines: BTreeMap<String, u64>,
+}
+
+pub(crate) fn read_symbols(engine: &Engine, machine: &dyn Machine, path: &Path) -> Result<Symbols> {
+    let file = engine.files.read(path)?;
+    read(engine, machine, path, &file).map_err(|error| error.at(path.display()))
+}
+
+fn read(engine: &Engine, machine: &dyn Machine, path: &Path, file: &[u8]) -> Result<Symbols> {
+    if file.starts_with(ELF_MAGIC) {
+        return Err(Error::invalid(
+            "an object file has only types to give: name it in the `include` of a symbol file",
+        ));
+    }
+    // A file that is no TOML is the machine's to read, or to refuse.
+    let text = text_of(file).unwrap_or_default();
+    let head: Head = toml::from_str(&text).unwrap_or_default();
+    if head.include.is_empty() {
+        return machine.read_symbols(file);
+    }
+
+    let mut included = Included::default();
+    let mut symbols = Symbols::default();
+    for name in &head.include {
+        let other = path.parent().unwrap_or(Path::new("")).join(name);
+        let bytes = engine.files.read(&other)?;
+        if bytes.starts_with(ELF_MAGIC) {
+            included.types.add_object_file(
+                &other,
+                bytes,
+                head.pointer.as_deref() == Some("far"),
+            )?;
+        } else {
+            symbols
+                .extend(machine.read_symbols(&bytes).map_err(|error| error.at(other.display()))?);
+        }
+    }
+    for symbol in symbols.data() {
+        if let Meaning::Memory { address, .. } = symbol.meaning {
+            included.variables.insert(symbol.name.clone(), address);
+        }
+    }
+    included.routines.extend(symbols.routines().map(|(address, name)| (name.to_owned(), address)));
+    let table =
+        toml::to_string(&BTreeMap::from([("included", included)])).map_err(Error::invalid)?;
+    symbols.extend(machine.read_symbols(format!("{text}\n{table}").as_bytes())?);
+    Ok(symbols)
+}
