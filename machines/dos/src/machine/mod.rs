@@ -5,7 +5,7 @@ mod keys;
 mod snapshot;
 mod stepping;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -81,9 +81,9 @@ pub struct DosMachine {
     /// Without its files, which `folder` has.
     recipe: Recipe,
     version: u32,
-    /// Where a `wait address` has ended and the instruction has not run yet. To come back there
-    /// from an interrupt is no new arrival.
-    waited_at: BTreeSet<u32>,
+    /// Where a `wait address` has ended and the instruction has not run yet, and whether an
+    /// interrupt has come there. To come back from that is no new arrival.
+    waited_at: BTreeMap<u32, bool>,
     /// Where ticks begin, if the run has them.
     tick_address: Option<u32>,
     /// What has reached the program from its script. It is noted only for ticks, which take it.
@@ -149,7 +149,7 @@ impl DosMachine {
                 .collect::<Result<_>>()?,
             hooks,
             version,
-            waited_at: BTreeSet::new(),
+            waited_at: BTreeMap::new(),
             recipe: Recipe { files: Default::default(), ..recipe.clone() },
             layout: Layout::new(settings, Arc::clone(program)),
             tick_address: None,
@@ -246,7 +246,7 @@ impl DosMachine {
 
     fn rearm(&mut self) {
         self.hooks.add_breakpoints(&self.software.calls, &mut self.pc, &mut self.cache);
-        for &address in &self.waited_at {
+        for &address in self.waited_at.keys() {
             self.cache.add_breakpoint(&mut self.pc.memory, address);
         }
         self.arm_script();

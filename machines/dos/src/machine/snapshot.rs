@@ -3,7 +3,7 @@
 //! The pages are the address space and the planes, then those of each written file, XMS block and
 //! EMS block. All else is in [`Core`], after which version 2 has the addresses where a wait ended.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, PAGE_BYTES, Result, Snapshot, state_bytes};
@@ -41,7 +41,7 @@ impl DosMachine {
     /// Restores a snapshot and goes on observing, for a live session, which has no signals.
     pub(crate) fn rewind(&mut self, snapshot: &Snapshot) -> Result<()> {
         let (core, waited_at) = match self.version {
-            1 => (state_bytes::decode(&snapshot.core)?, BTreeSet::new()),
+            1 => (state_bytes::decode(&snapshot.core)?, BTreeMap::new()),
             _ => state_bytes::decode(&snapshot.core)?,
         };
         let Core { cpu, devices, planar, mut software } = core;

@@ -143,13 +143,13 @@ impl DosMachine {
         let here = cpu.place().linear();
         let standing = Standing {
             awaits_key: self.software.awaited == Some(Awaited::Key) && cpu.is_halted,
-            has_arrived: self.version == 1 || !cpu.is_halted && !self.waited_at.contains(&here),
+            has_arrived: self.version == 1 || !cpu.is_halted && !self.waited_at.contains_key(&here),
         };
         let runner = &mut self.software.runner;
         let awaited_address = runner.awaited_address();
         if runner.judge(&mut self.pc, standing, trace) {
             if self.version > 1 {
-                self.waited_at.extend(awaited_address);
+                self.waited_at.extend(awaited_address.map(|address| (address, false)));
             }
             self.arm_script();
         }
@@ -162,6 +162,9 @@ impl DosMachine {
         if is_interrupted && let Some(number) = pc.devices.pic.acknowledge() {
             pc.cpu.steps = next;
             *awaited = None;
+            if let Some(is_interrupted) = self.waited_at.get_mut(&pc.cpu.place().linear()) {
+                *is_interrupted = true;
+            }
             pc.cpu.interrupt(&mut pc.memory, number);
             if let Some(survey) = &mut self.survey
                 && number == TIMER_INTERRUPT
@@ -186,7 +189,9 @@ impl DosMachine {
         let (pc, wants_events) = (&mut self.pc, self.watcher.wants_events);
         self.software.awaited = None;
         if !self.waited_at.is_empty() {
-            self.waited_at.remove(&pc.cpu.place().linear());
+            // Without an interrupt, only a poke can have led elsewhere.
+            let here = pc.cpu.place().linear();
+            self.waited_at.retain(|&address, is_interrupted| address != here && *is_interrupted);
         }
         if pc.cpu.place() == Far::default() {
             self.leave_null_handler();
