@@ -3,7 +3,6 @@
 pub mod cases;
 pub mod littleman;
 
-use tracedb_model::ticks::TickSettings;
 use tracedb_model::{Machine, MachineKind, Machines, Recipe, Result};
 
 /// The built-in kinds, and then these.
@@ -16,10 +15,5 @@ pub fn with_built_in(further: impl IntoIterator<Item = MachineKind>) -> Result<M
 
 /// Loads the built-in machine that a recipe names, at step 0.
 pub fn load_machine(recipe: &Recipe) -> Result<Box<dyn Machine>> {
-    let machines = with_built_in([])?;
-    if TickSettings::among(&recipe.settings)?.is_some() {
-        return machines.load(recipe);
-    }
-    // Bare, so that `dos::Session::resume` can take it.
-    (machines.behind(&recipe.machine)?.load)(recipe)
+    with_built_in([])?.load(recipe)
 }

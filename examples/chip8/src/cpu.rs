@@ -92,7 +92,10 @@ impl Cpu {
             (0xF, 0x1E) => r.i = r.i.wrapping_add(vx.into()),
             (0xF, 0x29) => r.i = 5 * u16::from(vx & 15),
             (0xF, 0x33) => self.store(i, &[vx / 100, vx / 10 % 10, vx % 10]),
-            (0xF, 0x55) => self.store(i, &self.registers.v.clone()[..=x]),
+            (0xF, 0x55) => {
+                let v = r.v;
+                self.store(i, &v[..=x]);
+            }
             (0xF, 0x65) => (0..=x).for_each(|at| r.v[at] = self.memory[(i + at) % SCREEN_START]),
             _ => return Err(format!("{opcode:04X} is no instruction")),
         }

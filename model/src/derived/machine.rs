@@ -36,6 +36,14 @@ pub(crate) fn without_derived(machine: &mut dyn Machine) -> &mut dyn Machine {
     &mut *deriving.expect("its type was just checked").inner
 }
 
+/// The machine as its own crate made it, for code that needs its type. One with ticks stays as it is.
+pub fn into_underived(machine: Box<dyn Machine>) -> Box<dyn Machine> {
+    if !(&*machine as &dyn Any).is::<Deriving>() {
+        return machine;
+    }
+    (machine as Box<dyn Any>).downcast::<Deriving>().expect("its type was just checked").inner
+}
+
 impl Deriving {
     fn set_watcher(&mut self, watcher: Watcher) {
         self.watcher = watcher;

@@ -15,6 +15,7 @@ mod text;
 mod watcher;
 
 pub(crate) use list::{NODES_MAX, Test, Walk};
+pub use machine::into_underived;
 pub(crate) use machine::{with_derived, without_derived};
 pub(crate) use number::{Bits, Enumeration, Number};
 pub use reading::Reading;

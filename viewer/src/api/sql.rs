@@ -31,7 +31,7 @@ impl Viewer {
         let mut table = self.call(sql)?;
         for cell in table.rows.iter_mut().flatten() {
             if let Value::Text(text) = cell {
-                *text = shown(text).into();
+                *text = shown(text);
             }
         }
         Ok(Reply::json(table))

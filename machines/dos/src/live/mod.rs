@@ -68,7 +68,7 @@ impl Session {
 
     /// Takes over a DOS machine at any step of a run. `inputs` are those that it has been given.
     pub fn resume(machine: Box<dyn Machine>, inputs: Vec<LoggedInput>) -> Result<Self> {
-        let machine = (machine as Box<dyn Any>)
+        let machine = (tracedb_model::into_underived(machine) as Box<dyn Any>)
             .downcast()
             .map_err(|_| Error::invalid("it is no DOS machine"))?;
         let mut session = Self {

@@ -3,6 +3,7 @@
 //! At a breakpoint every thread is stopped. So values are read at one moment, and no thread can
 //! pass the place unseen while its first instruction is put back to be run.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::c_int;
 use std::io;
@@ -124,8 +125,8 @@ impl Tracee {
 
     /// `thread` is any that is stopped.
     pub(super) fn insert_breakpoint(&mut self, thread: ThreadId, address: u64) -> io::Result<()> {
-        if !self.breakpoints.contains_key(&address) {
-            self.breakpoints.insert(address, ptrace::swap_byte(thread, address, INT3)?);
+        if let Entry::Vacant(entry) = self.breakpoints.entry(address) {
+            entry.insert(ptrace::swap_byte(thread, address, INT3)?);
         }
         Ok(())
     }
