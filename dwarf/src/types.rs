@@ -76,6 +76,8 @@ pub struct Record {
     /// Those of its bases and of its unnamed members too.
     pub fields: Vec<Field>,
     pub variants: Option<Variants>,
+    /// Whether it also has a virtual base, or a member that another of the same name hides.
+    pub has_more: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -274,8 +276,13 @@ impl DebugInfo {
     }
 
     fn record(&self, id: EntryId, bytes: u64, links_left: usize) -> Result<Record> {
-        let mut record =
-            Record { name: self.scoped_name(id), bytes, fields: Vec::new(), variants: None };
+        let mut record = Record {
+            name: self.scoped_name(id),
+            bytes,
+            fields: Vec::new(),
+            variants: None,
+            has_more: false,
+        };
         let mut inherited = Vec::new();
         for (member, child) in self.children(id)? {
             if child.tag() == gimli::DW_TAG_variant_part {
@@ -287,18 +294,27 @@ impl DebugInfo {
             if !is_data {
                 continue;
             }
-            let Some(field) = self.field(member, &child)? else { continue };
+            let Some(field) = self.field(member, &child)? else {
+                record.has_more = true;
+                continue;
+            };
             if !field.name.is_empty() {
                 record.fields.push(field);
             } else if let Layout::Record(inner) = self.layout_within(field.ty, links_left)? {
                 let moved =
                     |own: Field| Field { offset: own.offset.wrapping_add(field.offset), ..own };
+                record.has_more |= inner.has_more;
                 inherited.extend(inner.fields.into_iter().map(moved));
             }
         }
         // A class's own member hides that of its base.
-        inherited.retain(|field| !record.fields.iter().any(|own| own.name == field.name));
-        record.fields.extend(inherited);
+        for field in inherited {
+            if record.fields.iter().any(|own| own.name == field.name) {
+                record.has_more = true;
+            } else {
+                record.fields.push(field);
+            }
+        }
         record.fields.sort_by_key(|field| field.offset);
         Ok(record)
     }

@@ -35,7 +35,7 @@ pub struct Rerunning {
     #[serde(deserialize_with = "forms::time")]
     #[schemars(with = "Option<TypedValue>")]
     pub timeout: Option<Duration>,
-    /// The native program and its arguments, as they were recorded.
+    /// The program and its arguments, as they were recorded.
     #[arg(last = true)]
     #[serde(deserialize_with = "forms::words")]
     #[schemars(with = "Vec<String>")]
@@ -63,13 +63,18 @@ impl Rerunning {
         }
         engine.files.require_unconfined("start outside programs")?;
         let (mut options, lines) = Options::repeating(run, &self.command)?;
+        self.apply(engine, &mut options)?;
+        Ok((options, lines))
+    }
+
+    pub(crate) fn apply(&self, engine: &Engine, options: &mut Options) -> Result<()> {
         if let Some(folder) = &self.cwd {
             options.folder = Some(engine.files.folder(folder)?);
         }
         options.environment =
             self.env.iter().map(|(name, value)| (name.into(), value.into())).collect();
         options.timeout = self.timeout;
-        Ok((options, lines))
+        Ok(())
     }
 }
 

@@ -81,12 +81,12 @@ impl EmitLine {
         matches!(&self.content, Content::Event { kind, .. } if kind == wanted)
     }
 
-    /// Gives an event this field, in place of any with its name.
-    pub fn set_field(&mut self, name: &str, text: String) {
-        if let Content::Event { fields, .. } = &mut self.content {
-            fields.insert(name.to_owned(), text.into());
-            fields.sort_keys();
-        }
+    /// Gives an event this field, in place of any with its name. Says whether that had another value.
+    pub fn set_field(&mut self, name: &str, text: String) -> bool {
+        let Content::Event { fields, .. } = &mut self.content else { return false };
+        let replaced = fields.insert(name.to_owned(), text.as_str().into());
+        fields.sort_keys();
+        replaced.is_some_and(|own| own != text)
     }
 }
 

@@ -373,3 +373,16 @@ fn runs_with_every_moment_dropped_have_a_verdict_or_trouble() {
     let ran = sandbox.run(&words("diff left right --align tick --all --drop-left x>=0"));
     assert!(matches!(ran.code, Some(1 | 2)), "{ran:?}");
 }
+
+#[test]
+fn a_rule_for_a_whole_register_is_not_applied_to_each_half() {
+    let mask = "[[mask]]\nwhat = 'AF'\nbits = 0xFFF0";
+    let tolerance = "[[tolerance]]\nwhat = 'AF'\nabsolute = 2";
+    for (halves, rule, code) in
+        [("15,176", mask, 1), ("0,191", mask, 0), ("0,176", tolerance, 2), ("1,176", tolerance, 1)]
+    {
+        let sandbox = tables(&format!("A,F\n{halves}\n"), "AF\n176\n");
+        sandbox.write("rules.toml", rule);
+        sandbox.exits(code, &words("diff left right --rules rules.toml"));
+    }
+}

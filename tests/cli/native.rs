@@ -145,3 +145,26 @@ fn a_traced_program_dies_with_its_recorder() {
     let stat = || std::fs::read_to_string(format!("/proc/{}/stat", pid().trim()));
     wait_until(&|| stat().map_or(true, |stat| stat.contains(") Z ")));
 }
+
+#[test]
+#[ignore = "needs g++"]
+fn what_a_watched_object_holds_and_is_not_read_is_named() {
+    let sandbox = Sandbox::new();
+    let source = "#include <vector>
+        struct Base { int hp; };
+        struct Hero : virtual Base { int x; };
+        struct Game { Hero hero; std::vector<int> bag; int level; } game;
+        void tick() {}
+        int main(int count, char **) { game.hero.hp = count; game.bag.push_back(count); tick(); }";
+    sandbox.write("game.cc", source);
+    let mut compiler = Command::new("g++");
+    compiler.args(words("-g game.cc -o game")).current_dir(sandbox.path(""));
+    assert!(compiler.status().unwrap().success());
+    sandbox.ok(&words("record process --tick tick --watch game --name one -- ./game"));
+    sandbox.ok(&words("record process --tick tick --watch game --name two -- ./game x"));
+    let verdict = sandbox.exits(0, &words("diff one two --json")).json();
+    let entries = verdict["uncompared"].as_array().unwrap().iter();
+    let unexpected = entries.filter(|it| it["unexpected"] == true && it["side"] == "left");
+    let names: Vec<_> = unexpected.map(|it| it["what"].as_str().unwrap()).collect();
+    assert_eq!(names, ["game.bag", "game.hero"]);
+}

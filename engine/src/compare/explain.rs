@@ -120,10 +120,16 @@ impl Operation for Explain {
         let witness = |side: usize| -> Result<Witness> {
             let run = runs[side].clone();
             let mut rerunning = None;
-            if let Some(command) = commands[side]
-                && process::is_traced(&run)?
-            {
-                rerunning = Some(Rerunning { command: command.to_vec(), ..self.rerunning.clone() });
+            match commands[side] {
+                _ if !process::is_traced(&run)? => {}
+                Some(command) => {
+                    rerunning =
+                        Some(Rerunning { command: command.to_vec(), ..self.rerunning.clone() });
+                }
+                None => control.note(format_args!(
+                    "to name the line that wrote, give the command of `{}` after --",
+                    run.name()
+                )),
             }
             Ok(Witness { engine, control, run, align: &verdict.align, rerunning })
         };
@@ -172,10 +178,12 @@ impl Witness<'_> {
             Some(rerunning) => {
                 let why = WhyNative::new(&run, signal, at, rerunning.clone());
                 let cause = self.engine.call(why, self.control)?;
-                (cause.step, LastWrite::Native(cause.into()))
+                let step = if cause.stack.is_empty() { Step::ZERO } else { cause.step };
+                (step, LastWrite::Native(cause.into()))
             }
             None => {
-                let cause = self.engine.call(Why::new(&run, signal, at), self.control)?;
+                let cause =
+                    self.engine.call(Why::new(&run, signal, at), &self.control.silenced())?;
                 (Step(cause.step), LastWrite::Recorded(cause.into()))
             }
         };

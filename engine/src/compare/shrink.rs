@@ -15,6 +15,7 @@ use tracedb_store::{NewRun, Run, Store};
 
 use super::{Comparing, commands_of};
 use crate::ask::movie::movie_of;
+use crate::native::Rerunning;
 use crate::{Control, Engine, Operation, Unit, forms};
 
 const USUAL_SECONDS: u32 = 120;
@@ -37,11 +38,9 @@ pub struct Shrink {
     #[serde(default, deserialize_with = "forms::parsed")]
     #[schemars(with = "Option<String>")]
     pub prompt: Option<Prompt>,
-    /// The outside program and its arguments; where both sides are such, `--` and then the right's.
-    #[arg(last = true)]
-    #[serde(default, deserialize_with = "forms::words")]
-    #[schemars(with = "Vec<String>")]
-    pub command: Vec<OsString>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub rerunning: Rerunning,
     #[command(flatten)]
     #[serde(flatten)]
     pub comparing: Comparing,
@@ -107,14 +106,14 @@ impl Shrink {
             right: right.into(),
             time_limit: USUAL_SECONDS,
             prompt: None,
-            command: Vec::new(),
+            rerunning: Rerunning::default(),
             comparing: Comparing::default(),
         }
     }
 
     /// A command that a store holds is never run, so each outside side needs one of the request's.
     fn outside_sides(&self, engine: &Engine, runs: [&Run; 2]) -> Result<[Option<OutsideSide>; 2]> {
-        let commands = commands_of(runs, &self.command)?;
+        let commands = commands_of(runs, &self.rerunning.command)?;
         let side = |run: &Run, command: Option<&[OsString]>| {
             if !process::made(run.info()) {
                 // What cannot be replayed is refused now, and not at the first try.
@@ -124,6 +123,7 @@ impl Shrink {
             let command = command.ok_or_else(|| needs_command(run))?;
             let (mut options, _) = process::Options::repeating(run, command)?;
             options.prompt = self.prompt.clone();
+            self.rerunning.apply(engine, &mut options)?;
             Ok(Some(OutsideSide { options, profile: run.info().profile.clone() }))
         };
         Ok([side(runs[0], commands[0])?, side(runs[1], commands[1])?])

@@ -66,6 +66,12 @@ impl<'a> Territory<'a> {
                 }
             }
         }
+        // With no script to go by, as with `python3 -m game`, all of its working folder may be its source.
+        if languages.is_empty() {
+            for folder in &outside.folders {
+                self.add_candidates(folder, None);
+            }
+        }
         for path in plan.sources.basis.frozen.keys() {
             self.candidates.insert(path.clone(), real(plan, path));
         }

@@ -229,8 +229,11 @@ impl<'a> Journal<'a> {
         if !ticks.is_complete() {
             let mut line = line?;
             ticks.move_past_closed(&mut line);
-            if is_tick && let Some(keys) = ticks.next_keys() {
-                line.set_field(KEYS, keys);
+            if is_tick
+                && let Some(keys) = ticks.next_keys()
+                && line.set_field(KEYS, keys)
+            {
+                self.emit_reader.losses().add("tick.keys", LossCause::Dropped, ticks.open_step());
             }
             self.emit_reader.add(line, ticks.open_step(), &mut self.trace)?;
         }

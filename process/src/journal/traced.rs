@@ -1,10 +1,10 @@
 //! Puts what a tracer reports into the trace.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::mpsc::Receiver;
 
 use tracedb_ingest::EmitLine;
-use tracedb_model::{Labels, Result, Signal, SignalId, Step, Value, kinds};
+use tracedb_model::{Labels, LossCause, Result, Signal, SignalId, Step, Value, kinds, some_of};
 
 use super::Journal;
 use crate::native::{Finding, Report};
@@ -44,6 +44,7 @@ impl Journal<'_> {
                 Report::Found(finding) => reports.finding = Some(*finding),
                 Report::Released => reports.is_released = true,
                 Report::Ready { signals, labels } => self.declare(signals, labels),
+                Report::LeftOut(parts) => self.leave_out(&parts),
                 Report::Tick { changes, emitted_bytes } => {
                     while self.follow_emitted(emitted_bytes)? {}
                     self.add_tick(changes);
@@ -74,6 +75,16 @@ impl Journal<'_> {
         };
         reports.ids = Some(signals.into_iter().map(id_of).collect());
         self.trace.labels.extend(labels);
+    }
+
+    fn leave_out(&mut self, parts: &BTreeSet<String>) {
+        for part in parts {
+            self.emit_reader.losses().add(part, LossCause::Dropped, Step::ZERO);
+        }
+        self.warn(&format!(
+            "some values within {} cannot be read, and are not stored",
+            some_of(parts)
+        ));
     }
 
     fn add_tick(&mut self, changes: Vec<(usize, Value)>) {

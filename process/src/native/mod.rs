@@ -90,6 +90,8 @@ pub(crate) enum Report {
         fields: Vec<(&'static str, serde_json::Value)>,
     },
     Warning(String),
+    /// Parts of what is watched that hold values which are not read.
+    LeftOut(std::collections::BTreeSet<String>),
     Found(Box<Finding>),
     /// The program stands still at its last tick, and is no longer traced.
     Released,

@@ -2,6 +2,7 @@
 
 use tracedb_model::Value;
 
+use super::names::Glob;
 use super::rules::{Map, Mask, RuleId, RuleKind, Rules, Tolerance};
 use super::{LEFT, RIGHT};
 
@@ -19,6 +20,8 @@ pub struct Leniency<'a> {
     map: Option<(RuleId, &'a Map)>,
     mask: Option<(RuleId, &'a Mask)>,
     tolerance: Option<(RuleId, &'a Tolerance)>,
+    /// How far up the value that the mask was written for these bits lie.
+    mask_shift: u32,
     is_mirrored: bool,
 }
 
@@ -29,8 +32,26 @@ impl<'a> Leniency<'a> {
             mask: RuleKind::Mask.number(&rules.mask).find(|(_, rule)| rule.what.covers_any(names)),
             tolerance: (RuleKind::Tolerance.number(&rules.tolerance))
                 .find(|(_, rule)| rule.what.covers_any(names)),
+            mask_shift: 0,
             is_mirrored: rules.is_mirrored,
         }
+    }
+
+    /// For the bits from `shift` up of `whole`, which are compared with `part`. A mask that was
+    /// written for the whole moves with them. Gives any other rule of the whole, which cannot.
+    pub fn fit_to_bits(&mut self, whole: &str, part: &str, shift: u32) -> Option<RuleId> {
+        let is_for_whole =
+            |what: &Glob| what.as_str() == whole || !what.covers(part) && what.covers(whole);
+        if self.mask.is_some_and(|(_, rule)| is_for_whole(&rule.what)) {
+            self.mask_shift = shift;
+        }
+        let map = self.map.take_if(|(_, rule)| is_for_whole(&rule.what));
+        let tolerance = self.tolerance.take_if(|(_, rule)| is_for_whole(&rule.what));
+        map.map(|(id, _)| id).or(tolerance.map(|(id, _)| id))
+    }
+
+    fn compared_bits(&self, mask: &Mask) -> i128 {
+        i128::from(mask.bits.0).unbounded_shr(self.mask_shift)
     }
 
     pub fn rules(&self) -> impl Iterator<Item = RuleId> {
@@ -68,7 +89,10 @@ impl<'a> Leniency<'a> {
         if is_same(left, right) {
             return mapped.map_or(Likeness::Equal, |(id, _)| Likeness::ExcusedBy(id));
         }
-        let masked = self.mask.filter(|(_, rule)| rule.excuses(left, right)).map(|(id, _)| id);
+        let masked = self
+            .mask
+            .filter(|(_, rule)| agree_in(self.compared_bits(rule), left, right))
+            .map(|(id, _)| id);
         let near =
             || self.tolerance.filter(|(_, rule)| rule.excuses(left, right)).map(|(id, _)| id);
         masked.or_else(near).map_or(Likeness::Different, Likeness::ExcusedBy)
@@ -81,7 +105,7 @@ impl<'a> Leniency<'a> {
             _ => None,
         };
         match (mapped.unwrap_or(value), self.mask) {
-            (Value::Int(int), Some((_, rule))) => Value::Int(int & i128::from(rule.bits.0)),
+            (Value::Int(int), Some((_, rule))) => Value::Int(int & self.compared_bits(rule)),
             (Value::Float(float), _) => whole(float).map_or(Value::Float(float), Value::Int),
             (value, _) => value,
         }
@@ -110,11 +134,8 @@ impl Map {
     }
 }
 
-impl Mask {
-    fn excuses(&self, left: &Value, right: &Value) -> bool {
-        let differing = left.as_int().zip(right.as_int()).map(|(left, right)| left ^ right);
-        differing.is_some_and(|bits| bits & i128::from(self.bits.0) == 0)
-    }
+fn agree_in(bits: i128, left: &Value, right: &Value) -> bool {
+    left.as_int().zip(right.as_int()).is_some_and(|(left, right)| (left ^ right) & bits == 0)
 }
 
 impl Tolerance {

@@ -190,6 +190,9 @@ impl<'a> Session<'a> {
             signals: watches.signals.clone(),
             labels: watches.labels.clone(),
         });
+        if !watches.left_out.is_empty() {
+            self.reporter.send(Report::LeftOut(watches.left_out.clone()));
+        }
         self.values.clear();
         if self.ticks == 0 {
             self.begin_hunt_if_due(thread)?;

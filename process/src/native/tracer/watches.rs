@@ -21,6 +21,8 @@ pub(super) struct Watches {
     pub signals: Vec<Signal>,
     pub labels: Labels,
     pub warnings: BTreeSet<String>,
+    /// Parts of what is watched that hold values which are not read.
+    pub left_out: BTreeSet<String>,
     /// One for each signal.
     sources: Vec<Source>,
     lists: Vec<WatchedList>,
@@ -214,6 +216,10 @@ impl<'a> Builder<'a> {
             }
         }
         match layout {
+            Layout::Array { count: None | Some(0), .. } | Layout::Other(_) => {
+                self.watches.left_out.insert(located.name.to_string());
+                Ok(())
+            }
             Layout::Array { element, count: Some(count) } => {
                 if is_text(&located) && located.debug.bytes_of(element)? == Some(1) {
                     return self.add_value(located, Form::Text { bytes_max: count }, None);
@@ -256,6 +262,10 @@ impl<'a> Builder<'a> {
             Some(listed) => listed.keys().map(String::as_str).collect(),
             None => part_names(record),
         };
+        let own_name = located.name.to_string();
+        if record.has_more && listed.is_none() {
+            self.watches.left_out.insert(own_name.clone());
+        }
         for name in names {
             match located.clone().step(&Step::Field(name.to_owned())) {
                 Ok(field) => self.add_parts(field, nesting_left)?,
@@ -269,6 +279,14 @@ impl<'a> Builder<'a> {
                 }
                 Err(error) => return Err(error),
             }
+        }
+        // A container, such as a `std::vector`, keeps all of its values behind pointers.
+        let prefix = format!("{own_name}.");
+        let first_part = self.names.range(prefix.clone()..).next();
+        let has_signals = first_part.is_some_and(|name| name.starts_with(&prefix));
+        if !has_signals && !record.fields.is_empty() {
+            self.watches.left_out.retain(|part| !part.starts_with(&prefix));
+            self.watches.left_out.insert(own_name);
         }
         Ok(())
     }

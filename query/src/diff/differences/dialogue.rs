@@ -121,7 +121,7 @@ pub struct Dialogue<'a> {
     pending: VecDeque<(Difference, Both<Option<u64>>)>,
     /// The sides whose last words were no part of the reply that matched.
     lone_farewells: Both<u64>,
-    /// The turns in which both had a prompt, with other figures in it.
+    /// The turns in which both had a prompt, with other words or figures in it.
     unlike_prompts: u64,
     has_left_over: bool,
 }
@@ -257,9 +257,9 @@ impl<'a> Dialogue<'a> {
             }
         }
         if let [Some(left), Some(right)] = prompts {
-            // One program may always have another prompt, but figures in it are state.
-            let figures = |prompt: Vec<u8>| prompt.into_iter().filter(u8::is_ascii_digit);
-            self.unlike_prompts += u64::from(!figures(left).eq(figures(right)));
+            // One program may always have another prompt, but words and figures in it may be state.
+            let words = |prompt: Vec<u8>| prompt.into_iter().filter(u8::is_ascii_alphanumeric);
+            self.unlike_prompts += u64::from(!words(left).eq(words(right)));
         }
         let readings =
             SIDES.map(|side| self.speakers[side].readings(pairing, side, inputs[side].as_ref()));

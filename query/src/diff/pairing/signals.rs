@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tracedb_model::{Depth, Meaning, SignalId, Source, shell_word, some_of};
+use tracedb_model::{Depth, Meaning, SignalId, SignalType, Source, shell_word, some_of};
 
 use super::parts::Part;
 use super::{Pairing, shapes};
@@ -54,6 +54,23 @@ impl<'a> Pair<'a> {
         let is_right_finer = self.parts[LEFT].is_some() && self.parts[RIGHT].is_none();
         self.names[if is_right_finer { RIGHT } else { LEFT }]
     }
+}
+
+/// Where a pair is some bits of a signal, gives the doubt that a rule for all of that signal raises.
+fn fit_rules_to_part(pairing: &Pairing, pair: &mut Pair) -> Option<String> {
+    let side = SIDES.into_iter().find(|&side| pair.parts[side].is_some())?;
+    let [whole, part] = [pair.names[side], pair.names[1 - side]];
+    let catalog = pairing.runs[side].catalog().ok()?;
+    let is_list = catalog.signal(catalog.find(whole)?).ty == SignalType::Text;
+    let shift = match pair.parts[side].as_deref()? {
+        Part::Bits { shift, .. } => *shift,
+        Part::Element { bit, .. } if !is_list => (*bit)?,
+        _ => return None,
+    };
+    let rule = pair.leniency.fit_to_bits(whole, part, shift)?.in_words(pairing.options).rule;
+    Some(format!(
+        "`{rule}` cannot apply to `{whole}`, which is compared in parts; give a rule for `{part}`"
+    ))
 }
 
 #[derive(Default)]
@@ -258,6 +275,7 @@ impl<'a> Matcher<'_, 'a> {
                     why = pairing.filter.why_not(names, tally);
                     pair.leniency = Leniency::of(&pairing.options.rules, names);
                 });
+                self.found.doubts.extend(fit_rules_to_part(pairing, pair));
             }
             for side in SIDES {
                 if matches!(pair.parts[side].as_deref(), Some(Part::Nothing)) {
