@@ -307,7 +307,8 @@ fn describe_side(differences: &Differences, side: usize, totals: &Totals) -> Sid
 fn add_notes(pairing: &Pairing, tally: &Tally, is_equal: bool) {
     let options = pairing.options;
     let infos = pairing.runs.map(|run| run.info());
-    for info in infos.iter().filter(|info| info.profile.sampled) {
+    // By tick, nothing between two samples would have been compared anyway.
+    for info in infos.iter().filter(|info| info.profile.sampled && !pairing.is_by_game_tick()) {
         tally.note(format!(
             "{} is sampled: a difference that healed between two samples may have been missed.",
             info.name
