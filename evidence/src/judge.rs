@@ -423,6 +423,9 @@ fn describe(difference: &Difference) -> String {
         let file = &difference.what;
         return format!("in {file}: {left} from the original, {right} from the remake");
     }
+    if let Some(tick) = difference.tick {
+        return format!("at tick {tick}: {summary}");
+    }
     match input {
         Some(input) => format!("in turn {turn} ({input:.60}): {summary}"),
         None if *turn > 0 => format!("in turn {turn}: {summary}"),

@@ -1,6 +1,6 @@
 //! Lines the ticks of two runs up, a window at a time.
 
-use tracedb_model::{Result, Step};
+use tracedb_model::{Result, Source, Step};
 
 use super::clock::Clocks;
 use super::offset;
@@ -12,6 +12,7 @@ use crate::diff::ledger::{Item, Ledger, Progress, Why};
 use crate::diff::pairing::Pairing;
 use crate::diff::tally::Tally;
 use crate::diff::{Align, Both, LEFT, RIGHT, SIDES, try_both};
+use crate::last_change;
 
 const STRETCHES_MAX: usize = 1 << 14;
 /// After the runs were lined up again, the next slip may be near, and a long window wasted.
@@ -39,6 +40,7 @@ pub struct Reach {
 
 pub struct Windows<'a> {
     pairing: &'a Pairing<'a>,
+    tally: &'a Tally,
     pub clocks: Clocks<'a>,
     next: Moment,
     /// The most ticks that the next window may have.
@@ -62,6 +64,7 @@ impl<'a> Windows<'a> {
         let resyncs = options.all && !options.keeps_alignment && !pairing.is_sampled();
         Ok(Self {
             pairing,
+            tally,
             next: Moment { place: 0, ticks: clocks.start },
             clocks,
             length_max: u64::MAX,
@@ -198,6 +201,13 @@ impl<'a> Windows<'a> {
         if !may_have_tails || !(self.has_tail(LEFT)? || self.has_tail(RIGHT)?) {
             return Ok(None);
         }
+        if let Some(side) = self.side_without_last_state()? {
+            let name = pairing.name(side);
+            self.tally.note(format!(
+                "The last pass was not compared, since {name} reports no state after its last tick."
+            ));
+            return Ok(None);
+        }
         let steps = pairing.runs.map(|run| run.info().steps);
         if try_both(|side| pairing.runs[side].is_sampled_at(Step(steps[side])))? != [true; 2] {
             return Ok(None);
@@ -218,6 +228,27 @@ impl<'a> Windows<'a> {
         let are_stopped = outcomes.map(|outcome| outcome.is_some_and(|it| it.status == STOPPED));
         let are_stopped_alike = are_stopped == [true; 2] && pairing.is_one_machine();
         pairing.is_by_game_tick() && are_stopped.contains(&true) && !are_stopped_alike
+    }
+
+    /// A remake reports at its ticks, and a machine also has what its last pass did.
+    fn side_without_last_state(&mut self) -> Result<Option<usize>> {
+        let pairing = self.pairing;
+        let is_machine = |side: usize| pairing.source(side) == Source::Machine;
+        let remake = SIDES.into_iter().find(|&side| !is_machine(side) && is_machine(1 - side));
+        let Some(side) = remake else { return Ok(None) };
+        if !pairing.is_by_game_tick() || pairing.pairs().is_empty() {
+            return Ok(None);
+        }
+        let clock = &mut self.clocks[side];
+        let last_tick = Step(clock.step(clock.ticks.end - 1)?);
+        let end = Step(clock.run.info().steps);
+        let roster = &pairing.rosters[side];
+        for id in roster.ids().take(roster.stored_len()) {
+            if last_change(clock.run, id, end)? > Some(last_tick) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(side))
     }
 
     fn has_tail(&mut self, side: usize) -> Result<bool> {
