@@ -308,13 +308,12 @@ impl DebugInfo {
             }
         }
         // A class's own member hides that of its base.
-        for field in inherited {
-            if record.fields.iter().any(|own| own.name == field.name) {
-                record.has_more = true;
-            } else {
-                record.fields.push(field);
-            }
-        }
+        let member_count = record.fields.len() + inherited.len();
+        inherited.retain(|field| !record.fields.iter().any(|own| own.name == field.name));
+        record.fields.extend(inherited);
+        let names: std::collections::BTreeSet<&String> =
+            record.fields.iter().map(|field| &field.name).collect();
+        record.has_more |= names.len() < member_count;
         record.fields.sort_by_key(|field| field.offset);
         Ok(record)
     }
