@@ -14,7 +14,7 @@ use super::naming::Naming;
 use super::pieces::{ADDRESS, CODE, Form, Habits, LETTERS, PC_BANK, Piece, TEXT};
 use super::survey::{Sample, Survey, key_of};
 use super::vocabulary;
-use super::words::{is_decimal, is_hex, is_value_byte};
+use super::words::{Words, is_decimal, is_hex, is_value_byte};
 use crate::options::Notation;
 use crate::{Format, Options, cell, limits};
 
@@ -360,7 +360,7 @@ impl Shape {
 }
 
 fn has_several_numbers(text: &[u8]) -> bool {
-    let words = text.split(|&byte| !is_value_byte(byte));
+    let words = Words(text).before_registers(0).map(|word| &text[word]);
     words.filter(|word| word.len() > 1 && is_hex(word)).count() > 2
 }
 
