@@ -12,6 +12,7 @@ import console
 import doom
 import dos
 import every_step
+import explore
 import littleman
 import logs
 import native
@@ -30,6 +31,8 @@ SECTIONS: dict[str, Section] = {
     "littleman": littleman.rows,
     "native": native.rows,
     "suite": stories.suite,
+    "explore": explore.rows,
+    "explore-reach": explore.reach,
     "log": logs.rows,
     "long-run": stories.long_run,
     "every-step": every_step.rows,

@@ -95,8 +95,8 @@ impl<'a> Verifier<'a> {
 
 /// A suite that is ready to be verified.
 pub struct Verification<'a> {
-    verifier: &'a Verifier<'a>,
-    plan: Plan,
+    pub(crate) verifier: &'a Verifier<'a>,
+    pub(crate) plan: Plan,
     sides: Vec<Prepared<'a>>,
     cases: Vec<Case>,
 }
@@ -127,6 +127,10 @@ impl Verification<'_> {
             reused: runs.reused_count(),
             has_reused_a_program: runs.has_reused_a_program(),
         })
+    }
+
+    pub(crate) fn prepared(&self, side: &Side) -> &Prepared<'_> {
+        Prepared::among(&self.sides, side)
     }
 
     fn for_each_case<T: Send>(

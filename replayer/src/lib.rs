@@ -3,7 +3,7 @@
 //! Reading order: `seek` (a machine at any step) with `checked` (where its emulator is not ours),
 //! `watch` and `activity` (what `query` asks for), `tape` (a replay's trace, step by step), then one
 //! file for each command: `check`, `why` (with `stack` and `chain`), `instructions`, `bisect` (with `lockstep`),
-//! `shrink`, `fork`, `deepen` and `search`. `live` drives a machine a request at a time.
+//! `shrink`, `fork`, `deepen`, `explore` and `search`. `live` drives a machine a request at a time.
 
 mod activity;
 mod bisect;
@@ -12,6 +12,7 @@ mod chain;
 mod check;
 mod checked;
 mod deepen;
+mod explore;
 mod fork;
 mod instructions;
 mod live;
@@ -28,6 +29,7 @@ pub use bisect::{Bisection, Effort, FirstStep, Method};
 pub use branches::BranchPassed;
 pub use chain::Maker;
 pub use check::{Agreement, Disagreement};
+pub use explore::{Exploring, script_of};
 pub use fork::Fork;
 pub use instructions::{Effect, TracedStep};
 pub use live::{Drive, Driven, Halt, Live, Until};

@@ -7,6 +7,7 @@ mod dos;
 mod dos32;
 mod every_step;
 mod evidence;
+mod explore;
 mod export;
 mod faults;
 mod format_1;

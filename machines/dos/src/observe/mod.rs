@@ -2,6 +2,7 @@
 
 mod arguments;
 pub(crate) mod basic;
+pub(crate) mod code_map;
 pub(crate) mod explain;
 mod expression;
 pub(crate) mod frames;
@@ -15,6 +16,6 @@ mod registers;
 mod watcher;
 
 pub(crate) use expression::{Dependence, Expression, expression_forms};
-pub(crate) use layout::Layout;
 pub(crate) use registers::searched_names;
+pub(crate) use layout::{IDA_SEGMENT, Layout};
 pub(crate) use watcher::Watcher;
