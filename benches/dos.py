@@ -50,7 +50,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     )
     checksum = bench.ask("dos.db", "transcript", "run", "--raw").stdout
     agree("the checksum", [checksum] * 2, [normal.stdout, dynamic.stdout])
-    yield faster("Record `bench.asm`", ours.cpu, "DOSBox's normal core", normal.cpu, 2)
+    yield faster("Record `bench.asm`", ours.cpu, "DOSBox's normal core", normal.cpu, 5)
     yield faster("The same", ours.cpu, "DOSBox's dynamic core", dynamic.cpu, None)
     yield memory("The same", ours, 200)
     full = bench.store("dos.db", *record, "--depth", "full")

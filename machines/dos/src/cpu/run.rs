@@ -1,8 +1,10 @@
 //! The loop that runs blocks, and the instructions that reach outside the processor.
 
+use super::cache::Block;
+use super::chain::Scene;
 use super::decode::decode;
 use super::op::{Flow, Op, Repeat};
-use super::{AX, CS, CX, CodeCache, Cpu, DI, DX, ES, Fault, IF, Passage, SI, TF, Witness};
+use super::{AX, CX, CodeCache, Cpu, DI, DX, ES, Fault, IF, SI, TF, Witness};
 use crate::memory::{Far, Memory};
 
 const SINGLE_STEP: u8 = 1;
@@ -57,55 +59,59 @@ impl Cpu {
         until: u64,
         witness: &mut impl Witness,
     ) -> (Exit, Far) {
-        let epoch = witness.epoch();
+        cache.chains.follow_epoch(witness.epoch());
         let traps = self.flags.controls(TF);
         let until = if self.takes_one_step(ports) { self.steps + 1 } else { until };
         cache.drop_stale(memory);
         memory.needs_attention = false;
         let mut block = cache.find(memory, self.place(), self.processor);
         loop {
-            let segment = self[CS];
-            let ops = cache.ops(block, until - self.steps);
-            let mut rest = ops.iter();
-            let mut op = &ops[0];
-            let mut flow = Flow::Next;
-            for next in rest.by_ref() {
-                op = next;
-                self.ip = next.next_ip.into();
-                flow = (op.run)(self, memory, op);
-                if flow != Flow::Next {
-                    break;
-                }
-            }
-            let count = ops.len() - rest.len();
-            self.steps += count as u64;
-            let last = Far::new(segment, op.ip);
+            let index = if until - self.steps >= block.op_count().into() {
+                cache.chains.run(block.first_op(), self, memory, until)
+            } else {
+                self.run_part(memory, cache, block, until)
+            };
+            let op = cache.chains.op(index);
+            let flow = std::mem::take(&mut self.flow);
+            let last = op.place();
             let is_settled = matches!(flow, Flow::Next | Flow::Jump) && !traps;
-            let has_jumped = flow == Flow::Jump;
-            let ending = op.endings.of(has_jumped);
-            if ending.get() != epoch || memory.needs_attention {
-                let passage = Passage {
-                    ops: &ops[..count],
-                    segment: last.into(),
-                    is_paging: false,
-                    step: self.steps,
-                    has_jumped,
-                    is_settled,
-                    ending,
-                };
-                witness.see(self, memory, passage);
-            }
+            let scene = Scene { segment: last.into(), is_paging: false, is_settled };
+            let may_join = cache.chains.show(index, scene, self, memory, witness);
             if !is_settled && let Some(exit) = self.finish(memory, ports, op, flow, traps) {
                 return (exit, last);
             }
             if self.steps >= until || memory.needs_attention {
                 return (Exit::Paused, last);
             }
-            block = cache.find(memory, self.place(), self.processor);
+            let joined = (may_join && is_settled).then_some(index);
+            block = cache.find_after(joined, memory, self.place(), self.processor);
             if block.is_breakpoint() {
                 return (Exit::Paused, last);
             }
         }
+    }
+
+    /// As a chain, but by the general handlers, so that it can stop within a block.
+    #[inline(never)]
+    fn run_part(
+        &mut self,
+        memory: &mut Memory,
+        cache: &CodeCache,
+        block: Block,
+        until: u64,
+    ) -> usize {
+        let mut last = block.first_op();
+        for index in block.ops(until - self.steps) {
+            last = index;
+            let op = cache.chains.op(index);
+            self.ip = op.next_ip.into();
+            self.flow = (op.run)(self, memory, op);
+            self.steps += 1;
+            if self.flow != Flow::Next {
+                break;
+            }
+        }
+        last
     }
 
     /// As [`Cpu::run`], but a watched write is no reason to stop: `see` is shown each instruction
@@ -123,10 +129,10 @@ impl Cpu {
         cache.drop_stale(memory);
         let mut block = cache.find(memory, self.place(), self.processor);
         loop {
-            let segment = self[CS];
             let mut last = Far::default();
-            for op in cache.ops(block, until - self.steps) {
-                last = Far::new(segment, op.ip);
+            for index in block.ops(until - self.steps) {
+                let op = cache.chains.op(index);
+                last = op.place();
                 self.ip = op.next_ip.into();
                 memory.needs_attention = false;
                 let flow = (op.run)(self, memory, op);
@@ -193,6 +199,7 @@ impl Cpu {
 
     /// IN, OUT, INS and OUTS. A word is two bytes, at neighbouring ports.
     fn use_port(&mut self, memory: &mut Memory, ports: &mut impl Ports, op: &Op) -> Option<Exit> {
+        self.last_port_step = self.steps;
         let is_string = op.opcode < 0xE0;
         let is_output = op.opcode & 2 != 0;
         let width = 1 + u16::from(op.opcode & 1);

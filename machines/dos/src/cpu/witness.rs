@@ -1,11 +1,12 @@
 //! How the processors' loops tell what they have run.
 //!
 //! Each op remembers the epoch in which a block last ended with it. The loop tells its [`Witness`]
-//! only of an ending that is new in the present epoch, so a block costs one comparison. That one
-//! mechanism gives the code that an interval ran, coverage, and each step for whoever follows them.
+//! only of an ending that is new in the present epoch, and only then may a chain jump on from it
+//! without the loop. That one mechanism gives the code that an interval ran, coverage, and each step for whoever follows them.
 
 use std::cell::Cell;
 
+use super::chain::Chained;
 use super::{BP, Cpu, Processor, Register, SP, Site, decode, i386};
 use crate::memory::Memory;
 
@@ -83,8 +84,8 @@ pub(crate) struct Passage<'a, Op> {
 pub(crate) trait Witness {
     fn epoch(&self) -> u16;
 
-    /// Is told of a passage whose ending is new, or after which the memory needs attention. The
-    /// loop stops if the memory needs attention after this.
+    /// Is told of a passage whose ending is new, or after which the memory needs attention or has
+    /// dated writes. The loop stops if the memory needs attention after this.
     fn see<Op>(&mut self, cpu: &Cpu, memory: &mut Memory, passage: Passage<'_, Op>)
     where
         for<'a> &'a Op: Into<Instruction>;
@@ -126,7 +127,7 @@ impl Cpu {
     /// The instruction that the bytes there are now.
     pub(crate) fn instruction_at(&self, memory: &Memory, at: Site) -> Instruction {
         if self.processor != Processor::I386 {
-            return (&decode::decode(memory, at.far(), self.processor).op).into();
+            return decode::decode(memory, at.far(), self.processor).op.instruction();
         }
         let bytes = std::array::from_fn(|index| self.peek(memory, at.plus(index as u32)));
         i386::instruction_of(&bytes, at)

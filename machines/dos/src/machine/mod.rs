@@ -1,5 +1,6 @@
-//! The whole machine. `stepping` is its main loop, `wide` what that does for a 386, `snapshot` its
-//! stored form, `contract` how tracedb drives it, and `inspector` and `coverage` what it tells of the code that it runs.
+//! The whole machine. `stepping` is its main loop, `wide` what that does for a 386, and `waiting` how
+//! it skips idle loops. `snapshot` is its stored form, `contract` how tracedb drives it, and
+//! `inspector` and `coverage` what it tells of the code that it runs.
 
 mod contract;
 mod coverage;
@@ -7,6 +8,7 @@ mod inspector;
 mod keys;
 mod snapshot;
 mod stepping;
+mod waiting;
 mod wide;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -97,6 +99,8 @@ pub struct DosMachine {
     /// What has reached the program from its script. It is noted only for ticks, which take it.
     key_changes: Vec<KeyChange>,
     ran_instruction: bool,
+    /// Whether the last slice ended with a service that only reports.
+    has_polled: bool,
     survey: Option<Box<LoopSurvey>>,
     notes: Notes,
 }
@@ -177,6 +181,7 @@ impl DosMachine {
             tick_address: None,
             key_changes: Vec::new(),
             ran_instruction: false,
+            has_polled: false,
             survey: None,
             notes: Notes::default(),
         };

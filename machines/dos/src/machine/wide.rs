@@ -102,7 +102,7 @@ impl DosMachine {
     /// Sees to what only a 386 returns. `last` is the instruction that caused it.
     #[cold]
     pub(super) fn handle_exception(&mut self, exit: Exit, last: Site) {
-        let is_trap = matches!(exit, Exit::Exception(fault) if fault.vector == DEBUG_TRAP);
+        let is_trap = matches!(exit, Exit::Exception(fault) if fault.vector() == DEBUG_TRAP);
         self.ran_instruction &= is_trap || exit == Exit::FloatError;
         let pc = &mut self.pc;
         match exit {

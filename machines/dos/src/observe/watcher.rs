@@ -30,14 +30,23 @@ impl Watched {
 
 /// The signals of [`Depth::Full`]: the registers, IP, pc and the flags, with ids in that order.
 pub(crate) struct Processor {
-    first_id: u32,
-    /// How many registers come before IP.
-    register_count: u32,
+    /// That of pc is the next.
+    ip_id: SignalId,
+    /// The id of each register, and from 16 on that of each bit of the flags.
+    ids: [SignalId; 32],
     registers: [u32; 16],
     flags: u16,
 }
 
 impl Processor {
+    fn new(SignalId(first): SignalId, SignalId(ip): SignalId, cpu: &Cpu) -> Self {
+        let mut ids = std::array::from_fn(|index| SignalId(first + index as u32));
+        for (id, (_, flag)) in (ip + 2..).zip(FLAGS) {
+            ids[16 + flag.trailing_zeros() as usize] = SignalId(id);
+        }
+        Self { ip_id: SignalId(ip), ids, registers: cpu.registers, flags: cpu.flags.into() }
+    }
+
     /// Records the registers that have changed, and the writes of the instruction at `writer`. The
     /// next instruction is at `next`.
     #[inline(always)]
@@ -48,25 +57,21 @@ impl Processor {
         [writer, next]: [u64; 2],
         trace: &mut Trace,
     ) {
-        let (step, first_id, ip) = (cpu.steps, self.first_id, self.register_count);
-        let mut set = |index: u32, value: u64| {
-            trace.set_int(Step(step), SignalId(first_id + index), value as i64)
-        };
-        set(ip, cpu.ip.into());
-        set(ip + 1, next);
-        let differs =
-            |index: usize| u32::from(self.registers[index] != cpu.registers[index]) << index;
-        let registers = (0..self.registers.len()).map(differs).fold(0, |all, bit| all | bit);
+        let step = cpu.steps;
         let flags = u16::from(cpu.flags);
+        // In the upper half every bit is shifted, so the compiler compares all registers at once.
+        let differs =
+            |index: usize| u32::from(self.registers[index] != cpu.registers[index]) << (16 + index);
+        let registers = (0..self.registers.len()).map(differs).fold(0, |all, bit| all | bit);
+        trace.set_int(Step(step), self.ip_id, cpu.ip.into());
+        trace.set_int(Step(step), SignalId(self.ip_id.0 + 1), next as i64);
         // One loop for both, since the end of each is a branch that the processor may not foresee.
-        let mut changed = registers | u32::from(flags ^ self.flags) << 16;
+        let mut changed = (registers | u32::from(flags ^ self.flags)).rotate_left(16);
         while changed != 0 {
-            let bit = changed.trailing_zeros();
-            let of_register = (bit, cpu.registers[bit as usize % 16]);
-            let of_flag =
-                (ip + 2 + FLAG_PLACES[bit as usize % 16], u32::from(flags) >> (bit % 16) & 1);
-            let (index, value) = std::hint::select_unpredictable(bit < 16, of_register, of_flag);
-            set(index, value.into());
+            let bit = changed.trailing_zeros() as usize;
+            let of_flag = u32::from(flags) >> (bit % 16) & 1;
+            let value = std::hint::select_unpredictable(bit < 16, cpu.registers[bit % 16], of_flag);
+            trace.set_int(Step(step), self.ids[bit], value.into());
             changed &= changed - 1;
         }
         self.registers = cpu.registers;
@@ -83,16 +88,6 @@ impl Processor {
         }
     }
 }
-
-/// For each bit of the flags, its place in [`FLAGS`].
-const FLAG_PLACES: [u32; 16] = {
-    let (mut places, mut place) = ([0; 16], 0);
-    while place < FLAGS.len() {
-        places[FLAGS[place].1.trailing_zeros() as usize] = place as u32;
-        place += 1;
-    }
-    places
-};
 
 #[derive(Default)]
 pub(crate) struct Watcher {
@@ -154,12 +149,8 @@ impl Watcher {
             let registers = declare_all(&main_names(is_386));
             declare_all(&["pc"]);
             declare_all(&FLAGS.map(|(name, _)| name));
-            self.processor = Some(Processor {
-                first_id: registers[0].id.0,
-                register_count: registers.len() as u32 - 1,
-                registers: pc.cpu.registers,
-                flags: pc.cpu.flags.into(),
-            });
+            let ip = &registers[registers.len() - 1];
+            self.processor = Some(Processor::new(registers[0].id, ip.id, &pc.cpu));
             if is_386 {
                 self.coprocessor = Some((pc.cpu.system.x87.clone(), declare_all(&FLOAT_NAMES)));
             }

@@ -26,7 +26,7 @@ impl Cpu {
     ) -> Attempt<Option<u32>> {
         memory.translate(linear, mode, is_write).map_err(|PageFault(code)| {
             self.system.cr2 = linear;
-            Fault { vector: PAGE_FAULT, code }
+            Fault::new(PAGE_FAULT, code)
         })
     }
 
@@ -211,8 +211,27 @@ impl Cpu {
         if !QUICK {
             return self.load::<BITS>(memory, register, offset);
         }
-        let place = self.place_to_read(memory, register, offset, BITS / 8);
-        place.and_then(|place| memory.read_plain::<BITS>(place)).ok_or(Fault::NOT_QUICK)
+        let place = match self.system.spans.place_to_read(register, offset) {
+            Some(place) => place,
+            None => {
+                self.place_to_read(memory, register, offset, BITS / 8).ok_or(Fault::NOT_QUICK)?
+            }
+        };
+        memory.read_plain::<BITS>(place).ok_or(Fault::NOT_QUICK)
+    }
+
+    /// As [`Cpu::place_to_write`], for a quick form. The marks there have yet to be checked.
+    #[inline(always)]
+    pub(super) fn quick_place_to_write<const BITS: u32>(
+        &self,
+        memory: &Memory,
+        register: u8,
+        offset: u32,
+    ) -> Attempt<u32> {
+        if let Some(place) = self.system.spans.place_to_write(register, offset) {
+            return Ok(place);
+        }
+        self.place_to_write(memory, register, offset, BITS / 8).ok_or(Fault::NOT_QUICK)
     }
 
     /// As [`Cpu::store`], or if `QUICK`, only where that is a plain access.
@@ -227,10 +246,9 @@ impl Cpu {
         if !QUICK {
             return self.store::<BITS>(memory, register, offset, value);
         }
-        let mut place =
-            self.place_to_write(memory, register, offset, BITS / 8).ok_or(Fault::NOT_QUICK)?;
+        let place = self.quick_place_to_write::<BITS>(memory, register, offset)?;
         if !memory.is_plainly_written::<BITS>(place) {
-            place = memory.plain_place_in_planes::<BITS>(place).ok_or(Fault::NOT_QUICK)?;
+            return memory.write_if_unnoticed::<BITS>(place, value).ok_or(Fault::NOT_QUICK);
         }
         memory.write_plain::<BITS>(place, value);
         Ok(())

@@ -14,11 +14,10 @@ pub(super) const STACK_FAULT: u8 = 12;
 pub(super) const PROTECTION_FAULT: u8 = 13;
 pub(super) const PAGE_FAULT: u8 = 14;
 
+/// A vector and an error code. As one number, they let an `Attempt<u32>` be two plain values, which
+/// the compiler need not pack and unpack at each access to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Fault {
-    pub(crate) vector: u8,
-    pub(super) code: u16,
-}
+pub(crate) struct Fault(u32);
 
 pub(super) type Attempt<T = ()> = Result<T, Fault>;
 
@@ -28,13 +27,25 @@ impl Fault {
     pub(super) const NOT_QUICK: Self = Self::plain(u8::MAX);
     pub(super) const ILLEGAL: Self = Self::plain(ILLEGAL_INSTRUCTION);
 
+    pub(super) const fn new(vector: u8, code: u16) -> Self {
+        Self((code as u32) << 8 | vector as u32)
+    }
+
+    pub(crate) fn vector(self) -> u8 {
+        self.0 as u8
+    }
+
+    pub(super) fn code(self) -> u16 {
+        (self.0 >> 8) as u16
+    }
+
     pub(super) const fn plain(vector: u8) -> Self {
-        Self { vector, code: 0 }
+        Self::new(vector, 0)
     }
 
     /// One whose error code names a selector.
     pub(super) fn of(vector: u8, selector: u16) -> Self {
-        Self { vector, code: selector & !3 }
+        Self::new(vector, selector & !3)
     }
 
     /// Fails with it, unless the condition holds.
@@ -45,30 +56,30 @@ impl Fault {
 
     /// What the handler finds on its stack in protected mode.
     pub(super) fn pushed_code(self) -> Option<u16> {
-        matches!(self.vector, DOUBLE_FAULT | INVALID_TASK..=PAGE_FAULT).then_some(self.code)
+        matches!(self.vector(), DOUBLE_FAULT | INVALID_TASK..=PAGE_FAULT).then_some(self.code())
     }
 
     /// Whether `next`, met on the way to this one's handler, makes a double fault.
     pub(super) fn doubles_with(self, next: Self) -> bool {
         let is_grave = |vector| matches!(vector, DIVIDE_ERROR | INVALID_TASK..=PROTECTION_FAULT);
-        match self.vector {
+        match self.vector() {
             PAGE_FAULT => true,
-            vector => is_grave(vector) && is_grave(next.vector),
+            vector => is_grave(vector) && is_grave(next.vector()),
         }
     }
 
     pub(crate) fn is_illegal_instruction(self) -> bool {
-        self.vector == ILLEGAL_INSTRUCTION
+        self.vector() == ILLEGAL_INSTRUCTION
     }
 
     pub(crate) fn is_page_fault(self) -> bool {
-        self.vector == PAGE_FAULT
+        self.vector() == PAGE_FAULT
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.vector {
+        f.write_str(match self.vector() {
             DIVIDE_ERROR => "a divide error",
             DEBUG => "a debug trap",
             OUT_OF_BOUNDS => "a fault for an index out of bounds",
@@ -81,7 +92,7 @@ impl fmt::Display for Fault {
             PAGE_FAULT => "a page fault",
             _ => "a general protection fault",
         })?;
-        match self.code {
+        match self.code() {
             0 => Ok(()),
             code => write!(f, " with error code {code:04X}"),
         }

@@ -42,14 +42,14 @@ impl Cpu {
         // Each further fault is graver than the last, so this ends.
         loop {
             let interrupt = Interrupt {
-                vector: fault.vector,
+                vector: fault.vector(),
                 is_asked_for: false,
                 error_code: fault.pushed_code(),
                 back: self.ip,
             };
             fault = match self.enter_handler(memory, interrupt) {
                 Ok(()) => return (!self.system.is_protected()).then_some(Exit::Exception(first)),
-                Err(_) if fault.vector == DOUBLE_FAULT => {
+                Err(_) if fault.vector() == DOUBLE_FAULT => {
                     self.system.cr2 = first_address;
                     return Some(Exit::Shutdown(first));
                 }
@@ -72,7 +72,7 @@ impl Cpu {
         let entry_bytes = if self.system.is_protected() { 8 } else { 4 };
         let offset = u32::from(interrupt.vector) * entry_bytes;
         let code = offset as u16 | NAMES_GATE;
-        let wrong = Fault { vector: PROTECTION_FAULT, code };
+        let wrong = Fault::new(PROTECTION_FAULT, code);
         wrong.unless(offset + entry_bytes - 1 <= table.limit.into())?;
         let address = table.base.wrapping_add(offset);
         if !self.system.is_protected() {
@@ -83,7 +83,7 @@ impl Cpu {
         let kind = rights.system_kind();
         wrong.unless(matches!(kind, Some(TASK_GATE | INTERRUPT_GATE | TRAP_GATE)))?;
         wrong.unless(!interrupt.is_asked_for || rights.ring() >= self.system.privilege)?;
-        Fault { vector: NOT_PRESENT, code }.unless(rights.is_present())?;
+        Fault::new(NOT_PRESENT, code).unless(rights.is_present())?;
         if kind != Some(TASK_GATE) {
             return self.enter_gate(memory, gate, interrupt);
         }
@@ -166,10 +166,10 @@ impl Cpu {
 
 /// The error code of a fault says whether the program itself caused it.
 fn from_outside(fault: Fault) -> Fault {
-    if fault.vector == PAGE_FAULT {
+    if fault.vector() == PAGE_FAULT {
         fault
     } else {
-        Fault { code: fault.code | FROM_OUTSIDE, ..fault }
+        Fault::new(fault.vector(), fault.code() | FROM_OUTSIDE)
     }
 }
 
