@@ -17,6 +17,7 @@ import littleman
 import logs
 import native
 import plots
+import shapes
 import snapshots
 import stories
 from measure import HEADER, PROJECT, Bench, LeftOutError, Section
@@ -40,6 +41,9 @@ SECTIONS: dict[str, Section] = {
     "log-growth": logs.growth,
     "viewer": plots.rows,
     "snapshots": snapshots.rows,
+    "sql": shapes.sql,
+    "diff-signals": shapes.many_signals,
+    "shapes": shapes.growth,
 }
 
 

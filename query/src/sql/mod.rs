@@ -2,9 +2,12 @@
 //!
 //! The connection is an empty database in memory, so a query can reach no file, and not the store's
 //! own schema either. `tables` gives the rows, `vtab` hands them to SQLite, `output` writes results.
+//! `lookups` and `decoded` keep what a join or `value_at` would read again for each row.
 
 mod activity;
 mod columnar;
+mod decoded;
+mod lookups;
 mod output;
 mod tables;
 mod vtab;
@@ -23,6 +26,8 @@ use rusqlite::types::{ToSqlOutput, Value as SqlValue, ValueRef};
 use tracedb_model::{Error, Position, Result, Step, Value};
 use tracedb_store::{Run, Store};
 
+use self::decoded::Decoded;
+use self::lookups::Lookups;
 pub use self::output::{Format, TextTable};
 use crate::Query;
 
@@ -62,6 +67,8 @@ struct Shared {
     started: Mutex<Instant>,
     runs: Mutex<CLruCache<String, Run>>,
     places: Mutex<activity::Places>,
+    decoded: Mutex<Decoded>,
+    lookups: Mutex<Lookups>,
     /// SQLite passes on only an error's text, so the error itself waits here.
     failure: Mutex<Option<Error>>,
     hint: Mutex<Option<String>>,
@@ -132,7 +139,13 @@ impl Shared {
             return Ok(Value::Unknown);
         }
         self.check_limits()?;
-        self.query.value(&self.run(&run)?, &signal, &position.to_string().parse::<Position>()?)
+        let run = self.run(&run)?;
+        let position = match position.as_int().map(u64::try_from) {
+            Some(Ok(step)) => Position::Step(step),
+            _ => position.to_string().parse()?,
+        };
+        let at_hand = lock(&self.decoded).value(&run, &signal, run.step_of(&position)?)?;
+        at_hand.map_or_else(|| self.query.value(&run, &signal, &position), Ok)
     }
 }
 
@@ -145,6 +158,8 @@ impl Sql {
             started: Mutex::new(Instant::now()),
             runs: Mutex::new(CLruCache::new(OPEN_RUNS_MAX)),
             places: Mutex::default(),
+            decoded: Mutex::default(),
+            lookups: Mutex::default(),
             failure: Mutex::default(),
             hint: Mutex::default(),
         });
@@ -163,6 +178,8 @@ impl Sql {
         *lock(&self.shared.places) = activity::Places::default();
         *lock(&self.shared.hint) = None;
         lock(&self.shared.runs).clear();
+        *lock(&self.shared.decoded) = Decoded::default();
+        *lock(&self.shared.lookups) = Lookups::default();
         let mut statement = self.prepare(query)?;
         let mut values = vec![Value::Unknown; statement.column_count()];
         let mut rows = statement.query([]).map_err(|error| self.explain(error))?;
