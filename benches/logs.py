@@ -21,6 +21,7 @@ from measure import (
     faster,
     memory,
     program,
+    seconds,
     times,
     within,
 )
@@ -29,6 +30,7 @@ SHA256 = "3174de1fd21f6301126c829c5ca35b72fd9d1254318ffc60193ddbb0bb029311"
 LINES = 7_429_763
 LINE_BYTES = 74
 CHANGED_STEP = LINES * 9 // 10
+MANY_SIGNALS = 500_000
 BYTES_A_STEP_MAX = 0.35
 
 
@@ -226,3 +228,17 @@ def growth(bench: Bench) -> Iterator[Row]:
         short.json()["seconds"],
         1.5,
     )
+
+
+def many_signals(bench: Bench) -> Iterator[Row]:
+    """A log in which each step adds an entity with a signal of its own."""
+    values = random.Random(1).randbytes(MANY_SIGNALS)
+    lines = (f'{{"entity":{{"{step}":{{"x":{x}}}}}}}\n' for step, x in enumerate(values))
+    (bench.folder / "entities.jsonl").write_text("".join(lines))
+    (cost,) = bench.best(
+        lambda: bench.store("entities.db", "import", "entities.jsonl", "--name", "log")
+    )
+    query = "select count(*) as n from signals where changes = 1"
+    counted = bench.ask("entities.db", "sql", query, "--json").json()
+    agree("the count of signals", counted, [{"n": MANY_SIGNALS}])
+    yield memory(f"Import {MANY_SIGNALS:,} signals in {seconds(cost.cpu)}", cost, 300)

@@ -39,6 +39,7 @@ SECTIONS: dict[str, Section] = {
     "every-step": every_step.rows,
     "story-growth": stories.growth,
     "log-growth": logs.growth,
+    "log-signals": logs.many_signals,
     "viewer": plots.rows,
     "snapshots": snapshots.rows,
     "sql": shapes.sql,

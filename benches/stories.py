@@ -50,7 +50,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     )
     transcript = bench.ask("zork.db", "transcript", "zork", "--raw").stdout
     agree("Zork's text", without_layout(transcript), without_layout(theirs.stdout))
-    yield faster("Record 74,000 turns of Zork I", ours.cpu, "dfrotz plays them in", theirs.cpu, 3)
+    yield faster("Record 74,000 turns of Zork I", ours.cpu, "dfrotz plays them in", theirs.cpu, 5)
     yield memory("The same", ours, 200)
     yield Row("The same: bytes a turn", f"{bench.size('zork.db') / TURNS:.0f}")
     full = record(bench, "full.db", script, "--depth", "full")

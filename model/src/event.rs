@@ -92,7 +92,12 @@ impl<'a> Fields<'a> {
         self.json.extend_from_slice(name.as_bytes());
         self.json.extend_from_slice(b"\":");
         match int {
-            0..10 => self.json.push(b'0' + int as u8),
+            0..SHORT_END => {
+                let (digits, count) = short_digits(int as u64);
+                let end = self.json.len() + count;
+                self.json.extend_from_slice(&digits.to_le_bytes());
+                self.json.truncate(end);
+            }
             _ if i32::try_from(int).is_ok() => {
                 self.json.extend_from_slice(itoa::Buffer::new().format(int as i32).as_bytes());
             }
@@ -107,6 +112,24 @@ impl<'a> Fields<'a> {
     }
 }
 
+/// The first number with more than eight digits.
+const SHORT_END: i64 = 100_000_000;
+
+/// A short number's decimal digits as a little-endian word, and how many they are. It does not
+/// branch, since the lengths of a program's numbers cannot be foreseen.
+#[inline(always)]
+fn short_digits(number: u64) -> (u64, usize) {
+    // Each line halves the groups of digits, by a multiplication that divides all groups at once.
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x7F_0000_007F;
+    let twos = hundreds | (fours - hundreds * 100) << 16;
+    let tens = (twos * 103) >> 10 & 0x000F_000F_000F_000F;
+    let digits = tens | (twos - tens * 10) << 8;
+    let leading_zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    let text = digits | u64::from_le_bytes([b'0'; 8]);
+    (text >> (8 * leading_zeros), 8 - leading_zeros as usize)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -114,7 +137,10 @@ mod tests {
     #[test]
     fn the_fast_way_to_put_an_integer_writes_what_the_plain_one_does() {
         let (mut fast, mut plain) = (Vec::new(), Vec::new());
-        for power in (0..63).map(|bits| 1_i64 << bits) {
+        let powers =
+            (0..63).map(|bits| 1_i64 << bits).chain((0..19).map(|zeros| 10_i64.pow(zeros)));
+        // Every group of four digits, in both places.
+        for power in powers.chain((0..10_000).map(|group| group * 10_001)) {
             for int in [power - 1, power, power + 1, -power, -power - 1] {
                 Fields::write(&mut fast, |fields| _ = fields.put_int("a", int).put_int("b", 10));
                 Fields::write(&mut plain, |fields| {

@@ -2,17 +2,19 @@
 //! that neither chunks nor encodings show in it.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use tracedb_model::{MemoryWrite, Outcome, kinds};
 
 use crate::Hash;
-use crate::codec::column::Column;
 use crate::codec::records::Stamp;
 use crate::codec::wire::Put;
 use crate::manifest::Manifest;
 
-/// BLAKE3 hashes this much at once with vector instructions.
-const FLUSH_BYTES: usize = 1 << 14;
+/// BLAKE3 hashes this much at once with vector instructions, if it starts at a multiple of it.
+const BLOCK_BYTES: usize = 1 << 14;
+/// About the size of a hasher.
+const BLOCK_BYTES_MIN: usize = 1 << 11;
 
 /// The hashes that a digest is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,27 +52,33 @@ impl Stream {
         self.bytes.is_empty() && self.hasher.is_none()
     }
 
+    /// Hashes the whole blocks, and keeps the rest.
+    #[inline(never)]
     fn flush(&mut self) {
-        self.hasher.get_or_insert_default().update(&self.bytes);
-        self.bytes.clear();
+        let whole = self.bytes.len() / BLOCK_BYTES * BLOCK_BYTES;
+        self.hasher.get_or_insert_default().update(&self.bytes[..whole]);
+        self.bytes.drain(..whole);
     }
 
-    /// `spelled` is each value, and between two the distance in steps.
-    pub fn add_changes(&mut self, column: &Column, spelled: &[u8]) {
-        let (Some(&first), Some(&last)) = (column.steps.first(), column.steps.last()) else {
-            return;
-        };
-        self.step(first);
-        self.last_step = last;
-        if self.hasher.is_none()
-            && self.bytes.len() + spelled.len() < size_of::<blake3::Hasher>() / 2
-        {
-            self.bytes.extend_from_slice(spelled);
-        } else {
-            self.flush();
-            self.bytes.shrink_to(16);
-            self.hasher.get_or_insert_default().update(spelled);
+    /// `spelled` is each value of a signal over these steps, and between two the distance.
+    pub fn add_changes(&mut self, steps: RangeInclusive<u64>, spelled: &[u8]) {
+        self.step(*steps.start());
+        self.last_step = *steps.end();
+        let hashed = self.hasher.as_ref().map_or(0, |hasher| hasher.count());
+        let start = hashed + self.bytes.len() as u64;
+        let end = start + spelled.len() as u64;
+        // Signals may be very many, so only a long stream keeps much back.
+        let block = 1 << (end / 4).clamp(BLOCK_BYTES_MIN as u64, BLOCK_BYTES as u64).ilog2();
+        let mut rest = spelled;
+        if let Some(filling) = rest.split_off(..(start.next_multiple_of(block) - start) as usize) {
+            let (whole, tail) = rest.split_at(rest.len() - (end % block) as usize);
+            self.bytes.extend_from_slice(filling);
+            self.hasher.get_or_insert_default().update(&self.bytes).update(whole);
+            self.bytes.clear();
+            rest = tail;
         }
+        self.bytes.reserve_exact(rest.len());
+        self.bytes.extend_from_slice(rest);
     }
 
     #[inline(always)]
@@ -80,7 +88,7 @@ impl Stream {
         self.bytes.numbers([stamp.order << 1 | u64::from(stamp.in_preamble), fields.len() as u64]);
         self.bytes.extend_from_slice(fields);
         self.bytes.string(payload);
-        if self.bytes.len() >= FLUSH_BYTES {
+        if self.bytes.len() >= BLOCK_BYTES {
             self.flush();
         }
     }
@@ -88,11 +96,15 @@ impl Stream {
     pub fn add_writes(&mut self, writes: &[MemoryWrite]) {
         for write in writes {
             self.step(write.step);
-            for number in [write.address, write.bytes.into(), write.old, write.new, write.pc] {
-                self.bytes.number(number);
+            self.bytes.uneven_number(write.address);
+            self.bytes.number(write.bytes.into());
+            for number in [write.old, write.new, write.pc] {
+                self.bytes.uneven_number(number);
             }
         }
-        self.flush();
+        if self.bytes.len() >= BLOCK_BYTES {
+            self.flush();
+        }
     }
 
     pub fn hash(&self) -> Hash {
@@ -160,4 +172,26 @@ fn hash_named<'a>(first: &Stream, named: impl IntoIterator<Item = (&'a str, &'a 
         }
     }
     blake3::hash(&bytes).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_hashes_as_its_bytes_do_however_they_come() {
+        for seed in 0..50 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut stream = Stream::default();
+            let mut plain = Vec::new();
+            for step in 1..30 {
+                let mut spelled = vec![0; random.usize(..1 << 16) >> random.u8(..16)];
+                random.fill(&mut spelled);
+                stream.add_changes(step..=step, &spelled);
+                plain.push(1);
+                plain.extend(spelled);
+                assert_eq!(stream.hash(), blake3::hash(&plain).into(), "seed {seed}");
+            }
+        }
+    }
 }

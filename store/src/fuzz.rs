@@ -7,7 +7,7 @@ use tracedb_model::{
 };
 
 use crate::blob::{self, Blob};
-use crate::codec::head::Head;
+use crate::codec::head::{Head, HeadBuilder};
 use crate::manifest::Manifest;
 use crate::{NewRun, Run, Store, stored};
 
@@ -109,7 +109,7 @@ fn changed_manifest(
     };
     let mut new = run.blob(old).unwrap();
     if let Piece::Part(number) = piece {
-        let mut head = Head::decode(&new.content).unwrap();
+        let head = Head::decode(&new.content, &[]).unwrap();
         let body = run.blob(new.links[0]).unwrap().content;
         let mut rest = &body[..];
         let mut parts: Vec<_> = head
@@ -120,8 +120,13 @@ fn changed_manifest(
         change(&mut parts[number % head.parts.len()]);
         let parts: Vec<_> = parts.iter().map(|part| blob::pack_plain(part)).collect();
         let body = Blob::leaf(parts.concat());
-        head.parts = parts.iter().map(Vec::len).collect();
-        new = Blob { links: vec![body.hash()], content: head.encode() };
+        let mut builder = HeadBuilder::default();
+        for (&tag, &bits) in head.before.tags.iter().zip(&head.before.bits) {
+            builder.add_value(tag, bits, &head.before.texts);
+        }
+        head.columns.iter().for_each(|column| builder.add_column(&column));
+        let content = builder.finish(head.first_step, head.last_step, &parts);
+        new = Blob { links: vec![body.hash()], content };
         inline.insert(body.hash(), body);
     } else {
         change(&mut new.content);
@@ -206,7 +211,8 @@ mod tests {
         let run = sample(&store);
         assert!(read_everything(&run));
         let head =
-            Head::decode(&run.blob(run.manifest().signals.tail[0].blob).unwrap().content).unwrap();
+            Head::decode(&run.blob(run.manifest().signals.tail[0].blob).unwrap().content, &[])
+                .unwrap();
         let encodings: Vec<_> =
             head.columns.iter().map(|column| format!("{:?}", column.encoding)).collect();
         assert!(encodings.join(" ").starts_with("Key Grouped Dense Sparse"), "{encodings:?}");

@@ -135,7 +135,7 @@ impl Native {
                 }
                 Happening::Frame { display } => shared::write_frame(world, display as usize, trace),
                 Happening::Birth { index, .. } if !has_departure => {
-                    signals.add_man(&world.man(index))
+                    signals.men.add(&world.man(index), trace)
                 }
                 Happening::Departure => has_departure = true,
                 Happening::Birth { .. } | Happening::Draw { .. } => {}
@@ -144,10 +144,10 @@ impl Native {
         if has_signals {
             signals.write_counts(Step(tick), world.counts(), trace);
             if has_departure {
-                signals.write_men(Step(tick), &world.men(), trace);
+                signals.men.write_all(Step(tick), &world.men(), trace);
             } else {
                 for &index in world.touched.iter().chain(world.just_halted()) {
-                    signals.write_man(Step(tick), &world.man(index), trace);
+                    signals.men.write(Step(tick), &world.man(index), trace);
                 }
             }
         }

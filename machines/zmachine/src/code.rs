@@ -1,120 +1,19 @@
 //! The cache of decoded instructions.
 //!
-//! Code in static memory is decoded once, in straight stretches, so that the instruction after
+//! Code in static memory is decoded once, in straight stretches, so that what follows
 //! slot N is in slot N + 1, and a branch learns its target's slot when it is first taken. Code in
-//! dynamic memory may change, so each of its instructions is decoded anew, into one scratch slot.
+//! dynamic memory may change, so each of its instructions is decoded anew, into scratch slots.
 
 use rustc_hash::FxHashMap;
 
-use crate::instruction::{Destination, Instruction, Operand, RoutineHeader, STACK};
-use crate::opcodes::{Action, FINAL, Op};
+use crate::instruction::{Destination, Instruction, RoutineHeader, STACK};
+use crate::opcodes::{FINAL, Op};
+use crate::slot::{FIRST_CACHED, Keeping, Slot, SlotId, UNLINKED};
 use crate::story::Story;
-use crate::text::NEWLINE;
 
-/// An index into the cache. Below `FIRST_CACHED` it names no lasting place.
-pub type SlotId = u32;
-pub const UNLINKED: SlotId = 0;
 const SCRATCH: SlotId = 0;
-/// Targets of branches that return. The second place is also that of the scratch slot's link.
-pub const RETURN_FALSE: SlotId = 1;
-pub const RETURN_TRUE: SlotId = 2;
-pub const FIRST_CACHED: SlotId = 3;
-
 /// Bounds the work of decoding ahead.
 const STRETCH_MAX: usize = 256;
-
-/// An operand that is read without asking its kind: `variables[variable] | constant`, where
-/// variable 0 always holds 0.
-#[derive(Clone, Copy, Default)]
-pub struct Source {
-    pub constant: u16,
-    pub variable: u8,
-    pub pops: bool,
-}
-
-impl From<Operand> for Source {
-    fn from(operand: Operand) -> Self {
-        match operand {
-            Operand::Constant(constant) => Self { constant, ..Self::default() },
-            Operand::Variable(variable) => Self { constant: 0, variable, pops: variable == STACK },
-        }
-    }
-}
-
-/// An instruction in the form that the inner loop runs.
-#[derive(Clone, Copy)]
-#[repr(align(32))]
-pub struct Slot {
-    pub op: Op,
-    pub source_count: u8,
-    /// The variable that takes the result.
-    pub store: u8,
-    /// The condition on which a branch is taken; for a call, whether its result is stored.
-    pub flag: bool,
-    pub sources: [Source; 4],
-    pub address: u32,
-    /// The address that a branch leads to, or else that of the next instruction.
-    pub destination: u32,
-    pub target: SlotId,
-}
-
-impl Slot {
-    fn bare(op: Op, address: usize) -> Self {
-        let address = address as u32;
-        let sources = [Source::default(); 4];
-        let destination = address;
-        let target = UNLINKED;
-        Self {
-            op,
-            source_count: 0,
-            store: STACK,
-            flag: true,
-            sources,
-            address,
-            destination,
-            target,
-        }
-    }
-
-    fn new(instruction: &Instruction, address: usize) -> Self {
-        let Action::Common(op) = instruction.opcode.action else {
-            return Self::bare(Op::Rare, address);
-        };
-        let mut slot = Self::bare(op, address);
-        let tail = instruction.tail;
-        let operands = match instruction.opcode.name {
-            "rtrue" => &[Operand::Constant(1)],
-            "ret_popped" | "pop" => &[Operand::Variable(STACK)],
-            "new_line" => &[Operand::Constant(NEWLINE as u16)],
-            _ => instruction.operands(),
-        };
-        for (source, &operand) in slot.sources.iter_mut().zip(operands) {
-            *source = operand.into();
-        }
-        slot.source_count = operands.len() as u8;
-        slot.store = tail.store.unwrap_or(STACK);
-        slot.flag = tail.branch.is_none_or(|branch| branch.when);
-        slot.destination = tail.next as u32;
-        match instruction.destination() {
-            Some(Destination::Address(address)) => slot.destination = address as u32,
-            Some(Destination::Return(false)) => slot.target = RETURN_FALSE,
-            Some(Destination::Return(true)) => slot.target = RETURN_TRUE,
-            None => {}
-        }
-        match (op, operands) {
-            (Op::Call, _) => slot.flag = tail.store.is_some(),
-            (Op::EqualAny, [_, _]) => slot.op = Op::Equal,
-            (Op::JumpBy, [Operand::Constant(_)]) => slot.op = Op::Jump,
-            (Op::Store, &[Operand::Constant(variable @ 1..=255), value]) => {
-                slot.op = Op::Move;
-                slot.store = variable as u8;
-                slot.sources[..2].copy_from_slice(&[value.into(), Source::default()]);
-            }
-            _ => {}
-        }
-        slot
-    }
-}
 
 /// A routine that has been called.
 pub struct Routine {
@@ -124,6 +23,8 @@ pub struct Routine {
 
 pub struct Code {
     pub slots: Vec<Slot>,
+    /// For each slot, the address that its branch leads to, or else that of the next instruction.
+    pub destinations: Vec<u32>,
     slot_by_address: FxHashMap<usize, SlotId>,
     routines: Vec<Routine>,
     /// For each packed address, its place in `routines` from 1, or 0.
@@ -138,6 +39,7 @@ impl Code {
     pub fn new(story: &Story, cached_from: usize) -> Self {
         Self {
             slots: vec![Slot::bare(Op::Link, 0); FIRST_CACHED as usize],
+            destinations: vec![0; FIRST_CACHED as usize],
             slot_by_address: FxHashMap::default(),
             routines: Vec::new(),
             routine_by_packed: vec![0; story.bytes.len().div_ceil(story.alignment())],
@@ -164,8 +66,14 @@ impl Code {
     fn search(&mut self, memory: &[u8], address: usize) -> SlotId {
         if address < self.cached_from {
             let instruction = Instruction::decode(memory, self.version, address);
-            self.slots[SCRATCH as usize] = Slot::new(&instruction, address);
-            self.slots[SCRATCH as usize + 1] = Slot::bare(Op::Link, instruction.tail.next);
+            let next = instruction.tail.next;
+            let link = (Slot::bare(Op::Link, next), next as u32);
+            for (at, (slot, destination)) in
+                slots_of(&instruction, address).chain([link]).enumerate()
+            {
+                self.slots[at] = slot;
+                self.destinations[at] = destination;
+            }
             return SCRATCH;
         }
         match self.slot_by_address.get(&address) {
@@ -180,20 +88,31 @@ impl Code {
         for _ in 0..STRETCH_MAX {
             let instruction = Instruction::decode(memory, self.version, address);
             self.slot_by_address.insert(address, self.slots.len() as SlotId);
-            self.slots.push(Slot::new(&instruction, address));
+            slots_of(&instruction, address).for_each(|(slot, to)| self.push(slot, to));
             address = instruction.tail.next;
             if instruction.opcode.has(FINAL) || self.slot_by_address.contains_key(&address) {
                 break;
             }
         }
-        self.slots.push(Slot::bare(Op::Link, address));
+        self.push(Slot::bare(Op::Link, address), address as u32);
         first
+    }
+
+    fn push(&mut self, slot: Slot, destination: u32) {
+        if let Some(before) = self.slots.last_mut()
+            && before.store == STACK
+            && slot.op == Op::PopOne
+        {
+            before.keeping = Keeping::ForNext;
+        }
+        self.slots.push(slot);
+        self.destinations.push(destination);
     }
 
     /// Finds the slot that the branch in slot `from` leads to, and remembers it if it lasts.
     #[cold]
     pub fn link(&mut self, memory: &[u8], from: SlotId) -> SlotId {
-        let target = self.locate(memory, self.slots[from as usize].destination as usize);
+        let target = self.locate(memory, self.destinations[from as usize] as usize);
         if from >= FIRST_CACHED && target >= FIRST_CACHED {
             self.slots[from as usize].target = target;
         }
@@ -218,6 +137,19 @@ impl Code {
         }
         entry
     }
+}
+
+/// An instruction's one or two slots, each with its destination.
+fn slots_of(
+    instruction: &Instruction,
+    address: usize,
+) -> impl Iterator<Item = (Slot, u32)> + use<> {
+    let destination = match instruction.destination() {
+        Some(Destination::Address(address)) => address,
+        _ => instruction.tail.next,
+    };
+    let (popping, slot) = Slot::pair(instruction, address);
+    popping.into_iter().chain([slot]).map(move |slot| (slot, destination as u32))
 }
 
 #[cfg(test)]

@@ -15,6 +15,10 @@ pub struct Marks {
 }
 
 impl Marks {
+    pub fn are_made(&self) -> bool {
+        !self.by_address.is_empty()
+    }
+
     #[inline(always)]
     pub fn routine(&mut self, address: u32) {
         self.mark(Way::of_code(address.into()));

@@ -12,7 +12,7 @@ use crate::fault::{Fault, Faulty};
 use crate::files::Files;
 use crate::following::Follower;
 use crate::instruction::{
-    Destination, FIRST_GLOBAL, LOCALS_MAX, Locals, RoutineHeader, STACK, Tail,
+    Destination, FIRST_GLOBAL, LOCALS_MAX, Locals, Operand, RoutineHeader, STACK, Tail,
 };
 use crate::keyboard::Keyboard;
 use crate::objects::ObjectTable;
@@ -20,17 +20,27 @@ use crate::observer::Observer;
 use crate::random::Generator;
 use crate::routines::RoutineMap;
 use crate::screen::Screen;
+use crate::slot::{SlotId, VARIABLES};
 use crate::state::{Calls, FRAMES_MAX, Frame, STACK_WORDS_MAX, State};
 use crate::story::{GLOBALS_MAX, Story, header, word_at};
+use crate::strings::Strings;
 use crate::windows::Windows;
 
 /// The size of dfrotz 2.54's stack, and what a call takes of it beside the locals.
 const FROTZ_STACK_WORDS: usize = 1024;
 const FROTZ_FRAME_WORDS: usize = 4;
 
+/// Where a routine returns to, and the variable there that takes its result.
+pub struct WayBack {
+    pub address: u32,
+    pub slot: SlotId,
+    pub result: Option<u8>,
+}
+
 pub struct Cpu {
-    /// The innermost routine's locals and a copy of the globals, by the variable's number.
-    pub variables: [u16; 256],
+    /// The innermost routine's locals and a copy of the globals, by the variable's number. The
+    /// spare variables of the inner loop follow.
+    pub variables: [u16; VARIABLES],
     pub stack: Vec<u16>,
     /// The innermost frame's `stack_base`.
     pub stack_base: usize,
@@ -61,6 +71,7 @@ pub struct Cpu {
     /// Set by what depends on the interpreter or its host: a warning, a file, a fresh seed, or text
     /// that the Standard does not define.
     pub is_unportable: bool,
+    pub strings: Strings,
     /// Spare room for text on its way out.
     pub zscii: Vec<u8>,
     routines: OnceLock<RoutineMap>,
@@ -86,12 +97,13 @@ impl Cpu {
             windows: None,
         };
         let mut cpu = Self {
-            variables: [0; 256],
+            variables: [0; VARIABLES],
             stack: Vec::new(),
             stack_base: 0,
             frames: Vec::new(),
             memory,
             changed: vec![false; story.dynamic_bytes],
+            strings: Strings::new(story.dynamic_bytes),
             pc: 0,
             step: 0,
             pause_at: 0,
@@ -237,6 +249,7 @@ impl Cpu {
     #[inline(always)]
     fn report_change(&mut self, address: usize, old: u8) {
         self.changed[address] = true;
+        self.strings.note_change(address);
         if self.story.global_range().contains(&address) {
             self.copy_global((address - self.story.globals) / 2);
         }
@@ -252,11 +265,18 @@ impl Cpu {
     pub fn replace_memory(&mut self, mut image: Vec<u8>) {
         self.story.stamp_header(&mut image, self.memory[header::FLAGS_2_LOW]);
         self.memory[..image.len()].swap_with_slice(&mut image);
-        for (address, &old) in image.iter().enumerate() {
-            let new = self.memory[address];
-            if new != old {
-                self.log_write(address, &[old], &[new]);
-                self.report_change(address, old);
+        // Most of it is as it was, and lines compare faster than bytes.
+        const LINE_BYTES: usize = 64;
+        for (start, line) in (0..).step_by(LINE_BYTES).zip(image.chunks(LINE_BYTES)) {
+            if self.memory[start..].starts_with(line) {
+                continue;
+            }
+            for (address, &old) in (start..).zip(line) {
+                let new = self.memory[address];
+                if new != old {
+                    self.log_write(address, &[old], &[new]);
+                    self.report_change(address, old);
+                }
             }
         }
         self.charge(image.len());
@@ -287,6 +307,14 @@ impl Cpu {
             return Err(Fault::StackUnderflow);
         }
         self.stack.pop().ok_or(Fault::StackUnderflow)
+    }
+
+    pub fn fetch(&mut self, operand: Operand) -> Faulty<u16> {
+        match operand {
+            Operand::Constant(constant) => Ok(constant),
+            Operand::Variable(STACK) => self.pop(),
+            Operand::Variable(variable) => Ok(self.variables[usize::from(variable)]),
+        }
     }
 
     /// The values that the innermost routine has pushed.
@@ -378,9 +406,18 @@ impl Cpu {
         if self.frames.len() < FRAMES_MAX { Ok(()) } else { Err(Fault::StackOverflow) }
     }
 
-    /// Returns `value` from the innermost routine, and gives the address and slot to go on at.
+    /// Returns `value` from the innermost routine, and gives the address to go on at.
+    pub fn leave(&mut self, value: u16) -> Faulty<u32> {
+        let WayBack { address, result, .. } = self.drop_frame()?;
+        if let Some(variable) = result {
+            self.store(variable, value)?;
+        }
+        Ok(address)
+    }
+
+    /// Ends the innermost routine, and leaves it to the caller to store the result.
     #[inline(always)]
-    pub fn leave(&mut self, value: u16) -> Faulty<(u32, u32)> {
+    pub fn drop_frame(&mut self) -> Faulty<WayBack> {
         let [.., caller, frame] = self.frames.as_slice() else { return Err(Fault::ReturnFromMain) };
         let Frame { caller_locals, return_pc, return_slot, stack_base, result, .. } = *frame;
         self.stack_base = caller.stack_base.into();
@@ -390,10 +427,7 @@ impl Cpu {
         self.frames.pop();
         self.stack.truncate(stack_base.into());
         *self.locals() = caller_locals;
-        if let Some(variable) = result {
-            self.store(variable, value)?;
-        }
-        Ok((return_pc, return_slot))
+        Ok(WayBack { address: return_pc, slot: return_slot, result })
     }
 
     /// Ends an instruction outside the inner loop: stores `value` and branches as `tail` says.
@@ -408,7 +442,7 @@ impl Cpu {
         self.pc = match taken.map(|branch| branch.to) {
             None => tail.next,
             Some(Destination::Address(address)) => address,
-            Some(Destination::Return(value)) => self.leave(value.into())?.0 as usize,
+            Some(Destination::Return(value)) => self.leave(value.into())? as usize,
         };
         Ok(())
     }

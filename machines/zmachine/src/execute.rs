@@ -1,20 +1,30 @@
 //! The inner loop, which runs the common instructions from the cache.
 
+use std::convert::Infallible;
 use std::num::NonZeroU16;
 
 use tracedb_model::{Depth, Step, kinds};
 
-use crate::code::{Code, FIRST_CACHED, RETURN_TRUE, Slot, SlotId, Source, UNLINKED};
+use crate::code::Code;
 use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
-use crate::instruction::{RoutineHeader, offset_from};
+use crate::instruction::{RoutineHeader, STACK, offset_from};
 use crate::objects::Relation;
 use crate::opcodes::Op;
 use crate::random::Generator;
-use crate::state::Frame;
+use crate::slot::{
+    FIRST_CACHED, FIRST_POPPED, Keeping, RETURN_TRUE, Slot, SlotId, UNLINKED, VARIABLES,
+};
+use crate::state::{Frame, STACK_WORDS_MAX};
 
-/// The slot to go on at, or else why the inner loop ends.
-type Flow = Result<SlotId, Exit>;
+/// What is left to do after an operation.
+enum Then {
+    GoOn,
+    Keep(u16),
+    Branch(bool),
+    GoTo(SlotId),
+    Return(u16),
+}
 
 /// Why the inner loop ends. It only reads the cache, which keeps it tight.
 enum Exit {
@@ -41,10 +51,10 @@ impl Cpu {
     pub fn run_common(&mut self, code: &mut Code) -> Faulty {
         let mut start = code.locate(&self.memory, self.pc);
         loop {
-            let (at, exit) = if self.follower.is_on {
-                self.run_followed(code, start)
+            let (at, exit) = if self.follower.is_on || self.marks.are_made() {
+                self.run_cached::<true>(code, start)
             } else {
-                self.run_cached(code, start)
+                self.run_cached::<false>(code, start)
             };
             self.pc = code.slots[at as usize].address as usize;
             start = match exit {
@@ -60,191 +70,232 @@ impl Cpu {
         }
     }
 
-    /// Gives the slot at which it ends, too.
+    /// Gives the slot at which it ends, too. With `NOTING`, `pc` is right during each instruction,
+    /// and steps and branches are noted for whoever wants them.
     #[inline(never)]
-    fn run_cached(&mut self, code: &Code, mut at: SlotId) -> (SlotId, Exit) {
+    fn run_cached<const NOTING: bool>(&mut self, code: &Code, start: SlotId) -> (SlotId, Exit) {
+        let mut at = start as usize;
+        let Err(exit) = self.run_slots::<NOTING>(code, &mut at);
+        (at as SlotId, exit)
+    }
+
+    /// The operations stand in the loop itself, where each leads straight to what follows it.
+    #[inline(always)]
+    fn run_slots<const NOTING: bool>(
+        &mut self,
+        code: &Code,
+        at: &mut usize,
+    ) -> Result<Infallible, Exit> {
+        use Then::{Branch, GoOn, GoTo, Keep, Return};
         let slots = code.slots.as_slice();
-        while self.step < self.pause_at {
-            self.step += 1;
-            let slot = &slots[at as usize];
-            self.follower.ran.add(slot.address as usize);
-            match self.execute(code, slot, at) {
-                Ok(next) => at = next,
-                Err(exit) => return (at, exit),
+        // Counting in a copy saves waiting for memory at each step.
+        let mut step = self.step;
+        while step < self.pause_at {
+            step += 1;
+            self.step = step;
+            let slot = &slots[*at];
+            self.follower.ran.add_line(slot.line);
+            if NOTING {
+                self.pc = slot.address as usize;
+                if self.follower.wants_steps
+                    && !matches!(slot.op, Op::Link | Op::Rare | Op::PopOne | Op::PopMany)
+                {
+                    self.note_step(self.pc);
+                }
             }
+            // Each operation reads only the operands that it needs.
+            let variables = &self.variables;
+            let operand = |index: usize| {
+                let source = slot.sources[index];
+                variables[usize::from(source.variable) % VARIABLES] | source.constant
+            };
+            let a = || operand(0);
+            let b = || operand(1);
+            let word_address = || usize::from(a().wrapping_add(b().wrapping_mul(2)));
+            let byte_address = || usize::from(a().wrapping_add(b()));
+            let objects = &self.objects;
+            let memory = &self.memory;
+            let then = match slot.op {
+                Op::PopOne => {
+                    self.pop_operand(0)?;
+                    step -= 1;
+                    GoOn
+                }
+                Op::PopMany => {
+                    (0..slot.source_count).try_for_each(|index| self.pop_operand(index))?;
+                    step -= 1;
+                    GoOn
+                }
+                Op::Link => {
+                    step -= 1;
+                    self.step = step;
+                    GoTo(slot.target)
+                }
+                Op::Rare => {
+                    step -= 1;
+                    break;
+                }
+
+                Op::EqualConstant => {
+                    let variable = usize::from(slot.sources[0].variable) % VARIABLES;
+                    Branch(variables[variable] == slot.sources[1].constant)
+                }
+                Op::Equal => Branch(a() == b()),
+                Op::EqualAny => {
+                    let equals =
+                        |index| (a() == operand(index)) & (index < slot.source_count.into());
+                    Branch(equals(1) | equals(2) | equals(3))
+                }
+                Op::Less => Branch((a() as i16) < b() as i16),
+                Op::Greater => Branch(a() as i16 > b() as i16),
+                Op::DecrementCheck => Branch(b() as i16 > self.add_to(a() as u8, -1)?),
+                Op::IncrementCheck => Branch((b() as i16) < self.add_to(a() as u8, 1)?),
+                Op::IsChildOf if a() == 0 => {
+                    return Err(Fault::ObjectZero { condition: b() == 0 }.into());
+                }
+                Op::IsChildOf => Branch(objects.link(memory, a(), Relation::Parent)? == b()),
+                Op::TestBits => Branch(a() & b() == b()),
+                Op::TestAttribute => Branch(objects.has_attribute(memory, a(), b())?),
+                Op::GetSibling => Branch(self.follow_link(slot, a(), Relation::Sibling)?),
+                Op::GetChild => Branch(self.follow_link(slot, a(), Relation::Child)?),
+                Op::CheckArgumentCount => Branch(a() <= self.frame().argument_count.into()),
+                Op::Always => Branch(true),
+                Op::Jump => GoTo(slot.target),
+                Op::JumpBy => {
+                    let address = offset_from(code.destinations[*at] as usize, a() as i16);
+                    return Err(Exit::To(address as u32));
+                }
+                Op::Call => {
+                    *at = self.call(code, *at, a(), [b(), operand(2), operand(3)])?;
+                    continue;
+                }
+                Op::Return => Return(a()),
+
+                Op::Or => Keep(a() | b()),
+                Op::And => Keep(a() & b()),
+                Op::Not => Keep(!a()),
+                Op::Add => Keep(a().wrapping_add(b())),
+                Op::Subtract => Keep(a().wrapping_sub(b())),
+                Op::Multiply => Keep(a().wrapping_mul(b())),
+                Op::Divide | Op::Remainder if b() == 0 => return Err(Fault::DivisionByZero.into()),
+                Op::Divide => Keep((a() as i16).wrapping_div(b() as i16) as u16),
+                Op::Remainder => Keep((a() as i16).wrapping_rem(b() as i16) as u16),
+                Op::LogicalShift => Keep(shift(a().into(), b() as i16)),
+                Op::ArithmeticShift => Keep(shift((a() as i16).into(), b() as i16)),
+                Op::Move => Keep(a()),
+                Op::Load => Keep(self.peek(a() as u8)?),
+                Op::LoadWord => Keep(self.word(word_address())?),
+                Op::LoadByte => Keep(self.byte(byte_address())?.into()),
+                Op::GetParent => Keep(objects.link(memory, a(), Relation::Parent)?),
+                Op::GetProperty => Keep(objects.property_value(memory, a(), b())?),
+                Op::GetPropertyAddress if a() > self.slips.last_with_properties => Keep(0),
+                Op::GetPropertyAddress => {
+                    Keep(objects.property(memory, a(), b())?.map_or(0, |it| it.address as u16))
+                }
+                Op::GetPropertyLength => Keep(objects.property_length(memory, a().into())? as u16),
+                Op::GetNextProperty => Keep(objects.next_property(memory, a(), b())?),
+                Op::Random => Keep(self.random(a() as i16)),
+
+                Op::Increment => self.add_to(a() as u8, 1).map(|_| GoOn)?,
+                Op::Decrement => self.add_to(a() as u8, -1).map(|_| GoOn)?,
+                Op::Store => self.overwrite(a() as u8, b()).map(|()| GoOn)?,
+                Op::Pull => self.pull(a() as u8).map(|()| GoOn)?,
+                Op::StoreWord => self.write_word(word_address(), operand(2)).map(|()| GoOn)?,
+                Op::StoreByte => {
+                    self.write_byte(byte_address(), operand(2) as u8).map(|()| GoOn)?
+                }
+                Op::PutProperty => self.put_property(a(), b(), operand(2)).map(|()| GoOn)?,
+                Op::SetAttribute => self.set_attribute(a(), b(), true).map(|()| GoOn)?,
+                Op::ClearAttribute => self.set_attribute(a(), b(), false).map(|()| GoOn)?,
+                Op::InsertObject => self.insert_object(a(), b()).map(|()| GoOn)?,
+                Op::RemoveObject => self.remove_object(a()).map(|()| GoOn)?,
+
+                Op::Print => self.print_string(slot.address as usize + 1).map(|()| GoOn)?,
+                Op::PrintReturn => {
+                    self.print_line(slot.address as usize + 1)?;
+                    Return(1)
+                }
+                Op::PrintAddress => self.print_low_string(a().into()).map(|()| GoOn)?,
+                Op::PrintPacked => {
+                    self.print_string(self.story.unpack_string(a())).map(|()| GoOn)?
+                }
+                Op::PrintObject => self.print_object(a()).map(|()| GoOn)?,
+                Op::PrintCharacter => self.print(&[a() as u8]).map(|()| GoOn)?,
+                Op::PrintNumber => self.print_number(a() as i16).map(|()| GoOn)?,
+                Op::Nothing => GoOn,
+            };
+            *at = match then {
+                GoOn => *at + 1,
+                Keep(value) => *at + self.keep(slot, value)?,
+                GoTo(UNLINKED) => return Err(Exit::Unlinked),
+                GoTo(target) => target as usize,
+                Return(value) => self.return_with(slots, value)?,
+                Branch(condition) => {
+                    let is_taken = condition == slot.flag;
+                    if NOTING {
+                        self.marks.branch(slot.address, is_taken);
+                    }
+                    match slot.target {
+                        _ if !is_taken => *at + 1,
+                        FIRST_CACHED.. => slot.target as usize,
+                        UNLINKED => return Err(Exit::Unlinked),
+                        target => self.return_with(slots, (target == RETURN_TRUE).into())?,
+                    }
+                }
+            };
         }
-        (at, Exit::Stop)
+        self.step = step;
+        Err(Exit::Stop)
     }
 
-    /// As [`Cpu::run_cached`], but `pc` is right during each instruction, and each step is noted.
-    #[inline(never)]
-    fn run_followed(&mut self, code: &Code, mut at: SlotId) -> (SlotId, Exit) {
-        while self.step < self.pause_at {
-            self.step += 1;
-            let slot = &code.slots[at as usize];
-            self.pc = slot.address as usize;
-            self.follower.ran.add(self.pc);
-            if !matches!(slot.op, Op::Link | Op::Rare) {
-                self.note_step(self.pc);
-            }
-            match self.execute(code, slot, at) {
-                Ok(next) => at = next,
-                Err(exit) => return (at, exit),
-            }
-        }
-        (at, Exit::Stop)
-    }
-
+    /// If the stack is empty, the instruction has had its step.
     #[inline(always)]
-    fn branch(&mut self, slot: &Slot, at: SlotId, condition: bool) -> Flow {
-        if condition != slot.flag {
-            self.marks.branch(slot.address, false);
-            return Ok(at + 1);
-        }
-        self.marks.branch(slot.address, true);
-        match slot.target {
-            FIRST_CACHED.. => Ok(slot.target),
-            UNLINKED => Err(Exit::Unlinked),
-            target => self.return_with((target == RETURN_TRUE).into()),
-        }
+    fn pop_operand(&mut self, index: u8) -> Faulty {
+        let value = self.pop().inspect_err(|_| self.note_step(self.pc))?;
+        self.variables[FIRST_POPPED + usize::from(index)] = value;
+        Ok(())
     }
 
-    #[inline(never)]
-    fn return_with(&mut self, value: u16) -> Flow {
-        match self.leave(value)? {
-            (_, slot @ FIRST_CACHED..) => Ok(slot),
-            (address, _) => Err(Exit::To(address)),
-        }
-    }
-
+    /// Stores a result, and gives how many slots on the next one to run is.
     #[inline(always)]
-    pub fn fetch(&mut self, source: Source) -> Faulty<u16> {
-        if source.pops { self.pop() } else { Ok(self.read(source)) }
-    }
-
-    #[inline(always)]
-    fn read(&self, source: Source) -> u16 {
-        self.variables[usize::from(source.variable)] | source.constant
-    }
-
-    /// Does what the instruction in `slot`, which is number `at`, does.
-    #[inline(always)]
-    fn execute(&mut self, code: &Code, slot: &Slot, at: SlotId) -> Flow {
-        let [first, second, ..] = slot.sources;
-        let (a, b) = if first.pops | second.pops {
-            // The usual instruction then comes to its operation without a jump.
-            std::hint::cold_path();
-            (self.fetch(first)?, self.fetch(second)?)
+    fn keep(&mut self, slot: &Slot, value: u16) -> Faulty<usize> {
+        if slot.keeping == Keeping::Local {
+            self.variables[usize::from(slot.store)] = value;
+        } else if slot.keeping == Keeping::ForNext && self.hand_over(value) {
+            return Ok(2);
         } else {
-            (self.read(first), self.read(second))
-        };
-        let signed_a = a as i16;
-        let signed_b = b as i16;
-        let next = |done: Faulty| Ok(done.map(|()| at + 1)?);
-        let word_address = || usize::from(a.wrapping_add(b.wrapping_mul(2)));
-        let byte_address = || usize::from(a.wrapping_add(b));
-        macro_rules! branch {
-            ($condition:expr) => {{
-                let condition = $condition;
-                return self.branch(slot, at, condition);
-            }};
+            self.store(slot.store, value)?;
         }
-        let value = match slot.op {
-            Op::Equal => branch!(a == b),
-            Op::EqualAny => {
-                let c = self.fetch(slot.sources[2])?;
-                let d = self.fetch(slot.sources[3])?;
-                let count = slot.source_count;
-                branch!((a == b) & (count > 1) | (a == c) & (count > 2) | (a == d) & (count > 3))
-            }
-            Op::Less => branch!(signed_a < signed_b),
-            Op::Greater => branch!(signed_a > signed_b),
-            Op::DecrementCheck => branch!(self.add_to(a as u8, -1)? < signed_b),
-            Op::IncrementCheck => branch!(self.add_to(a as u8, 1)? > signed_b),
-            Op::IsChildOf if a == 0 => return Err(Fault::ObjectZero { condition: b == 0 }.into()),
-            Op::IsChildOf => {
-                branch!(self.objects.link(&self.memory, a, Relation::Parent)? == b);
-            }
-            Op::TestBits => branch!(a & b == b),
-            Op::TestAttribute => branch!(self.objects.has_attribute(&self.memory, a, b)?),
-            Op::GetSibling => branch!(self.follow_link(slot, a, Relation::Sibling)?),
-            Op::GetChild => branch!(self.follow_link(slot, a, Relation::Child)?),
-            Op::CheckArgumentCount => branch!(a <= self.frame().argument_count.into()),
-            Op::Always => branch!(true),
-            Op::Jump => return follow(slot),
-            Op::JumpBy => {
-                let address = offset_from(slot.destination as usize, signed_a);
-                return Err(Exit::To(address as u32));
-            }
-            Op::Link | Op::Rare => {
-                self.step -= 1;
-                return if slot.op == Op::Link { follow(slot) } else { Err(Exit::Stop) };
-            }
-            Op::Call => return self.call(code, slot, at, a, b),
-            Op::Return => return self.return_with(a),
+        Ok(1)
+    }
 
-            Op::Or => a | b,
-            Op::And => a & b,
-            Op::Not => !a,
-            Op::Add => a.wrapping_add(b),
-            Op::Subtract => a.wrapping_sub(b),
-            Op::Multiply => a.wrapping_mul(b),
-            Op::Divide | Op::Remainder if b == 0 => return Err(Fault::DivisionByZero.into()),
-            Op::Divide => signed_a.wrapping_div(signed_b) as u16,
-            Op::Remainder => signed_a.wrapping_rem(signed_b) as u16,
-            Op::LogicalShift => shift(a.into(), signed_b),
-            Op::ArithmeticShift => shift(signed_a.into(), signed_b),
-            Op::Move => a,
-            Op::Load => self.peek(a as u8)?,
-            Op::LoadWord => self.word(word_address())?,
-            Op::LoadByte => self.byte(byte_address())?.into(),
-            Op::GetParent => self.objects.link(&self.memory, a, Relation::Parent)?,
-            Op::GetProperty => self.objects.property_value(&self.memory, a, b)?,
-            Op::GetPropertyAddress if a > self.slips.last_with_properties => 0,
-            Op::GetPropertyAddress => {
-                self.objects.property(&self.memory, a, b)?.map_or(0, |found| found.address as u16)
-            }
-            Op::GetPropertyLength => self.objects.property_length(&self.memory, a.into())? as u16,
-            Op::GetNextProperty => self.objects.next_property(&self.memory, a, b)?,
-            Op::Random => self.random(signed_a),
+    /// Does what a push and then [`Op::PopOne`] do, unless anyone could tell: by a pause between
+    /// them, or by an overflow.
+    #[inline(always)]
+    fn hand_over(&mut self, value: u16) -> bool {
+        self.variables[FIRST_POPPED] = value;
+        self.step < self.pause_at && self.stack.len() < STACK_WORDS_MAX
+    }
 
-            Op::Increment => return next(self.add_to(a as u8, 1).map(drop)),
-            Op::Decrement => return next(self.add_to(a as u8, -1).map(drop)),
-            Op::Store => return next(self.overwrite(a as u8, b)),
-            Op::Pull => return next(self.pop().and_then(|value| self.overwrite(a as u8, value))),
-            Op::StoreWord => {
-                let value = self.fetch(slot.sources[2])?;
-                return next(self.write_word(word_address(), value));
+    /// Gives the slot to go on at.
+    #[inline(always)]
+    fn return_with(&mut self, slots: &[Slot], value: u16) -> Result<usize, Exit> {
+        let back = self.drop_frame()?;
+        let at = back.slot as usize;
+        let is_cached = back.slot >= FIRST_CACHED;
+        match back.result {
+            Some(STACK) if is_cached && slots[at].op == Op::PopOne && self.hand_over(value) => {
+                return Ok(at + 1);
             }
-            Op::StoreByte => {
-                let value = self.fetch(slot.sources[2])?;
-                return next(self.write_byte(byte_address(), value as u8));
-            }
-            Op::PutProperty => {
-                let value = self.fetch(slot.sources[2])?;
-                return next(self.put_property(a, b, value));
-            }
-            Op::SetAttribute => return next(self.set_attribute(a, b, true)),
-            Op::ClearAttribute => return next(self.set_attribute(a, b, false)),
-            Op::InsertObject => return next(self.insert_object(a, b)),
-            Op::RemoveObject => return next(self.remove_object(a)),
+            Some(variable) => self.store(variable, value)?,
+            None => {}
+        }
+        if is_cached { Ok(at) } else { Err(Exit::To(back.address)) }
+    }
 
-            Op::Print => return next(self.print_string(slot.address as usize + 1)),
-            Op::PrintReturn => {
-                self.print_line(slot.address as usize + 1)?;
-                return self.return_with(1);
-            }
-            Op::PrintAddress => return next(self.print_low_string(a.into())),
-            Op::PrintPacked => return next(self.print_string(self.story.unpack_string(a))),
-            Op::PrintObject => return next(self.print_object(a)),
-            Op::PrintCharacter => return next(self.print(&[a as u8])),
-            Op::PrintNumber => return next(self.print_number(signed_a)),
-            Op::Nothing => {
-                self.fetch(slot.sources[2])?;
-                return next(self.fetch(slot.sources[3]).map(drop));
-            }
-        };
-        next(self.store(slot.store, value))
+    fn pull(&mut self, variable: u8) -> Faulty {
+        let value = self.pop()?;
+        self.overwrite(variable, value)
     }
 
     #[inline(always)]
@@ -261,9 +312,16 @@ impl Cpu {
         Ok(linked != 0)
     }
 
+    /// Runs the call in slot `at`, and gives the slot to go on at.
     #[inline(always)]
-    fn call(&mut self, code: &Code, slot: &Slot, at: SlotId, packed: u16, first: u16) -> Flow {
-        let arguments = [first, self.fetch(slot.sources[2])?, self.fetch(slot.sources[3])?];
+    fn call(
+        &mut self,
+        code: &Code,
+        at: usize,
+        packed: u16,
+        arguments: [u16; 3],
+    ) -> Result<usize, Exit> {
+        let slot = &code.slots[at];
         let result = slot.flag.then_some(slot.store);
         if packed == 0 {
             if let Some(variable) = result {
@@ -272,8 +330,8 @@ impl Cpu {
             return Ok(at + 1);
         }
         let frame = Frame {
-            return_pc: slot.destination,
-            return_slot: at + 1,
+            return_pc: code.slots[at + 1].address,
+            return_slot: at as SlotId + 1,
             argument_count: slot.source_count - 1,
             result,
             ..Frame::default()
@@ -283,7 +341,7 @@ impl Cpu {
             return Err(Exit::Entered(packed));
         };
         self.enter(&routine.header, frame, &arguments)?;
-        Ok(routine.entry)
+        Ok(routine.entry as usize)
     }
 
     /// Starts a routine, and gives the address of its first instruction.
@@ -318,11 +376,6 @@ impl Cpu {
         }
         value
     }
-}
-
-#[inline(always)]
-fn follow(slot: &Slot) -> Flow {
-    if slot.target == UNLINKED { Err(Exit::Unlinked) } else { Ok(slot.target) }
 }
 
 /// Shifts left by `places`, or right if that is negative.

@@ -8,8 +8,8 @@ use crate::cpu::Cpu;
 
 /// Addresses are noted in lines of this many bytes.
 const LINE_BYTES: usize = 32;
-/// Enough for a megabyte, which is more than a packed address reaches.
-const LINES: usize = 1 << 15;
+/// Enough for two megabytes, which is more than a packed address reaches.
+const LINES: usize = 1 << u16::BITS;
 
 /// A set of addresses that costs one store to add to.
 pub struct Lines(Box<[bool; LINES]>);
@@ -23,7 +23,16 @@ impl Default for Lines {
 impl Lines {
     #[inline(always)]
     pub fn add(&mut self, address: usize) {
-        self.0[address / LINE_BYTES % LINES] = true;
+        self.add_line(Self::line_of(address));
+    }
+
+    #[inline(always)]
+    pub fn add_line(&mut self, line: u16) {
+        self.0[usize::from(line)] = true;
+    }
+
+    pub fn line_of(address: usize) -> u16 {
+        (address / LINE_BYTES) as u16
     }
 
     /// Empties it. None if so many bytes of memory have addresses that it cannot tell apart.

@@ -172,7 +172,7 @@ impl Cpu {
         }
         let mut operands = [0; 4];
         for (value, &operand) in operands.iter_mut().zip(instruction.operands()) {
-            *value = self.fetch(operand.into())?;
+            *value = self.fetch(operand)?;
         }
         let depth = self.frames.len() as u32;
         Ok(OpenRead { pc: self.pc as u32, depth, operands, awaits_timer: false })

@@ -200,7 +200,7 @@ impl ObjectTable {
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn property_value(&self, memory: &[u8], object: u16, number: u16) -> Faulty<u16> {
         let property = self.property_or_default(memory, object, number)?;
         byte_or_word_at(memory, property.address, property.length)

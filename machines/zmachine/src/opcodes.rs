@@ -4,6 +4,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     Equal,
+    /// What a comparison of a variable with a constant becomes when it is cached.
+    EqualConstant,
     EqualAny,
     Less,
     Greater,
@@ -65,6 +67,9 @@ pub enum Op {
     Rare,
     /// No instruction and no step: it joins the end of a decoded stretch to what follows.
     Link,
+    /// No step either: they fetch operands from the stack for the slot that follows.
+    PopOne,
+    PopMany,
 }
 
 /// An operation that is seldom run, may take long, or may wait for input. See `rare`.

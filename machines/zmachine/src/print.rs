@@ -6,6 +6,7 @@ use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
 use crate::screen::Question;
 use crate::story::header;
+use crate::strings::Decoded;
 use crate::text::{NEWLINE, string_end};
 use crate::windows::CURRENT;
 use crate::windows::property::{CURSOR_X, CURSOR_Y};
@@ -33,14 +34,18 @@ impl Cpu {
                     None => self.is_unportable |= code != 0,
                 }
             }
-            if self.state.screen.unsent_bytes() >= UNSENT_BYTES_MAX {
-                self.pause_at = 0;
-            }
+            self.pause_if_reply_is_long();
         }
         Ok(())
     }
 
-    #[inline]
+    fn pause_if_reply_is_long(&mut self) {
+        if self.state.screen.unsent_bytes() >= UNSENT_BYTES_MAX {
+            self.pause_at = 0;
+        }
+    }
+
+    #[inline(always)]
     fn show(&mut self, character: char) {
         match &mut self.state.windows {
             None => self.state.screen.put(character),
@@ -78,6 +83,20 @@ impl Cpu {
 
     #[inline(never)]
     pub fn print_string(&mut self, address: usize) -> Faulty {
+        let only_shows = self.observer.depth != Depth::Full
+            && self.state.redirects.is_empty()
+            && self.state.windows.is_none()
+            && self.shows_text();
+        if only_shows
+            && let Decoded { text: Some(text), words } =
+                self.strings.get(&self.story.charset, &self.memory, address)?
+        {
+            let words = *words;
+            self.state.screen.put_text(text);
+            self.charge(words);
+            self.pause_if_reply_is_long();
+            return Ok(());
+        }
         let mut zscii = std::mem::take(&mut self.zscii);
         zscii.clear();
         let words = self.story.charset.decode(&self.memory, address, &mut zscii)?;

@@ -23,7 +23,7 @@ impl Cpu {
     fn execute_in_one_step(&mut self, op: RareOp, instruction: &Instruction) -> Faulty {
         let mut values = [0; OPERANDS_MAX];
         for (value, &operand) in values.iter_mut().zip(instruction.operands()) {
-            *value = self.fetch(operand.into())?;
+            *value = self.fetch(operand)?;
         }
         let given = &values[..instruction.operands().len()];
         let [a, b, c, d, ..] = values;
@@ -117,7 +117,7 @@ impl Cpu {
         }
         self.frames.truncate(frame + 1);
         self.state.keyboard.abandon_reads_beyond(frame);
-        self.pc = self.leave(value)?.0 as usize;
+        self.pc = self.leave(value)? as usize;
         Ok(())
     }
 

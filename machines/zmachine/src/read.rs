@@ -52,7 +52,8 @@ impl<'a> Dictionary<'a> {
         while low < high {
             let middle = (low + high - 1) / 2;
             let address = self.first_entry + middle * self.entry_bytes;
-            match key_at(address)?.cmp(key) {
+            // A key is too short to pay for a call of `memcmp`.
+            match key_at(address)?.iter().cmp(key) {
                 Ordering::Equal => return Some(address),
                 Ordering::Less => low = middle + 1,
                 Ordering::Greater => high = middle,

@@ -75,6 +75,15 @@ impl Screen {
         if self.is_in_upper { self.put_in_upper(character) } else { self.unsent.push(character) }
     }
 
+    /// Puts each of its characters.
+    pub fn put_text(&mut self, text: &str) {
+        if self.is_in_upper {
+            text.chars().for_each(|character| self.put_in_upper(character));
+        } else {
+            self.unsent.push_str(text);
+        }
+    }
+
     fn put_in_upper(&mut self, character: char) {
         let row = usize::from(self.row);
         let column = usize::from(self.column);

@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use tracedb_model::Outcome;
 
-use crate::code::SlotId;
 use crate::files::Files;
 use crate::instruction::{LOCALS_MAX, Locals};
 use crate::keyboard::Keyboard;
 use crate::random::Generator;
 use crate::screen::Screen;
+use crate::slot::SlotId;
 use crate::windows::Windows;
 
 pub const STACK_WORDS_MAX: usize = 1 << 15;

@@ -26,6 +26,8 @@ const STRING_WORDS_MAX: usize = 1 << 16;
 #[derive(Clone)]
 pub struct Charset {
     alphabets: [u8; 3 * LETTERS],
+    /// For each code, where `alphabets` first has it.
+    places: [Option<u8>; 256],
     extras: Vec<char>,
     abbreviations: usize,
     version: u8,
@@ -72,8 +74,13 @@ impl Charset {
             None => EXTRAS.chars().collect(),
         };
         let abbreviations = field(header::ABBREVIATIONS).unwrap_or(0);
+        let mut places = [None; 256];
+        for (at, &letter) in (0..).zip(&alphabets) {
+            places[usize::from(letter)].get_or_insert(at);
+        }
         Self {
             alphabets,
+            places,
             extras,
             abbreviations,
             version,
@@ -83,8 +90,19 @@ impl Charset {
 
     /// Appends the ZSCII of the string at `address`, and gives the count of words that it read.
     pub fn decode(&self, memory: &[u8], address: usize, zscii: &mut Vec<u8>) -> Faulty<usize> {
+        self.decode_noting(memory, address, zscii, &mut |_| {})
+    }
+
+    /// The same, and `note` is told the address of each word that the string depends on.
+    pub fn decode_noting(
+        &self,
+        memory: &[u8],
+        address: usize,
+        zscii: &mut Vec<u8>,
+        note: &mut impl FnMut(usize),
+    ) -> Faulty<usize> {
         let mut words = 0;
-        self.decode_nested(memory, address, zscii, 0, &mut words)?;
+        self.decode_nested(memory, address, zscii, 0, &mut words, note)?;
         Ok(words)
     }
 
@@ -95,12 +113,14 @@ impl Charset {
         zscii: &mut Vec<u8>,
         nesting: u8,
         words: &mut usize,
+        note: &mut impl FnMut(usize),
     ) -> Faulty {
         // Only versions 1 and 2 can lock another alphabet.
         let mut locked = 0;
         let mut expecting = Expecting::Letter { alphabet: locked };
         loop {
             let word = word_at(memory, address).ok_or(Fault::ReadBeyondStory)?;
+            note(address);
             address += 2;
             *words += 1;
             if *words > STRING_WORDS_MAX || nesting > NESTING_MAX {
@@ -135,13 +155,9 @@ impl Charset {
                     (Expecting::Abbreviation { bank }, _) => {
                         let entry = self.abbreviations + 2 * usize::from(32 * bank + code);
                         let half = word_at(memory, entry).ok_or(Fault::ReadBeyondStory)?;
-                        self.decode_nested(
-                            memory,
-                            2 * usize::from(half),
-                            zscii,
-                            nesting + 1,
-                            words,
-                        )?;
+                        note(entry);
+                        let start = 2 * usize::from(half);
+                        self.decode_nested(memory, start, zscii, nesting + 1, words, note)?;
                         plain
                     }
                     (Expecting::HighBits, _) => Expecting::LowBits { high: code },
@@ -199,7 +215,7 @@ impl Charset {
 
     /// A letter's alphabet, and its Z-character there.
     fn place(&self, letter: u8) -> Option<(u8, u8)> {
-        let at = self.alphabets.iter().position(|&known| known == letter)?;
+        let at = usize::from(self.places[usize::from(letter)]?);
         Some(((at / LETTERS) as u8, (at % LETTERS) as u8 + FIRST_LETTER))
     }
 

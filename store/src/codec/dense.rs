@@ -3,6 +3,7 @@
 use tracedb_model::Result;
 
 use super::column::Column;
+use super::lane::Lane;
 use super::wire::{Put, Reader, malformed, unzigzag, zigzag};
 
 /// The values of a column as distances from the least, each in `width` bytes.
@@ -32,17 +33,14 @@ pub struct Marked<'a> {
 }
 
 impl<'a> Marked<'a> {
-    pub fn write(scale: Scale, marks: &[u64], numbers: impl Iterator<Item = u64>) -> Vec<u8> {
-        let mut out = Vec::with_capacity(marks.len() * 16);
+    /// All but the numbers, with room for `count` of them.
+    pub fn start(scale: Scale, marks: &[u64], count: usize) -> Vec<u8> {
+        const SCALE_BYTES_MAX: usize = 11;
+        let mut out =
+            Vec::with_capacity(SCALE_BYTES_MAX + size_of_val(marks) + count * scale.width);
         out.number(zigzag(scale.least));
         out.push(scale.width as u8);
         out.extend(marks.iter().flat_map(|word| word.to_le_bytes()));
-        match scale.width {
-            1 => out.extend(numbers.map(|number| number as u8)),
-            2 => numbers.for_each(|number| out.extend_from_slice(&(number as u16).to_le_bytes())),
-            4 => numbers.for_each(|number| out.extend_from_slice(&(number as u32).to_le_bytes())),
-            _ => numbers.for_each(|number| out.extend_from_slice(&number.to_le_bytes())),
-        }
         out
     }
 
@@ -113,12 +111,43 @@ pub fn for_each_mark(marks: &[u64], mut visit: impl FnMut(usize)) {
     }
 }
 
-pub fn encode(column: &Column, scale: Scale, first_step: u64, steps: usize) -> Vec<u8> {
-    let mut marks = vec![0_u64; steps.div_ceil(64)];
-    for place in column.steps.iter().map(|step| (step - first_step) as usize) {
-        marks[place / 64] |= 1 << (place % 64);
+/// The low bytes of a number.
+#[inline(always)]
+pub fn narrow<const WIDTH: usize>(number: u64) -> [u8; WIDTH] {
+    *number.to_le_bytes().first_chunk().expect("no width is over eight")
+}
+
+#[inline(always)]
+pub fn widen<const WIDTH: usize>(bytes: [u8; WIDTH]) -> u64 {
+    let mut all = [0; 8];
+    all[..WIDTH].copy_from_slice(&bytes);
+    u64::from_le_bytes(all)
+}
+
+pub fn encode(lane: &Lane, scale: Scale, steps: usize) -> Vec<u8> {
+    match scale.width {
+        1 => encode_at::<1>(lane, scale, steps),
+        2 => encode_at::<2>(lane, scale, steps),
+        4 => encode_at::<4>(lane, scale, steps),
+        _ => encode_at::<8>(lane, scale, steps),
     }
-    Marked::write(scale, &marks, column.bits.iter().map(|bits| bits.wrapping_sub(scale.least)))
+}
+
+fn encode_at<const WIDTH: usize>(lane: &Lane, scale: Scale, steps: usize) -> Vec<u8> {
+    let mut marks = vec![0_u64; steps.div_ceil(64)];
+    let mut numbers = vec![[0; WIDTH]; lane.len()];
+    // The word that is being filled stays in a register.
+    let mut index = 0;
+    let mut word = 0;
+    for (number, (place, bits)) in numbers.iter_mut().zip(lane.placed()) {
+        word = std::hint::select_unpredictable(place / 64 == index, word, 0) | 1 << (place % 64);
+        index = place / 64;
+        marks[index] = word;
+        *number = narrow(bits.wrapping_sub(scale.least));
+    }
+    let mut out = Marked::start(scale, &marks, lane.len());
+    out.extend_from_slice(numbers.as_flattened());
+    out
 }
 
 pub fn decode(marked: &Marked, first_step: u64, count: usize) -> Column {

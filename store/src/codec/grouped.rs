@@ -8,8 +8,12 @@ use rustc_hash::FxHashMap;
 use tracedb_model::Result;
 
 use super::column::Column;
-use super::dense::{Marked, Scale, for_each_mark};
+use super::dense::{Marked, Scale, for_each_mark, narrow, widen};
+use super::lane::Lane;
 use super::wire::{Put, Reader, malformed, unzigzag, zigzag};
+
+/// Enough for the loops that a chunk spends its time in.
+const RECENT_VALUES: usize = 1 << 13;
 
 /// The program counter at each step of a chunk, as a place in a list of its values.
 pub struct Key {
@@ -19,31 +23,34 @@ pub struct Key {
 
 impl Key {
     /// `before` is the value ahead of the first change. None if there are too many values.
-    pub fn new(column: &Column, before: u64, first_step: u64, steps: usize) -> Option<Self> {
-        let mut key = Self { values: Vec::new(), ids: Vec::with_capacity(steps) };
-        let mut known = FxHashMap::default();
-        // Most instructions are followed by the same one as last time, which saves a look-up.
-        let mut successors: Vec<u16> = Vec::new();
-        let lead = (column.steps[0] > first_step).then_some((&first_step, &before));
+    #[inline(never)]
+    pub fn new(lane: &Lane, before: u64, steps: usize) -> Option<Self> {
+        let first = lane.placed().next().filter(|&(place, _)| place == 0);
+        let mut values = vec![first.map_or(before, |(_, bits)| bits)];
+        let mut known = FxHashMap::from_iter([(values[0], 0)]);
+        // The id of the last value with the same low bits, which mostly saves a look-up.
+        let mut recent = [0_u16; RECENT_VALUES];
+        let mut ids = vec![0; steps];
         let mut id = 0;
-        for (&step, &bits) in lead.into_iter().chain(column.steps.iter().zip(&column.bits)) {
-            key.ids.resize((step - first_step) as usize, id);
-            match successors.get(usize::from(id)) {
-                Some(&next) if key.values[usize::from(next)] == bits => id = next,
-                _ => {
-                    let next = *known.entry(bits).or_insert(key.values.len());
-                    if next == key.values.len() {
-                        key.values.push(bits);
-                        successors.push(0);
-                    }
-                    successors[usize::from(id)] = u16::try_from(next).ok()?;
-                    id = next as u16;
-                }
+        let mut filled = 0;
+        for (place, bits) in lane.placed() {
+            if place > filled {
+                ids[filled..place].fill(id);
             }
-            key.ids.push(id);
+            let guess = &mut recent[bits as usize % RECENT_VALUES];
+            if values[usize::from(*guess)] != bits {
+                let found = *known.entry(bits).or_insert(values.len());
+                if found == values.len() {
+                    values.push(bits);
+                }
+                *guess = u16::try_from(found).ok()?;
+            }
+            id = *guess;
+            ids[place] = id;
+            filled = place + 1;
         }
-        key.ids.resize(steps, id);
-        Some(key)
+        ids[filled..].fill(id);
+        Some(Self { values, ids })
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -54,12 +61,9 @@ impl Key {
             out.number(zigzag(bits.wrapping_sub(std::mem::replace(&mut previous, bits))));
         }
         // Ids count up along code that runs for the first time, so their differences repeat.
-        let mut previous = 0;
-        out.extend(
-            self.ids.iter().flat_map(|&id| {
-                id.wrapping_sub(std::mem::replace(&mut previous, id)).to_le_bytes()
-            }),
-        );
+        out.extend_from_slice(&self.ids[0].to_le_bytes());
+        let pairs = self.ids[1..].iter().zip(&self.ids);
+        out.extend(pairs.flat_map(|(id, &previous)| id.wrapping_sub(previous).to_le_bytes()));
         out
     }
 
@@ -130,30 +134,58 @@ impl Key {
             let next = &mut next[usize::from(group)];
             std::mem::replace(next, *next + 1)
         };
-        std::iter::once(0).chain(self.groups().iter().map(rank)).collect()
+        let mut ranks = Vec::with_capacity(self.ids.len());
+        ranks.push(0);
+        ranks.extend(self.groups().iter().map(rank));
+        ranks
     }
 }
 
-/// `by_rank` is room for a value at each step.
-pub fn encode(
-    column: &Column,
+/// `room` is memory to work in, which the next call can use again.
+pub fn encode(lane: &Lane, scale: Scale, ranks: &[u32], room: &mut Vec<u8>) -> Vec<u8> {
+    room.resize(room.len().max(ranks.len() * scale.width), 0);
+    match scale.width {
+        1 => encode_at::<1>(lane, scale, ranks, room.as_chunks_mut().0),
+        2 => encode_at::<2>(lane, scale, ranks, room.as_chunks_mut().0),
+        4 => encode_at::<4>(lane, scale, ranks, room.as_chunks_mut().0),
+        _ => encode_at::<8>(lane, scale, ranks, room.as_chunks_mut().0),
+    }
+}
+
+#[inline(never)]
+fn encode_at<const WIDTH: usize>(
+    lane: &Lane,
     scale: Scale,
-    first_step: u64,
     ranks: &[u32],
-    by_rank: &mut [u64],
+    by_rank: &mut [[u8; WIDTH]],
 ) -> Vec<u8> {
     let mut marks = vec![0_u64; ranks.len().div_ceil(64)];
-    for (step, bits) in column.steps.iter().zip(&column.bits) {
-        let rank = ranks[(step - first_step) as usize] as usize;
+    for (place, bits) in lane.placed() {
+        let rank = ranks[place] as usize;
         marks[rank / 64] |= 1 << (rank % 64);
-        by_rank[rank] = *bits;
+        by_rank[rank] = narrow(bits);
     }
-    let (mut differences, mut previous) = (Vec::with_capacity(column.len()), scale.least);
-    for_each_mark(&marks, |rank| {
-        differences
-            .push(by_rank[rank].wrapping_sub(std::mem::replace(&mut previous, by_rank[rank])));
-    });
-    Marked::write(scale, &marks, differences.into_iter())
+    // Close the gaps. Marks come in long runs, so a whole word of them is common.
+    let mut count = 0;
+    for (index, &word) in marks.iter().enumerate() {
+        let start = index * 64;
+        if word == u64::MAX {
+            by_rank.copy_within(start..start + 64, count);
+            count += 64;
+        } else {
+            for_each_mark(&[word], |bit| {
+                by_rank[count] = by_rank[start + bit];
+                count += 1;
+            });
+        }
+    }
+    let values = &by_rank[..count];
+    let difference = |value, previous| narrow::<WIDTH>(widen(value).wrapping_sub(widen(previous)));
+    let mut out = Marked::start(scale, &marks, count);
+    out.extend(difference(values[0], narrow::<WIDTH>(scale.least)));
+    let pairs = values[1..].iter().zip(values);
+    out.extend(pairs.flat_map(|(&value, &previous)| difference(value, previous)));
+    out
 }
 
 /// `places` gives the place of each rank.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tracedb_model::{Result, SignalId, Value};
+use tracedb_model::{Result, SignalId, Tag, Value};
 
 use super::column::Column;
 use super::head_columns::HeadColumns;
@@ -10,6 +10,8 @@ use super::wire::{Put, Reader, malformed};
 
 /// The most steps that a chunk with a bit for each step may cover.
 pub const DENSE_STEPS_MAX: u64 = 1 << 20;
+/// In place of a value's tag: the value is the next text of the blobs that follow the body.
+const LINKED_TEXT: u8 = 6;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -41,44 +43,77 @@ pub struct Head {
     pub columns: HeadColumns,
 }
 
-impl Head {
-    pub fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::new();
-        out.number(self.first_step);
-        out.number(self.last_step - self.first_step);
-        out.number(self.before.tags.len() as u64);
-        for (&tag, &bits) in self.before.tags.iter().zip(&self.before.bits) {
-            out.packed(tag, bits, &self.before.texts);
-        }
-        out.number(self.parts.len() as u64);
-        self.parts.iter().for_each(|&length| out.number(length as u64));
-        out.number(self.columns.iter().len() as u64);
-        let mut next_signal = 0;
-        for column in self.columns.iter() {
-            out.number(
-                (column.signal.0 - std::mem::replace(&mut next_signal, column.signal.0 + 1)).into(),
-            );
-            out.number(column.count as u64);
-            column.extremes.iter().for_each(|value| out.value(value));
-            out.number(column.part as u64);
-            out.number(match &column.encoding {
-                Encoding::Dense => 0,
-                Encoding::Key => 1,
-                Encoding::Grouped => 2,
-                Encoding::Sparse(bytes) => 3 + bytes.len() as u64,
-            });
-        }
-        out
+/// Spells a head as its pieces come, since there may be a million of them.
+#[derive(Default)]
+pub struct HeadBuilder {
+    values: Vec<u8>,
+    value_count: u64,
+    columns: Vec<u8>,
+    column_count: u64,
+    next_signal: u32,
+}
+
+impl HeadBuilder {
+    /// Adds the next signal's value before the first step.
+    pub fn add_value(&mut self, tag: Tag, bits: u64, texts: &[String]) {
+        self.values.packed(tag, bits, texts);
+        self.value_count += 1;
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Self> {
+    /// The same, for a text that is in a linked blob.
+    pub fn add_linked_text(&mut self) {
+        self.values.push(LINKED_TEXT);
+        self.value_count += 1;
+    }
+
+    /// Columns come in order of signal.
+    pub fn add_column(&mut self, column: &ColumnHead) {
+        let out = &mut self.columns;
+        out.number((column.signal.0 - self.next_signal).into());
+        out.number(column.count as u64);
+        column.extremes.iter().for_each(|value| out.value(value));
+        out.number(column.part as u64);
+        out.number(match &column.encoding {
+            Encoding::Dense => 0,
+            Encoding::Key => 1,
+            Encoding::Grouped => 2,
+            Encoding::Sparse(bytes) => 3 + bytes.len() as u64,
+        });
+        self.next_signal = column.signal.0 + 1;
+        self.column_count += 1;
+    }
+
+    /// `parts` are those of the body.
+    pub fn finish(self, first_step: u64, last_step: u64, parts: &[Vec<u8>]) -> Vec<u8> {
+        let mut out = Vec::new();
+        out.numbers([first_step, last_step - first_step, self.value_count]);
+        out.extend(self.values);
+        out.number(parts.len() as u64);
+        parts.iter().for_each(|part| out.number(part.len() as u64));
+        out.number(self.column_count);
+        out.extend(self.columns);
+        out
+    }
+}
+
+impl Head {
+    /// `linked` is the content of the blobs that follow the body, one after the other.
+    pub fn decode(bytes: &[u8], linked: &[u8]) -> Result<Self> {
+        let mut linked = Reader(linked);
         let mut reader = Reader(bytes);
         let first_step = reader.number()?;
         let last_step = first_step.checked_add(reader.number()?).ok_or_else(malformed)?;
         let mut head = Self { first_step, last_step, ..Self::default() };
         let signals = reader.count()?;
         for _ in 0..signals.min(crate::SIGNALS_MAX) {
-            let (tag, bits) = reader.packed(&mut head.before.texts)?;
+            let texts = &mut head.before.texts;
+            let (tag, bits) = if reader.0.first() == Some(&LINKED_TEXT) {
+                reader.byte()?;
+                texts.push(linked.text()?.to_owned());
+                (Tag::Text, texts.len() as u64 - 1)
+            } else {
+                reader.packed(texts)?
+            };
             head.before.tags.push(tag);
             head.before.bits.push(bits);
         }

@@ -16,9 +16,29 @@ pub fn unzigzag(coded: u64) -> u64 {
     coded >> 1 ^ (coded & 1).wrapping_neg()
 }
 
+/// The most bits that [`small_number`] takes.
+const SMALL_BITS: u32 = 21;
+
+/// A number's LEB128 bytes as a little-endian word, and how many they are. It does not branch.
+#[inline(always)]
+pub fn small_number(number: u32) -> (u32, u32) {
+    // Seven bits to a byte, with the top bit set on each byte but the last.
+    let spread = number + (number & !0x7F) + 2 * (number & !0x3FFF);
+    let has_second = u32::from(number as i32 >= 1 << 7);
+    let has_third = u32::from(number as i32 >= 1 << 14);
+    (spread | has_second << 7 | has_third << 15, 1 + has_second + has_third)
+}
+
+#[inline(always)]
+pub fn small_zigzag(integer: i32) -> u32 {
+    (integer << 1 ^ integer >> 31) as u32
+}
+
 pub trait Put {
     /// LEB128.
     fn number(&mut self, number: u64);
+    /// The same, and faster where the lengths of numbers cannot be foreseen.
+    fn uneven_number(&mut self, number: u64);
     /// Each as a number, and all at once if they are small.
     fn numbers<const N: usize>(&mut self, numbers: [u64; N]);
     /// A length, then the bytes.
@@ -39,6 +59,18 @@ impl Put for Vec<u8> {
     }
 
     #[inline(always)]
+    fn uneven_number(&mut self, number: u64) {
+        if number >> SMALL_BITS != 0 {
+            std::hint::cold_path();
+            return self.number(number);
+        }
+        let (word, length) = small_number(number as u32);
+        let end = self.len() + length as usize;
+        self.extend_from_slice(&word.to_le_bytes());
+        self.truncate(end);
+    }
+
+    #[inline(always)]
     fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
         if numbers.iter().fold(0, |all, number| all | number) < 0x80 {
             self.extend_from_slice(&numbers.map(|number| number as u8));
@@ -55,7 +87,7 @@ impl Put for Vec<u8> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn packed(&mut self, tag: Tag, bits: u64, texts: &[String]) {
         self.push(tag as u8);
         match tag {
@@ -138,5 +170,21 @@ impl<'a> Reader<'a> {
         let mut texts = Vec::new();
         let (tag, bits) = self.packed(&mut texts)?;
         Ok(Value::unpack(tag, bits, &texts))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_uneven_number_is_spelled_as_any_other() {
+        let mut uneven = Vec::new();
+        let mut plain = Vec::new();
+        for number in (0..64).flat_map(|bits| [(1 << bits) - 1, 1 << bits, (1 << bits) + 1]) {
+            uneven.uneven_number(number);
+            plain.number(number);
+        }
+        assert_eq!(uneven, plain);
     }
 }

@@ -35,17 +35,17 @@ fn slot(address: u64) -> usize {
 }
 
 pub fn encode(writes: &[MemoryWrite]) -> Vec<u8> {
-    let (mut flow, mut addresses, mut olds, mut news) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let [mut flow, mut addresses, mut olds, mut news] =
+        [4, 3, 3, 3].map(|usual_bytes| Vec::with_capacity(writes.len() * usual_bytes));
     let mut guesses = Guesses::new();
     for &write in writes {
         let like = &guesses.by_pc[slot(write.pc)];
         flow.number(write.step - guesses.last.step);
-        flow.number(zigzag(write.pc.wrapping_sub(guesses.last.pc)));
+        flow.uneven_number(zigzag(write.pc.wrapping_sub(guesses.last.pc)));
         flow.push(write.bytes);
-        addresses.number(zigzag(write.address.wrapping_sub(like.address)));
-        olds.number(write.old ^ guesses.by_address[slot(write.address)]);
-        news.number(zigzag(write.new.wrapping_sub(like.new)));
+        addresses.uneven_number(zigzag(write.address.wrapping_sub(like.address)));
+        olds.uneven_number(write.old ^ guesses.by_address[slot(write.address)]);
+        news.uneven_number(zigzag(write.new.wrapping_sub(like.new)));
         guesses.learn(write);
     }
     let mut out = Vec::new();

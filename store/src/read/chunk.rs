@@ -34,10 +34,24 @@ fn get_or_try<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result
     }
 }
 
+/// A head with the hash of its body, and the bytes that were read for it.
+fn read_head(run: &Run, hash: Hash) -> Result<((Head, Hash), usize)> {
+    let blob = run.blob(hash)?;
+    let mut linked = Vec::new();
+    for &link in blob.links.iter().skip(1) {
+        linked.extend(run.blob(link)?.content);
+        if linked.len() > blob::BLOB_BYTES_MAX {
+            return Err(run.blame(malformed()));
+        }
+    }
+    let decode = || Ok((Head::decode(&blob.content, &linked)?, blob.link(0)?));
+    let head = decode().map_err(|error| run.blame(error))?;
+    Ok((head, blob.content.len() + linked.len()))
+}
+
 impl Chunk {
     pub(super) fn open(run: &Run, entry: Entry) -> Result<Self> {
-        let head =
-            run.decoded(entry.blob, |blob| Ok((Head::decode(&blob.content)?, blob.link(0)?)))?;
+        let head = run.store().cache().get(entry.blob, || read_head(run, entry.blob))?;
         let Span { first_step, last_step, .. } = entry.span;
         if head.0.first_step != first_step || !(first_step..=head.0.last_step).contains(&last_step)
         {

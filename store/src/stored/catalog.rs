@@ -3,16 +3,26 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use tracedb_model::{Result, Signal, SignalType, state_bytes};
 
 use crate::Catalog;
 
 /// It borrows, since a recording stores its catalog again at each commit.
 #[derive(Serialize, Deserialize)]
-struct CatalogV1<'a> {
-    signals: Vec<SignalV1<'a>>,
+struct CatalogV1<'a, Signals> {
+    /// A list of [`SignalV1`].
+    signals: Signals,
     labels: Cow<'a, BTreeMap<String, BTreeMap<i64, String>>>,
+}
+
+/// Converts one signal at a time, since there may be a million.
+struct Converted<'a>(&'a [Signal]);
+
+impl Serialize for Converted<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().map(SignalV1::from))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,11 +85,11 @@ impl From<SignalV1<'_>> for Signal {
 }
 
 pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
-    let signals = catalog.signals.iter().map(SignalV1::from).collect();
+    let signals = Converted(&catalog.signals);
     state_bytes::encode(&CatalogV1 { signals, labels: Cow::Borrowed(&catalog.labels) })
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<Catalog> {
-    let CatalogV1 { signals, labels } = state_bytes::decode(bytes)?;
+    let CatalogV1::<Vec<SignalV1>> { signals, labels } = state_bytes::decode(bytes)?;
     Ok(Catalog::new(signals.into_iter().map(Signal::from).collect(), labels.into_owned()))
 }

@@ -185,7 +185,11 @@ impl Encoder {
     }
 
     fn track_of(&mut self, kind: &[u8]) -> Result<usize> {
-        if let Some(track) = self.events.iter().position(|(known, _)| known.as_bytes() == kind) {
+        // A kind is too short to pay for a call of `memcmp`.
+        let is_kind = |known: &str| {
+            known.len() == kind.len() && known.bytes().zip(kind).all(|(a, &b)| a == b)
+        };
+        if let Some(track) = self.events.iter().position(|(known, _)| is_kind(known)) {
             return Ok(track);
         }
         if self.events.len() == EVENT_KINDS_MAX {
@@ -269,7 +273,7 @@ impl Encoder {
     /// The complete run. Nothing can be added afterwards.
     pub fn finish(&mut self, outcome: Outcome) -> (RunInfo, Manifest) {
         let mut pending = std::mem::take(&mut self.pending);
-        self.signals.close(self.info.steps, &mut pending);
+        self.signals.finish(self.info.steps, &mut pending);
         let manifest = self.manifest(&mut pending);
         self.pending = pending;
         let streams = Streams {

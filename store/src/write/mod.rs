@@ -3,10 +3,12 @@
 mod chunk;
 mod commit;
 mod encoder;
+mod open;
 mod pending;
 mod resume;
 mod signals;
 mod snapshots;
+mod texts;
 mod tracks;
 
 use std::collections::BTreeMap;

@@ -1,9 +1,13 @@
 //! Turns a source's changes into columns, and cuts those into chunks.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 use tracedb_model::{Change, Error, Result, Signal, SignalId, SignalType, Tag, Trace};
 
-use super::chunk::{self, ChunkEncoder};
+use super::chunk::ChunkEncoder;
+use super::open::OpenChunk;
 use super::pending::Pending;
 use super::tracks::add_entry;
 use crate::codec::column::Column;
@@ -16,6 +20,8 @@ const ALIGN_STEPS: u64 = 1 << 16;
 /// A chunk repeats every signal's value, which takes this many changes to pay for.
 const CHANGES_MIN: usize = 1 << 16;
 const CHANGES_MIN_PER_SIGNAL: usize = 4;
+/// A chunk's hash takes in every text, which costs as much as a change for this many bytes.
+const TEXT_BYTES_PER_CHANGE: usize = 32;
 /// A chunk this large ends after any step, to bound memory.
 const CHANGES_MAX: usize = 1 << 20;
 const TEXT_BYTES_MAX: usize = 16 << 20;
@@ -25,18 +31,11 @@ pub struct SignalTrack {
     pub catalog: Catalog,
     pub index: Index,
     pub streams: Vec<Stream>,
-    by_name: FxHashMap<String, SignalId>,
+    /// By the hash of the name. It holds no copy of the names, of which there may be a million.
+    by_name: HashTable<SignalId>,
     /// Our id for each of the source's.
     ids: Vec<SignalId>,
-    first_step: u64,
-    /// The value of each signal before the open chunk.
-    before: Column,
-    /// The tags of a column's last integers are filled in only when it is read.
-    columns: Vec<Column>,
-    /// For each signal that is an integer now, when it was last set and to what.
-    integers: Vec<Option<(u64, u64)>>,
-    changes: usize,
-    text_bytes: usize,
+    open: OpenChunk,
     last_step: u64,
     encoder: ChunkEncoder,
 }
@@ -50,34 +49,24 @@ impl SignalTrack {
         before: Column,
         through: u64,
     ) -> Self {
-        Self {
-            by_name: catalog
-                .signals
-                .iter()
-                .map(|signal| signal.name.clone())
-                .zip(catalog.ids())
-                .collect(),
-            columns: vec![Column::default(); catalog.signals.len()],
-            integers: vec![None; catalog.signals.len()],
-            first_step: through + 1,
+        let mut track = Self {
+            open: OpenChunk::new(through + 1, before),
             last_step: through + 1,
             catalog,
             index,
             streams,
-            before,
             ..Self::default()
-        }
+        };
+        track.catalog.ids().for_each(|id| track.index_name(id));
+        track
     }
 
     /// Takes the signals and the labels out of the trace.
     pub fn declare(&mut self, trace: &mut Trace) -> Result<()> {
         self.ids.truncate(trace.first_signal as usize);
-        self.by_name.reserve(trace.signals.len());
-        self.columns.reserve(trace.signals.len());
-        self.streams.reserve(trace.signals.len());
-        self.catalog.signals.reserve(trace.signals.len());
         for signal in trace.signals.drain(..) {
-            let id = match self.by_name.get(&signal.name) {
+            let is_named = |&id: &SignalId| self.catalog.signal(id).name == signal.name;
+            let id = match self.by_name.find(FxBuildHasher.hash_one(&signal.name), is_named) {
                 Some(&id) => id,
                 None => self.add_signal(signal)?,
             };
@@ -90,141 +79,87 @@ impl SignalTrack {
     }
 
     fn add_signal(&mut self, signal: Signal) -> Result<SignalId> {
-        if self.columns.len() == SIGNALS_MAX {
+        if self.streams.len() == SIGNALS_MAX {
             return Err(Error::limit(format!("a run may have at most {SIGNALS_MAX} signals")));
         }
-        let id = SignalId(self.columns.len() as u32);
-        self.by_name.insert(signal.name.clone(), id);
+        let id = SignalId(self.streams.len() as u32);
         self.catalog.signals.push(signal);
-        self.columns.push(Column::default());
-        self.integers.push(None);
+        self.index_name(id);
+        self.open.add_signal();
         self.streams.push(Stream::default());
-        self.before.tags.push(Tag::Unknown);
-        self.before.bits.push(0);
         Ok(id)
     }
 
+    fn index_name(&mut self, id: SignalId) {
+        let hash = |&id: &SignalId| FxBuildHasher.hash_one(&self.catalog.signal(id).name);
+        self.by_name.insert_unique(hash(&id), id, hash);
+    }
+
     pub fn extend(&mut self, trace: &Trace, pending: &mut Pending) -> Result<()> {
-        let mut last_step = self.last_step;
-        let falls = |change: &&Change| change.step < std::mem::replace(&mut last_step, change.step);
-        if let Some(change) = trace.changes.iter().find(falls) {
-            return Err(super::encoder::step_falls(change.step));
-        }
+        let Some(latest) = trace.changes.last().map(|change| change.step) else { return Ok(()) };
+        let text_bytes =
+            trace.texts.iter().map(|text| text.len() + size_of::<String>()).sum::<usize>();
         // Takes stretches in which no chunk can end, since a test at each step is a branch that the
         // processor cannot foresee.
         let mut rest = &trace.changes[..];
         while let Some(first) = rest.first() {
+            if !(self.last_step..=latest).contains(&first.step) {
+                return Err(self.fault_in(rest));
+            }
             if first.step != self.last_step {
                 self.end_chunk_before(first.step, pending);
             }
+            let has_room_for_texts = self.open.text_bytes + text_bytes < TEXT_BYTES_MAX;
             let room =
-                if trace.texts.is_empty() { CHANGES_MAX.saturating_sub(self.changes) } else { 0 };
-            let aligned_end = first.step | (ALIGN_STEPS - 1);
-            let length = rest[..room.clamp(1, rest.len())]
-                .partition_point(|change| change.step <= aligned_end);
+                if has_room_for_texts { CHANGES_MAX.saturating_sub(self.open.changes) } else { 0 };
+            let end = latest.min(first.step | (ALIGN_STEPS - 1));
+            let within = &rest[1..room.clamp(1, rest.len())];
+            let length = 1 + within.partition_point(|change| change.step <= end);
             let (stretch, later) = rest.split_at(length);
-            rest = later;
-            stretch.iter().for_each(|change| self.set(change, &trace.texts));
+            if !self.open.extend(stretch, [first.step, end], &self.ids, &trace.texts) {
+                return Err(self.fault_in(rest));
+            }
             self.last_step = stretch[length - 1].step;
+            rest = later;
         }
         Ok(())
     }
 
-    #[inline]
-    fn set(&mut self, change: &Change, texts: &[String]) {
-        let id = self.ids[change.signal.index()].index();
-        match &mut self.integers[id] {
-            Some((step, bits)) if change.tag == Tag::Int && *step != change.step => {
-                if *bits != change.bits {
-                    *step = change.step;
-                    *bits = change.bits;
-                    self.columns[id].steps.push(change.step);
-                    self.columns[id].bits.push(change.bits);
-                    self.changes += 1;
-                }
-            }
-            integer => {
-                *integer = (change.tag == Tag::Int).then_some((change.step, change.bits));
-                self.set_slowly(id, change, texts);
-            }
-        }
-    }
-
-    /// For all but one integer after another, at a later step.
-    #[inline(never)]
-    fn set_slowly(&mut self, id: usize, change: &Change, texts: &[String]) {
-        let column = &mut self.columns[id];
-        column.tags.resize(column.len(), Tag::Int);
-        if column.steps.last() == Some(&change.step) {
-            column.truncate(column.len() - 1);
-            self.changes -= 1;
-        }
-        let (held, at) =
-            column.len().checked_sub(1).map_or((&self.before, id), |last| (&*column, last));
-        let is_same = held.tags[at] == change.tag
-            && match change.tag {
-                Tag::Text => held.texts[held.bits[at] as usize] == texts[change.bits as usize],
-                _ => held.bits[at] == change.bits,
-            };
-        if is_same {
-            return;
-        }
-        let mut bits = change.bits;
-        if change.tag == Tag::Text {
-            let text = &texts[bits as usize];
-            bits = column.texts.len() as u64;
-            column.texts.push(text.clone());
-            self.text_bytes += text.len() + size_of::<String>();
-        }
-        column.steps.push(change.step);
-        column.tags.push(change.tag);
-        column.bits.push(bits);
-        self.changes += 1;
+    /// For changes whose steps fall somewhere.
+    fn fault_in(&self, changes: &[Change]) -> Error {
+        let mut last_step = self.last_step;
+        let mut steps = changes.iter().map(|change| change.step);
+        let falling = steps.find(|&step| step < std::mem::replace(&mut last_step, step));
+        super::encoder::step_falls(falling.unwrap_or(last_step))
     }
 
     /// Ends the open chunk if it is due, now that a later step has come.
     fn end_chunk_before(&mut self, step: u64, pending: &mut Pending) {
+        let open = &self.open;
         let aligned_end = self.last_step | (ALIGN_STEPS - 1);
-        if step > aligned_end
-            && self.changes >= CHANGES_MIN.max(self.columns.len() * CHANGES_MIN_PER_SIGNAL)
-        {
-            self.close(aligned_end, pending);
-        } else if self.changes >= CHANGES_MAX || self.text_bytes >= TEXT_BYTES_MAX {
-            self.close(self.last_step, pending);
-        }
+        let changes_min = CHANGES_MIN
+            .max(open.lanes.len() * CHANGES_MIN_PER_SIGNAL)
+            .max(open.before_text_bytes / TEXT_BYTES_PER_CHANGE);
+        let last_step = if step > aligned_end && open.changes >= changes_min {
+            aligned_end
+        } else if open.changes >= CHANGES_MAX || open.text_bytes >= TEXT_BYTES_MAX {
+            self.last_step
+        } else {
+            return;
+        };
+        self.index = self.encode_open_chunk(last_step, true, pending);
+        self.open.start_next(last_step + 1);
     }
 
     /// Whether the open chunk has grown past what a blob holds, within one step.
     pub fn is_overfull(&self) -> bool {
-        self.text_bytes + self.before.texts.iter().map(String::len).sum::<usize>()
-            > crate::blob::BLOB_BYTES_MAX / 2
+        self.open.text_bytes + self.open.before_text_bytes > crate::blob::BLOB_BYTES_MAX / 2
     }
 
-    /// Ends the open chunk for good.
-    pub fn close(&mut self, last_step: u64, pending: &mut Pending) {
+    /// Ends the last chunk, and frees the room that it took.
+    pub fn finish(&mut self, last_step: u64, pending: &mut Pending) {
         self.index = self.encode_open_chunk(last_step, true, pending);
-        let mut after = Column::default();
-        for (id, column) in self.columns.iter_mut().enumerate() {
-            let (held, at) =
-                column.len().checked_sub(1).map_or((&self.before, id), |last| (&*column, last));
-            let (tag, mut bits) = (held.tags[at], held.bits[at]);
-            if tag == Tag::Text {
-                after.texts.push(held.texts[bits as usize].clone());
-                bits = after.texts.len() as u64 - 1;
-            }
-            after.tags.push(tag);
-            after.bits.push(bits);
-            // Keep the room that a busy signal needs again, and free that of one gone quiet.
-            if column.len() * 4 < column.steps.capacity() {
-                *column = Column::default();
-            }
-            column.truncate(0);
-            column.texts.clear();
-        }
-        self.before = after;
-        self.first_step = last_step + 1;
-        self.changes = 0;
-        self.text_bytes = 0;
+        self.open = OpenChunk::default();
     }
 
     /// The index as it would be if the track ended at `last_step`.
@@ -238,25 +173,19 @@ impl SignalTrack {
         is_final: bool,
         pending: &mut Pending,
     ) -> Index {
-        self.columns.iter_mut().for_each(|column| column.tags.resize(column.len(), Tag::Int));
+        let open = &self.open;
         let mut index = self.index.clone();
-        if last_step < self.first_step || self.columns.is_empty() {
+        if last_step < open.first_step || open.lanes.is_empty() {
             return index;
         }
-        for (signal, column) in self.catalog.signals.iter_mut().zip(&self.columns) {
-            if !column.is_empty() {
-                signal.ty = widen(signal.ty, column.tag_set());
+        let signals = &mut self.catalog.signals;
+        for (signal, lane) in signals.iter_mut().zip(&open.lanes) {
+            if !lane.is_empty() {
+                signal.ty = widen(signal.ty, lane.tag_set());
             }
         }
-        let open = chunk::Open {
-            signals: &self.catalog.signals,
-            before: &self.before,
-            columns: &self.columns,
-            first_step: self.first_step,
-            last_step,
-        };
-        let (span, head) =
-            self.encoder.encode(&open, is_final.then_some(&mut self.streams), pending);
+        let streams = is_final.then_some(self.streams.as_mut_slice());
+        let (span, head) = self.encoder.encode(open, last_step, signals, streams, pending);
         add_entry(&mut index, span, head, pending);
         index
     }

@@ -6,4 +6,5 @@ mod round_trip;
 mod sharing;
 mod snapshots;
 mod source;
+mod texts;
 mod written_files;

@@ -194,3 +194,22 @@ fn a_processors_loop_takes_under_a_tenth_of_a_byte_a_step() {
     let bytes = std::fs::metadata(folder.path().join("trace.db")).unwrap().len();
     assert!(bytes < STEPS / 10, "{bytes}");
 }
+
+#[test]
+fn a_step_that_falls_anywhere_is_refused_and_leaves_a_sound_run() {
+    let (_folder, store) = scratch_store();
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let name = format!("run {seed}");
+        let mut writer = begin(&store, NewRun::named(&name));
+        let mut trace = Trace::default();
+        let pc = trace.declare(Signal::new("pc", SignalType::Unsigned));
+        (1..70_000).for_each(|step| trace.set_unsigned(Step(step), pc, step % 5));
+        let wrong = random.usize(1..trace.changes.len() - 2);
+        trace.changes[wrong].step = [0, 69_999, 100_000, u64::MAX][seed as usize % 4];
+        writer.write(&mut trace).unwrap();
+        let error = writer.finish(ending()).unwrap_err().to_string();
+        assert!(error.contains("comes after a later step"), "seed {seed}: {error}");
+        store.run(&name).unwrap().check().unwrap();
+    }
+}

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use tracedb_model::play::Passage;
 use tracedb_model::{
-    Address, ByteOrder, Bytes, CodeMap, Coverage, Decision, Depth, Error, Explanation, Footprint, Frame, GuestFolder,
-    Holder, Input, Inspector, Keys, Lack, Machine, MainLoop, NamedFile, NumberedLine, Profile,
-    Recipe, Region, Result, Snapshot, Sound, Step, Stop, Symbols, Trace, Value, Watch,
-    read_symbol_toml, text_of,
+    Address, ByteOrder, Bytes, CodeMap, Coverage, Decision, Depth, Error, Explanation, Footprint,
+    Frame, GuestFolder, Holder, Input, Inspector, Keys, Lack, Machine, MainLoop, NamedFile,
+    NumberedLine, Profile, Recipe, Region, Result, Snapshot, Sound, Step, Stop, Symbols, Trace,
+    Value, Watch, read_symbol_toml, text_of,
 };
 
 use super::waiting::Polls;

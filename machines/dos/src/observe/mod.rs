@@ -16,6 +16,6 @@ mod registers;
 mod watcher;
 
 pub(crate) use expression::{Dependence, Expression, expression_forms};
-pub(crate) use registers::searched_names;
 pub(crate) use layout::{IDA_SEGMENT, Layout};
+pub(crate) use registers::searched_names;
 pub(crate) use watcher::Watcher;

@@ -19,6 +19,13 @@ impl World {
         if man.due > tick {
             return false;
         }
+        if man.is_in_crowd && self.compute_in_company(index) {
+            if TRACED {
+                self.touched.push(index as u32);
+            }
+            return true;
+        }
+        let man = &self.men[index];
         let mut body = man.body;
         let from = body.node;
         let node = &self.paths.nodes[from as usize];
@@ -73,16 +80,44 @@ impl World {
             man.lead.due = due;
             self.schedule.wake(index, due);
         }
-        if next.op == Op::Wall {
-            self.wall_due = self.wall_due.min(due);
-            self.chores_due = self.chores_due.min(due);
-        }
         man.body = body;
         man.due = due;
+        if next.op == Op::Wall {
+            self.expect_wall(due);
+        }
         if TRACED {
             self.touched.push(index as u32);
         }
         due == tick + 1
+    }
+
+    /// The usual turn in a crowd, by a shorter way: a private instruction of a man who is not
+    /// alone. For any other it does nothing, and returns false.
+    #[inline(always)]
+    fn compute_in_company(&mut self, index: usize) -> bool {
+        let man = &mut self.men[index];
+        let from = man.body.node;
+        let node = &self.paths.nodes[from as usize];
+        if !node.op.is_private() || self.rooms[man.room as usize].live_men <= 1 {
+            return false;
+        }
+        let Some(exit) = man.body.compute(node) else { return false };
+        man.body.node = exit.next;
+        man.from = from;
+        man.due = self.tick + 1;
+        let next = &self.paths.nodes[exit.next as usize];
+        self.moves.push(Move { man: index as u32, from: node.spot, to: next.spot });
+        if next.op == Op::Wall {
+            self.expect_wall(self.tick + 1);
+        }
+        true
+    }
+
+    /// A man will be found on a wall in that tick.
+    #[cold]
+    fn expect_wall(&mut self, tick: u64) {
+        self.wall_due = self.wall_due.min(tick);
+        self.chores_due = self.chores_due.min(tick);
     }
 
     /// Runs any instruction, without moving. `None` means that the man stays where he is.

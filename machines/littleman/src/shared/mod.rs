@@ -5,6 +5,7 @@
 
 mod expression;
 mod layout;
+mod men;
 mod picture;
 mod signals;
 mod tape;

@@ -1,99 +1,18 @@
 //! Turns an engine's state into signals and events.
-//!
-//! A man is `man[N]` for life. The official engine cannot tell N in a room with a `Y`, so the men
-//! of such rooms, and only they, are stored a second time, as `room[R].man[K]`.
 
 use tracedb_model::{
     Depth, Result, Signal, SignalId, SignalType, Step, Trace, Value, Watch, kinds,
 };
 
 use super::expression::{hex_row, pipe_text};
-use super::{Counts, Expression, Field, ManView, Screen, View};
+use super::men::Men;
+use super::{Counts, Expression, Field, Screen, View};
 use crate::Heading;
 
-// A run holds a million signals: 7 for each number and each place, 1 a pipe and 130 a display.
-// What lies past these limits is not stored, and is still answered by a replay.
-const NUMBERS_MAX: u64 = 70_000;
-/// Shared equally among the rooms with a `Y`.
-const PLACES_MAX: usize = 70_000;
+// A run holds a million signals. Beside those of the men, a pipe takes 1 and a display 130. What
+// lies past these limits is not stored, and is still answered by a replay.
 const PIPES_MAX: usize = 5_000;
 const DISPLAYS_MAX: usize = 100;
-
-/// The fields that are stored at the default depth. [`Field::Halted`] follows them at full depth.
-const STORED: [Field; 6] =
-    [Field::X, Field::Y, Field::Heading, Field::A, Field::B, Field::Backpack];
-
-/// The signals of one name for a man.
-#[derive(Clone, Copy, Debug, Default)]
-struct Track {
-    /// The id of its first signal, once they are declared.
-    first_signal: Option<u32>,
-    is_present: bool,
-    is_halted: bool,
-    values: [i64; STORED.len()],
-}
-
-impl Track {
-    #[inline]
-    fn write(&mut self, man: &ManView, at: Moment, trace: &mut Trace, name: impl Fn() -> String) {
-        let first = match self.first_signal {
-            Some(first) => first,
-            None => *self.first_signal.insert(declare_man(&name(), at.is_full, trace)),
-        };
-        let values =
-            [man.pos.x.into(), man.pos.y.into(), man.heading as i64, man.a, man.b, man.backpack];
-        let mut changed = if self.is_present { 0 } else { (1 << STORED.len()) - 1 };
-        for (index, (new, old)) in values.iter().zip(&self.values).enumerate() {
-            changed |= u32::from(new != old) << index;
-        }
-        while changed != 0 {
-            let index = changed.trailing_zeros();
-            self.values[index as usize] = values[index as usize];
-            trace.set_int(at.tick, SignalId(first + index), values[index as usize]);
-            changed &= changed - 1;
-        }
-        if at.is_full && (!self.is_present || self.is_halted != man.halted) {
-            trace.set(at.tick, SignalId(first + STORED.len() as u32), man.halted.into());
-        }
-        self.is_present = true;
-        self.is_halted = man.halted;
-    }
-
-    fn vacate(&mut self, at: Moment, trace: &mut Trace) {
-        let was_present = std::mem::take(&mut self.is_present);
-        if was_present && let Some(first) = self.first_signal {
-            for signal in first..first + STORED.len() as u32 + u32::from(at.is_full) {
-                trace.set(at.tick, SignalId(signal), Value::Unknown);
-            }
-        }
-    }
-}
-
-#[cold]
-fn declare_man(name: &str, is_full: bool, trace: &mut Trace) -> u32 {
-    let signal = |field: Field, ty| Signal::new(format!("{name}.{}", field.name()), ty);
-    let ids = STORED.map(|field| match field {
-        Field::Heading => trace.declare(signal(field, SignalType::Signed).labels("heading")),
-        _ => trace.declare(signal(field, SignalType::Signed)),
-    });
-    if is_full {
-        trace.declare(signal(Field::Halted, SignalType::Bool));
-    }
-    ids[0].0
-}
-
-#[derive(Clone, Copy)]
-struct Moment {
-    tick: Step,
-    is_full: bool,
-}
-
-/// The places of a room with a `Y`.
-#[derive(Clone, Debug, Default)]
-struct Places {
-    tracks: Vec<Track>,
-    taken: usize,
-}
 
 /// Writes what has changed since it last wrote.
 #[derive(Debug, Default)]
@@ -103,13 +22,7 @@ pub struct Signals {
     /// Expressions that are evaluated afresh each time, with their last values.
     polled: Vec<(SignalId, Expression, Value)>,
     counts: Option<(u32, Counts)>,
-    numbered: Vec<Track>,
-    /// The numbers whose tracks are present, in order.
-    present_numbers: Vec<u64>,
-    /// For each room; `None` if it has no `Y`.
-    places: Vec<Option<Places>>,
-    places_a_room: usize,
-    place_by_id: Vec<u32>,
+    pub(crate) men: Men,
     pipes: Vec<(SignalId, Vec<(u32, i64)>)>,
     screens: Vec<(u32, Screen)>,
 }
@@ -169,9 +82,7 @@ impl Signals {
         write_counts(ids[0].0, Step(view.tick()), counts, trace);
         self.counts = Some((ids[0].0, counts));
 
-        let rooms = &view.layout().rooms;
-        self.places = rooms.iter().map(|room| room.can_split.then(Places::default)).collect();
-        self.places_a_room = PLACES_MAX / self.places.iter().flatten().count().max(1);
+        self.men = Men::new(view.layout(), self.depth() == Depth::Full);
     }
 
     fn declare_full(&mut self, view: &dyn View, trace: &mut Trace) {
@@ -201,7 +112,7 @@ impl Signals {
     pub fn write_all(&mut self, view: &dyn View, trace: &mut Trace) {
         if self.depth() >= Depth::Signals {
             self.write_counts(Step(view.tick()), view.counts(), trace);
-            self.write_men(Step(view.tick()), &view.men(), trace);
+            self.men.write_all(Step(view.tick()), &view.men(), trace);
         }
         self.write_rest(view, trace);
     }
@@ -213,61 +124,6 @@ impl Signals {
         {
             *last = counts;
             write_counts(*first, tick, counts, trace);
-        }
-    }
-
-    /// Writes every man, and vacates the names of those who are gone.
-    pub(crate) fn write_men(&mut self, tick: Step, men: &[ManView], trace: &mut Trace) {
-        let at = self.moment(tick);
-        let before = std::mem::take(&mut self.present_numbers);
-        let taken_before: Vec<_> =
-            self.places.iter_mut().flatten().map(|room| std::mem::take(&mut room.taken)).collect();
-        for man in men {
-            self.add_man(man);
-            self.write_man(tick, man, trace);
-        }
-        for number in before {
-            if self.present_numbers.binary_search(&number).is_err() {
-                self.numbered[number as usize].vacate(at, trace);
-            }
-        }
-        for (room, taken_before) in self.places.iter_mut().flatten().zip(taken_before) {
-            for track in room.tracks.iter_mut().take(taken_before).skip(room.taken) {
-                track.vacate(at, trace);
-            }
-        }
-    }
-
-    /// Gives a man who is the last in creation order his names.
-    pub(crate) fn add_man(&mut self, man: &ManView) {
-        if let Some(number) = man.number.filter(|&number| number < NUMBERS_MAX) {
-            grow(&mut self.numbered, number as usize);
-            self.present_numbers.push(number);
-        }
-        if let Some(room) = &mut self.places[man.room as usize] {
-            if room.taken < self.places_a_room {
-                grow(&mut room.tracks, room.taken);
-            }
-            grow(&mut self.place_by_id, man.id as usize);
-            self.place_by_id[man.id as usize] = room.taken as u32;
-            room.taken += 1;
-        }
-    }
-
-    /// Writes one man. Nobody may have left since the last [`Signals::write_men`].
-    #[inline]
-    pub(crate) fn write_man(&mut self, tick: Step, man: &ManView, trace: &mut Trace) {
-        let at = self.moment(tick);
-        if let Some(number) = man.number
-            && let Some(track) = self.numbered.get_mut(number as usize)
-        {
-            track.write(man, at, trace, || format!("man[{number}]"));
-        }
-        if let Some(room) = &mut self.places[man.room as usize] {
-            let place = self.place_by_id[man.id as usize];
-            if let Some(track) = room.tracks.get_mut(place as usize) {
-                track.write(man, at, trace, || format!("room[{}].man[{place}]", man.room));
-            }
         }
     }
 
@@ -297,16 +153,6 @@ impl Signals {
             }
         }
     }
-
-    #[inline]
-    fn moment(&self, tick: Step) -> Moment {
-        Moment { tick, is_full: self.depth == Some(Depth::Full) }
-    }
-}
-
-/// Makes `index` valid.
-fn grow<T: Clone + Default>(list: &mut Vec<T>, index: usize) {
-    list.resize(list.len().max(index + 1), T::default());
 }
 
 fn write_counts(first: u32, tick: Step, counts: Counts, trace: &mut Trace) {

@@ -6,6 +6,7 @@ mod conformance;
 mod contract;
 mod demo;
 mod endings;
+mod fast_paths;
 mod keys;
 mod questions;
 mod saves;

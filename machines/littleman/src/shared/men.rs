@@ -1,0 +1,206 @@
+//! The signals of the men.
+//!
+//! A man is `man[N]` for life. The official engine cannot tell N in a room with a `Y`, so the men
+//! of such rooms, and only they, are stored a second time, as `room[R].man[K]`.
+
+use tracedb_model::{Change, Signal, SignalId, SignalType, Step, Tag, Trace, Value};
+
+use super::{Field, Layout, ManView};
+
+// A run holds a million signals, and each number and each place takes 7. What lies past these
+// limits is not stored, and is still answered by a replay.
+const NUMBERS_MAX: u64 = 70_000;
+/// Shared equally among the rooms with a `Y`.
+const PLACES_MAX: usize = 70_000;
+
+/// The fields that are stored at the default depth. [`Field::Halted`] follows them at full depth.
+const STORED: [Field; 6] =
+    [Field::X, Field::Y, Field::Heading, Field::A, Field::B, Field::Backpack];
+
+type Values = [i64; STORED.len()];
+
+/// One name for a man.
+#[derive(Clone, Copy, Debug, Default)]
+struct Name {
+    /// The id of its first signal, once they are declared.
+    first_signal: Option<u32>,
+    /// The id of the man who has it now.
+    holder: Option<u32>,
+}
+
+impl Name {
+    /// Gives it to the man `id`, and says whether it is new to him.
+    fn give(&mut self, id: u32, declare: impl FnOnce() -> u32) -> bool {
+        self.first_signal.get_or_insert_with(declare);
+        self.holder.replace(id) != Some(id)
+    }
+
+    fn vacate(&mut self, tick: Step, is_full: bool, trace: &mut Trace) {
+        if let (Some(_), Some(first)) = (self.holder.take(), self.first_signal) {
+            for signal in first..first + STORED.len() as u32 + u32::from(is_full) {
+                trace.set(tick, SignalId(signal), Value::Unknown);
+            }
+        }
+    }
+}
+
+/// The names of a room with a `Y`.
+#[derive(Clone, Debug, Default)]
+struct Places {
+    names: Vec<Name>,
+    taken: usize,
+}
+
+/// What was last written of a man.
+#[derive(Clone, Copy, Debug, Default)]
+struct Written {
+    values: Values,
+    is_halted: bool,
+    /// The first signal of each of his names.
+    names: [Option<u32>; 2],
+    /// One of those names holds another man's values, or none.
+    is_stale: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Men {
+    is_full: bool,
+    numbered: Vec<Name>,
+    /// The numbers that men have now, in order.
+    present_numbers: Vec<u64>,
+    /// For each room; `None` if it has no `Y`.
+    places: Vec<Option<Places>>,
+    places_a_room: usize,
+    written_by_id: Vec<Written>,
+}
+
+impl Men {
+    pub fn new(layout: &Layout, is_full: bool) -> Self {
+        let places: Vec<_> =
+            layout.rooms.iter().map(|room| room.can_split.then(Places::default)).collect();
+        let places_a_room = PLACES_MAX / places.iter().flatten().count().max(1);
+        Self { is_full, places, places_a_room, ..Self::default() }
+    }
+
+    /// Writes every man, and vacates the names of those who are gone.
+    pub fn write_all(&mut self, tick: Step, men: &[ManView], trace: &mut Trace) {
+        let before = std::mem::replace(&mut self.present_numbers, Vec::with_capacity(men.len()));
+        let taken_before: Vec<_> =
+            self.places.iter_mut().flatten().map(|room| std::mem::take(&mut room.taken)).collect();
+        for man in men {
+            self.add(man, trace);
+            self.write(tick, man, trace);
+        }
+        let mut present = self.present_numbers.iter().peekable();
+        for number in before {
+            while present.next_if(|&&other| other < number).is_some() {}
+            if present.peek() != Some(&&number) {
+                self.numbered[number as usize].vacate(tick, self.is_full, trace);
+            }
+        }
+        for (room, taken_before) in self.places.iter_mut().flatten().zip(taken_before) {
+            for name in room.names.iter_mut().take(taken_before).skip(room.taken) {
+                name.vacate(tick, self.is_full, trace);
+            }
+        }
+    }
+
+    /// Gives a man who is the last in creation order his names.
+    pub fn add(&mut self, man: &ManView, trace: &mut Trace) {
+        let is_full = self.is_full;
+        let written = grown(&mut self.written_by_id, man.id as usize);
+        written.names = [None; 2];
+        if let Some(number) = man.number.filter(|&number| number < NUMBERS_MAX) {
+            let name = grown(&mut self.numbered, number as usize);
+            written.is_stale |=
+                name.give(man.id, || declare(&format!("man[{number}]"), is_full, trace));
+            written.names[0] = name.first_signal;
+            self.present_numbers.push(number);
+        }
+        if let Some(room) = &mut self.places[man.room as usize] {
+            let place = room.taken;
+            room.taken += 1;
+            if place < self.places_a_room {
+                let name = grown(&mut room.names, place);
+                let words = || format!("room[{}].man[{place}]", man.room);
+                written.is_stale |= name.give(man.id, || declare(&words(), is_full, trace));
+                written.names[1] = name.first_signal;
+            }
+        }
+    }
+
+    /// Writes one man. Nobody may have left since the last [`Men::write_all`].
+    #[inline(always)]
+    pub fn write(&mut self, tick: Step, man: &ManView, trace: &mut Trace) {
+        let written = &mut self.written_by_id[man.id as usize];
+        let is_stale = std::mem::take(&mut written.is_stale);
+        let values =
+            [man.pos.x.into(), man.pos.y.into(), man.heading as i64, man.a, man.b, man.backpack];
+        let mut changed = if is_stale { (1 << STORED.len()) - 1 } else { 0 };
+        for (index, (old, new)) in written.values.iter_mut().zip(values).enumerate() {
+            changed |= u32::from(std::mem::replace(old, new) != new) << index;
+        }
+        match written.names {
+            [Some(one), Some(other)] => set([one, other], tick, &written.values, changed, trace),
+            [Some(one), None] | [None, Some(one)] => {
+                set([one], tick, &written.values, changed, trace)
+            }
+            [None, None] => {}
+        }
+        if self.is_full && (is_stale || written.is_halted != man.halted) {
+            written.is_halted = man.halted;
+            for first in written.names.into_iter().flatten() {
+                trace.set(tick, SignalId(first + STORED.len() as u32), man.halted.into());
+            }
+        }
+    }
+}
+
+/// Sets the fields that have a bit in `changed`, under each name.
+///
+/// A move changes one field or two, and the processor cannot foresee which. So two are written,
+/// and the second is dropped again if it is none.
+#[inline(always)]
+fn set<const NAMES: usize>(
+    names: [u32; NAMES],
+    Step(step): Step,
+    values: &Values,
+    mut changed: u32,
+    trace: &mut Trace,
+) {
+    let lowest = |changed: u32| {
+        let field = (changed | 1 << (STORED.len() - 1)).trailing_zeros();
+        let bits = values[field as usize] as u64;
+        names.map(|first| Change { step, bits, signal: SignalId(first + field), tag: Tag::Int })
+    };
+    while changed != 0 {
+        let others = changed & (changed - 1);
+        let end = trace.changes.len() + NAMES * (1 + usize::from(others != 0));
+        trace.changes.extend(lowest(changed));
+        trace.changes.extend(lowest(others));
+        trace.changes.truncate(end);
+        changed = others & others.wrapping_sub(1);
+    }
+}
+
+/// Gives the id of the first signal.
+#[cold]
+fn declare(name: &str, is_full: bool, trace: &mut Trace) -> u32 {
+    let signal = |field: Field, ty| Signal::new([name, ".", field.name()].concat(), ty);
+    let ids = STORED.map(|field| match field {
+        Field::Heading => trace.declare(signal(field, SignalType::Signed).labels("heading")),
+        _ => trace.declare(signal(field, SignalType::Signed)),
+    });
+    if is_full {
+        trace.declare(signal(Field::Halted, SignalType::Bool));
+    }
+    ids[0].0
+}
+
+/// The item at `index`, which the list grows to hold.
+fn grown<T: Clone + Default>(list: &mut Vec<T>, index: usize) -> &mut T {
+    if index >= list.len() {
+        list.resize(index + 1, T::default());
+    }
+    &mut list[index]
+}
