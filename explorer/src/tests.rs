@@ -87,7 +87,11 @@ impl Machine for Lock {
     }
 
     fn coverage(&self) -> Coverage {
-        let branch = |(address, [fell_through, taken])| Branch { address, taken, fell_through };
+        let branch = |(address, [fell_through, taken]): (_, [bool; 2])| Branch {
+            address,
+            taken,
+            fell_through,
+        };
         let branches = (0..).zip(self.ways).map(branch).collect();
         Coverage { routines: vec![RoutineCoverage { address: 0, reached: true, branches }] }
     }

@@ -16,7 +16,7 @@ pub struct Marks {
 
 impl Marks {
     pub fn are_made(&self) -> bool {
-        !self.by_address.is_empty()
+        !self.counts.is_empty()
     }
 
     #[inline(always)]

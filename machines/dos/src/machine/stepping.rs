@@ -268,7 +268,7 @@ impl DosMachine {
         if let Some(wide) = &mut self.wide {
             return wide.run(&mut self.pc, until, self.watcher.sees_video, &mut self.notes, trace);
         }
-        let Pc { cpu, memory, devices, images } = &mut self.pc;
+        let Pc { cpu, memory, devices, images, .. } = &mut self.pc;
         let cache = &mut self.cache;
         let notes = &mut self.notes;
         let processor = self.watcher.processor_alone();

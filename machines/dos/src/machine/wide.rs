@@ -90,7 +90,7 @@ impl Wide {
         notes: &mut Notes,
         trace: &mut Trace,
     ) -> (Exit, Site) {
-        let Pc { cpu, memory, devices, images } = pc;
+        let Pc { cpu, memory, devices, images, .. } = pc;
         let chipset = &mut self.chipset;
         let mut board = Board { chipset, devices, stops_at_writes, has_written: false };
         let mut noting = Noting { notes, images, trace, is_386: true };
