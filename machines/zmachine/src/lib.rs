@@ -1,13 +1,14 @@
 //! A deterministic Z-machine, for versions 1 to 8, that behaves as `dfrotz -m -p -q -w 80`.
 //!
-//! Reading order: `story` (the file), `opcodes` and `instruction` (decoding), `cpu` (memory,
-//! variables and calls), `slot`, `code` and `execute` (the cache and the inner loop), `rare` (the
-//! other instructions), then `machine` (the outer loop and the trait). `expression` and `observer`
-//! say what is recorded, `keyboard` what a line means, `screen` what a reply holds, and `files` how
-//! games are saved. `strings` keeps decoded text. `version_6` and `windows` have what that version
-//! adds. `routines`, `coverage`, `explain`, `symbols` and `cases` answer questions about a story,
-//! and `kind` is what the commands know of it.
+//! Reading order: `story` (the file), `opcodes` and `instruction` (decoding), `cpu` and `calls`
+//! (memory, variables and routines), `slot`, `code` and `execute` (the cache and the inner loop),
+//! `rare` (the other instructions), then `machine` (the outer loop and the trait). `expression` and
+//! `observer` say what is recorded, `keyboard` what a line means, `screen` what a reply holds, and
+//! `files` how games are saved. `strings` keeps decoded text. `version_6` and `windows` have what
+//! that version adds. `routines`, `coverage`, `explain`, `symbols` and `cases` answer questions
+//! about a story, and `kind` is what the commands know of it.
 
+mod calls;
 mod cases;
 mod code;
 mod coverage;

@@ -227,6 +227,23 @@ fn a_restore_brings_back_the_text_of_a_changed_abbreviation() {
 }
 
 #[test]
+fn an_undo_brings_back_the_text_of_a_changed_abbreviation() {
+    const RESULT: u8 = 16;
+    let mut assembler = Assembler { random: &mut Rng::new(), code: Vec::new(), pushed: 0 };
+    let print = [0x87, STRING.to_be_bytes()[0], STRING.to_be_bytes()[1]];
+    // save_undo; print; quit if it was restored; change a letter; print; restore_undo.
+    assembler.code.extend([0xBE, 0x09, 0xFF, RESULT]);
+    assembler.code.extend(print);
+    assembler.code.extend([0x41, RESULT, 2, 0x43, 0xBA]);
+    assembler.put(0xE2, &[Constant(ABBREVIATED), Constant(1), Constant(0xE9)]);
+    assembler.code.extend(print);
+    assembler.code.extend([0xBE, 0x0A, 0xFF, RESULT]);
+    let mut story = random_story(0).with(Settings::default());
+    story.bytes[CODE.into()..][..assembler.code.len()].copy_from_slice(&assembler.code);
+    assert_eq!(story.play(&[""; 0]).text(), "abcaabcabdaabcabcaabc");
+}
+
+#[test]
 fn a_result_that_is_popped_at_once_still_overflows_a_full_stack() {
     // push 1; add 1 1 -> sp; jz sp, to the next; and again.
     let code = [0xE8, 0x7F, 1, 0x14, 1, 1, STACK, 0xA0, STACK, 0x42, 0x8C, 0xFF, 0xF5];
