@@ -2,11 +2,12 @@
 
 use tracedb_model::{
     Address, ByteOrder, Depth, Dimension, Footprint, Hook, Meaning, MemoryType, Outcome, Profile,
-    Signal, SignalType, Symbol, Symbols, Watch,
+    Signal, SignalId, SignalType, Symbol, Symbols, Tag, Value, Watch,
 };
 
 use super::{catalog, index, manifest, summary, symbols};
 use crate::blob::Blob;
+use crate::codec::head::{ColumnHead, Encoding, Head, HeadBuilder};
 use crate::codec::snapshot::SnapshotHead;
 use crate::index::{Entry, Index};
 use crate::manifest::Manifest;
@@ -241,4 +242,34 @@ fn a_snapshot() {
     let pinned = Blob { links: vec![hash(1), hash(2)], content };
     assert_eq!(head.encode(), pinned);
     assert_eq!(SnapshotHead::decode(pinned).unwrap(), head);
+}
+
+#[test]
+fn a_head_with_linked_texts() {
+    let mut builder = HeadBuilder::default();
+    builder.add_value(Tag::Unknown, 0, &[]);
+    builder.add_value(Tag::Int, -2_i64 as u64, &[]);
+    builder.add_linked_text();
+    builder.add_value(Tag::Text, 0, &["here".to_owned()]);
+    builder.add_linked_text();
+    builder.add_column(&ColumnHead {
+        signal: SignalId(1),
+        count: 2,
+        extremes: [Value::Int(1), Value::Int(4)],
+        part: 0,
+        encoding: Encoding::Sparse(0..5),
+    });
+    let pinned = bytes("05 09  05 00 01 03 06 05 'here 06  01 06  01  01 02 01 02 01 08 00 08");
+    assert_eq!(builder.finish(5, 14, &[vec![0; 6]]), pinned);
+
+    let head = Head::decode(&pinned, &bytes("'first 'second")).unwrap();
+    let before: Vec<Value> = (0..5).map(|id| head.before.value(id)).collect();
+    let expected = [Value::Unknown, Value::Int(-2), "first".into(), "here".into(), "second".into()];
+    assert_eq!(before, expected);
+    assert_eq!(head.column(SignalId(1)).unwrap().encoding, Encoding::Sparse(0..5));
+
+    // A text is missing, is cut short, or is not UTF-8.
+    for linked in ["", "'first", "'first 02 61", "'first 01 ff"] {
+        assert!(Head::decode(&pinned, &bytes(linked)).is_err(), "{linked}");
+    }
 }

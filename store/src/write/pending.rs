@@ -59,7 +59,9 @@ impl Pending {
     /// Gives what `work` keeps, beside its result.
     pub fn inline<T>(work: impl FnOnce(&mut Self) -> T) -> (T, BTreeMap<Hash, Blob>) {
         let mut pending = Self { inline: Some(BTreeMap::new()), ..Self::default() };
-        (work(&mut pending), pending.inline.unwrap_or_default())
+        let result = work(&mut pending);
+        debug_assert!(pending.waiting.is_empty(), "no commit will come for these blobs");
+        (result, pending.inline.unwrap_or_default())
     }
 
     pub fn keep(&mut self, blob: Blob) -> Hash {
@@ -77,6 +79,9 @@ impl Pending {
 
     /// Copies `content` only if it is new.
     pub fn keep_bytes(&mut self, content: &[u8]) -> Hash {
+        if self.inline.is_some() {
+            return self.keep(Blob::leaf(content.to_vec()));
+        }
         let hash = blob::address(&[], content);
         if self.known.get(&hash).is_none() {
             self.push(hash, Form::Plain(Blob::leaf(content.to_vec())));

@@ -2,7 +2,7 @@
 
 use tracedb_model::testing::Collected;
 use tracedb_model::{Signal, SignalType, Sink, Step, Trace};
-use tracedb_store::NewRun;
+use tracedb_store::{Contents, NewRun};
 
 use crate::source::{begin, ending, is_same, read_back, scratch_store};
 
@@ -66,5 +66,25 @@ fn lasting_texts_are_not_stored_again_with_each_chunk() {
         let signal = fork.catalog().unwrap().find("text[0]").unwrap();
         assert_eq!(fork.value_at(signal, through).unwrap(), model.value_at("text[0]", through.0));
         fork.check().unwrap();
+    }
+}
+
+#[test]
+fn an_unfinished_chunk_has_its_lasting_texts_also_in_a_copy() {
+    let (_folder, store) = scratch_store();
+    let (_other_folder, other) = scratch_store();
+    // One text changes in the last whole chunk, so only the unfinished one links to the new value.
+    let mut writer = begin(&store, NewRun::named("run"));
+    feed(20, 5000, &mut writer);
+    writer.abandon().unwrap();
+    store.collect_garbage().unwrap();
+    other.copy_run(&store.run("run").unwrap(), Contents::Whole).unwrap();
+
+    let mut model = Collected::default();
+    feed(20, 5000, &mut model);
+    for store in [store, other] {
+        let run = store.run("run").unwrap();
+        assert!(is_same(&read_back(&run).unwrap(), &model));
+        run.check().unwrap();
     }
 }
