@@ -13,8 +13,8 @@ use super::flag_use::FlagUse;
 use super::{Cpu, Endings, Instruction, Passage, Site, Witness};
 use crate::memory::Memory;
 
-/// A chain returns after so many steps. Without optimisation each of its jumps is a call, so this
-/// bounds the stack.
+/// A chain returns after so many steps. Rust does not promise to turn its calls into jumps, and
+/// without optimisation never does, so this bounds the stack. No block may be longer.
 const STEPS_MAX: u64 = if cfg!(debug_assertions) { 128 } else { 2048 };
 /// More steps than a chain ever has left.
 const CLOSED: u16 = u16::MAX;
@@ -174,6 +174,8 @@ impl<O: Chained> Chains<O> {
 
     /// No jump leads to a block before it is opened.
     pub(super) fn add(&mut self, mut block: Vec<(O, Forms<O>)>) -> usize {
+        assert!(block.len() as u64 <= STEPS_MAX);
+        // From the end backwards: the flags that something may read before they are next written.
         let mut seen_flags = FlagUse::UNKNOWN.reads;
         for (_, forms) in block.iter_mut().rev() {
             if seen_flags & forms.flags.writes == 0 {

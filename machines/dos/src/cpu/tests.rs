@@ -1,7 +1,8 @@
 //! The quick ways of both processors against the plain one, on seeded programs.
 //!
 //! The programs are loops of common instructions, since noise seldom runs the same code twice. They
-//! call routines, patch their own code, reach the video card and are interrupted.
+//! call routines, patch their own code, change what an address leads to, reach the video card, fault
+//! and are interrupted.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +14,12 @@ use crate::memory::{Far, Memory, VIDEO_WINDOW, Written};
 
 const CODE: u32 = 0x1000;
 const ROUTINE: u32 = 0x1800;
+const FAULT_HANDLER: u32 = 0x1EF0;
 const HANDLER: u32 = 0x1F00;
+/// Two routines that take turns at one offset: by their segments, or in 32-bit code by paging.
+const TWINS: [u32; 2] = [0x2_0000, 0x2_1000];
+const TWIN_POINTER: u32 = 0x1F80;
+const PAGE_TABLE: u32 = 0x9000;
 const DATA: u32 = 0x4000;
 const STEPS: u64 = 6000;
 const TIMER: u8 = 8;
@@ -112,6 +118,13 @@ impl Writer {
         self.number(address);
     }
 
+    /// XOR BYTE [address], bits
+    fn flip(&mut self, address: u32, bits: u8) {
+        self.put(&[0x80]);
+        self.absolute(6, address);
+        self.put(&[bits]);
+    }
+
     fn operand(&mut self, field: u8) {
         let register = self.register();
         let near = self.random.u8(..16);
@@ -208,10 +221,24 @@ impl Writer {
                 self.number(0);
             }
             // It turns the routine's first instruction from INC AX into RET, or back.
-            5 => {
-                self.put(&[0x80]);
-                self.absolute(6, ROUTINE);
-                self.put(&[0x40 ^ 0xC3]);
+            5 => self.flip(ROUTINE, 0x40 ^ 0xC3),
+            // It turns the next instruction from ADD AL,41h into SUB AL,41h or INC AX; INC CX, or back.
+            6 if byte < 128 => {
+                self.flip(after_store + 1, 0x04 ^ if byte < 64 { 0x2C } else { 0x40 });
+                self.put(&[0x04, 0x41]);
+            }
+            // ADD [ES:10000h],EAX lies past the limit.
+            6 if self.is_32_bit => self.put(&[0x26, 0x01, 0x05, 0, 0, 1, 0]),
+            // It calls the other twin.
+            7 if byte < 128 && self.is_32_bit => {
+                self.flip(PAGE_TABLE + 4 * (TWINS[0] >> 12) + 1, 0x10);
+                self.put(&[0xE8]);
+                self.number(TWINS[0] - (self.here() + 4));
+            }
+            7 if byte < 128 => {
+                self.flip(TWIN_POINTER + 3, 1);
+                self.put(&[0xFF]);
+                self.absolute(3, TWIN_POINTER);
             }
             _ => self.simple(),
         }
@@ -236,6 +263,13 @@ fn load_program(seed: u64, is_8086: bool, is_32_bit: bool, memory: &mut Memory) 
     (0..4).for_each(|_| routine.simple());
     routine.put(&[0xC3]);
     memory.store(ROUTINE, &routine.bytes);
+    for start in TWINS {
+        let mut twin = writer(start);
+        (0..3).for_each(|_| twin.simple());
+        twin.put(&[if is_32_bit { 0xC3 } else { 0xCB }]);
+        memory.store(start, &twin.bytes);
+    }
+    memory.store(TWIN_POINTER, &(TWINS[0] << 12).to_le_bytes());
 }
 
 /// Starts 32-bit code with flat segments, but for ES. Paging maps all to itself.
@@ -247,11 +281,14 @@ fn enter_protected_mode(is_paged: bool, memory: &mut Memory) {
     memory.store(0x7C00, &bytes(&START.replace("XX", if is_paged { "80" } else { "00" })));
     memory.store(0x7D00, &bytes(ENTERED));
     memory.store(0x7800, &bytes("001F 0800 008E 0000").repeat(32));
+    // A protection fault adds its flags to EBP, and goes on after the instruction's seven bytes.
+    memory.store(0x7800 + 8 * 13, &bytes("F01E 0800 008E 0000"));
+    memory.store(FAULT_HANDLER, &bytes("83C404 83042407 036C2408 CF"));
     memory.store(0x7F00, &bytes("1F00107F0000 FF0000780000"));
     memory.store(0x7F18, &bytes("FFFF0000009ACF00 FFFF00000092CF00 FFFF00000A924000"));
-    memory.store(0x8000, &0x9007_u32.to_le_bytes());
+    memory.store(0x8000, &(PAGE_TABLE | 7).to_le_bytes());
     for page in 0..1024_u32 {
-        memory.store(0x9000 + 4 * page, &(page << 12 | 7).to_le_bytes());
+        memory.store(PAGE_TABLE + 4 * page, &(page << 12 | 7).to_le_bytes());
     }
 }
 
@@ -362,7 +399,9 @@ fn assert_runs_alike(processor: Processor, is_32_bit: bool) {
         }
         assert!(quick.memory.bytes() == plain.memory.bytes(), "seed {seed}");
         let cpu = &quick.cpu;
-        let is_in_program = (CODE..=HANDLER + 1).contains(&cpu.ip);
+        let here = cpu.site().linear;
+        let is_in_twin = TWINS.iter().any(|&start| (start..start + 32).contains(&here));
+        let is_in_program = is_in_twin || (CODE..=HANDLER + 1).contains(&here);
         sound_runs += u64::from(is_in_program && (0x6F00..=0x7000).contains(&cpu[SP]));
     }
     assert!(sound_runs > SEEDS / 4, "only {sound_runs} runs kept to their loops");

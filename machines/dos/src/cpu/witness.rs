@@ -2,7 +2,8 @@
 //!
 //! Each op remembers the epoch in which a block last ended with it. The loop tells its [`Witness`]
 //! only of an ending that is new in the present epoch, and only then may a chain jump on from it
-//! without the loop. That one mechanism gives the code that an interval ran, coverage, and each step for whoever follows them.
+//! without the loop. That one mechanism gives the code that an interval ran, coverage, and each step
+//! for whoever follows them.
 
 use std::cell::Cell;
 

@@ -11,6 +11,8 @@ use crate::cpu::{AX, Cpu, DX, Pose};
 
 /// A loop is looked for after so many polls with nothing between, and again at each doubling.
 const POLLS_MIN: u64 = 8;
+/// To copy and compare so many bytes of state takes less time than a step of such a loop.
+const BYTES_PER_STEP: u64 = 8;
 
 /// Whether the service that is about to run only reports what the machine's state holds.
 pub(super) fn is_poll(service: u16, cpu: &Cpu) -> bool {
@@ -32,6 +34,9 @@ pub(super) struct Polls {
     pass: Option<(u64, [Vec<u8>; 2])>,
     /// A test costs as much as some hundred polls, so there is only one.
     is_tested: bool,
+    /// No test begins before this step, by which the last has paid for itself. It outlasts the polls,
+    /// since a program may poll a dozen times between other calls, over and over.
+    next_test: u64,
 }
 
 impl DosMachine {
@@ -41,13 +46,15 @@ impl DosMachine {
         if std::mem::take(&mut self.has_polled) && self.pc.memory.writes.is_empty() {
             self.follow_poll(polls, until);
         } else if polls.count > 0 {
-            *polls = Polls::default();
+            *polls = Polls { next_test: polls.next_test, ..Polls::default() };
         }
     }
 
     fn follow_poll(&mut self, polls: &mut Polls, until: u64) {
+        let now = self.pc.cpu.steps;
         polls.count += 1;
-        if polls.is_tested || polls.count < POLLS_MIN {
+        let is_too_soon = polls.pass.is_none() && now < polls.next_test;
+        if polls.is_tested || polls.count < POLLS_MIN || is_too_soon {
             return;
         }
         if !self.is_unobserved() {
@@ -62,9 +69,10 @@ impl DosMachine {
             }
             return;
         }
-        let now = self.pc.cpu.steps;
         let state = self.state_beside_processor();
         let Some((start, before)) = polls.pass.take() else {
+            let bytes: usize = state.iter().map(Vec::len).sum();
+            polls.next_test = now + bytes as u64 / BYTES_PER_STEP;
             polls.pass = Some((now, state));
             return;
         };
@@ -74,7 +82,9 @@ impl DosMachine {
             let horizon = until.min(self.layout.settings.limit).min(next_act);
             // The step at the horizon is really taken, since the script is judged after it.
             let passes = horizon.saturating_sub(now + 1) / (now - start);
-            self.pc.cpu.repeat_pass(start, passes);
+            // Coverage counts the first few passes of each branch, so as many are left to run.
+            let counted = self.notes.reached.as_ref().map_or(0, |reached| reached.count_max);
+            self.pc.cpu.repeat_pass(start, passes.saturating_sub(counted.into()));
         }
     }
 

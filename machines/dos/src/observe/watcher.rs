@@ -59,13 +59,15 @@ impl Processor {
     ) {
         let step = cpu.steps;
         let flags = u16::from(cpu.flags);
-        // In the upper half every bit is shifted, so the compiler compares all registers at once.
+        // A bit for each register that has changed. They start at bit 16 because a shift by 0 would
+        // keep the compiler from comparing all registers at once.
         let differs =
             |index: usize| u32::from(self.registers[index] != cpu.registers[index]) << (16 + index);
         let registers = (0..self.registers.len()).map(differs).fold(0, |all, bit| all | bit);
         trace.set_int(Step(step), self.ip_id, cpu.ip.into());
         trace.set_int(Step(step), SignalId(self.ip_id.0 + 1), next as i64);
-        // One loop for both, since the end of each is a branch that the processor may not foresee.
+        // One loop for both, since the end of each is a branch that the host may not foresee. The
+        // rotation puts the bits in the order of `ids`.
         let mut changed = (registers | u32::from(flags ^ self.flags)).rotate_left(16);
         while changed != 0 {
             let bit = changed.trailing_zeros() as usize;

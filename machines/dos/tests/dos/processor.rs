@@ -21,6 +21,18 @@ fn code_runs_as_it_is_now_and_not_as_it_was_decoded() {
 }
 
 #[test]
+fn a_new_breakpoint_stops_a_loop_that_has_long_been_running() {
+    for processor in [Processor::I80186, Processor::I386] {
+        // again: INC AL; JNZ again; INC BX; JMP again
+        let mut setup = com("FEC0 75FC 43 EBF9");
+        setup.settings.set_processor(processor);
+        let (run, _) = record(&setup, "wait 5000 steps\nwait address psp:0104\nstop");
+        // A round takes 514 steps. The tenth comes to INC BX after 512, and `stop` takes one more.
+        assert_eq!(run.step, 9 * 514 + 512 + 1);
+    }
+}
+
+#[test]
 fn a_copy_onto_its_own_tail_repeats_a_pattern() {
     let mut guest = Guest::new();
     guest.put(0x200, "abcdefghijklmnop").run("F3A4", "SI=200 DI=203 CX=9");
