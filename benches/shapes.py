@@ -19,6 +19,8 @@ GROWN = 100_000
 FIELDS = 1200
 FRAMES = 400
 SCREEN_STEPS = 500_000
+QUIET_SIGNALS = 20_000
+SLIPS = 400
 
 Lines = Iterable[dict[str, Any]]
 
@@ -122,11 +124,19 @@ def many_kinds(count: int, side: int) -> Lines:
     return ({"step": step, "event": f"k{step % 100}", "side": side} for step in range(count))
 
 
+def one_signal(count: int, side: int) -> Lines:
+    return ({"x": x} for x in random.Random(side).randbytes(count))
+
+
 def growth(bench: Bench) -> Iterator[Row]:
     def join(table: str, on: str) -> list[str]:
         tables = f"{table} x join {table} y using ({on})"
         return ["sql", f"select count(*) from {tables} where x.run = 'left' and y.run = 'right'"]
 
+    next_change = (
+        "select sum((select y.step from changes y where y.run = 'right' and y.signal = 'x' "
+        "and y.step > x.step order by y.step limit 1)) from changes x where x.run = 'left'"
+    )
     diff = ["diff", "left", "right"]
     shapes = [
         (
@@ -140,6 +150,7 @@ def growth(bench: Bench) -> Iterator[Row]:
         ("A join of `signals`", "signals", entities, join("signals", "signal"), 0),
         ("A join of `changes`", "signals", entities, join("changes", "signal, step"), 0),
         ("A join of `events`", "events", many_kinds, join("events", "step"), 0),
+        ("A subquery for the next change", "changes", one_signal, ["sql", next_change], 0),
     ]
     for work, what, lines, words, code in shapes:
         store_pair(bench, "large.db", partial(lines, GROWN))
@@ -149,8 +160,29 @@ def growth(bench: Bench) -> Iterator[Row]:
             partial(bench.ask, "small.db", *words, code=code),
         )
         yield within(f"{work} at ten times the {what}", large.cpu, "a tenth", small.cpu, 15)
+    yield from slips(bench)
     yield from wide_events(bench)
     yield from screens(bench)
+
+
+def slips(bench: Bench) -> Iterator[Row]:
+    """Each slip passes over all signals, so this cost still grows as slips times signals."""
+
+    def lines(signals: int, side: int) -> Lines:
+        yield {f"s{index}": 0 for index in range(signals)}
+        for step in range(SLIPS * 50):
+            yield {"pc": step}
+            if side == 2 and step % 50 == 25:
+                yield {"pc": -step}
+
+    store_pair(bench, "large.db", partial(lines, QUIET_SIGNALS))
+    store_pair(bench, "small.db", partial(lines, QUIET_SIGNALS // 10))
+    diff = ["diff", "left", "right", "--all"]
+    large, small = bench.best(
+        partial(bench.ask, "large.db", *diff, code=1), partial(bench.ask, "small.db", *diff, code=1)
+    )
+    work = f"`diff --all` of {SLIPS} slips among {QUIET_SIGNALS:,} quiet signals"
+    yield within(work, large.cpu, "among a tenth", small.cpu, None)
 
 
 def wide_events(bench: Bench) -> Iterator[Row]:

@@ -299,3 +299,43 @@ fn a_difference_is_found_among_more_signals_than_are_kept_decoded() {
     let verdict = pair(log(None), log(Some(SIGNALS - 9))).all();
     assert_eq!(counts(&verdict), [("signal:s39991", 1)]);
 }
+
+#[test]
+fn between_many_slips_each_quiet_signal_is_still_compared() {
+    const SIGNALS: i64 = 200;
+    for seed in 0..10 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut wrong = Vec::from_iter((0..5).map(|_| random.i64(0..SIGNALS)));
+        wrong.sort();
+        wrong.dedup();
+        let [left, right] = [false, true].map(|is_right| {
+            let mut draft = Draft::of("import");
+            // The others are unknown until their one change.
+            for signal in (0..SIGNALS).step_by(2) {
+                draft = draft.set(&format!("s{signal}"), 0);
+            }
+            let mut step = 0;
+            for time in 0..SIGNALS * 20 {
+                if is_right && time % 100 == 99 {
+                    draft = draft.at(step).set("pc", -time);
+                    step += 1;
+                }
+                draft = draft.at(step).set("pc", time);
+                step += 1;
+                let signal = time / 20;
+                let is_wrong = is_right && wrong.contains(&signal);
+                // A wrong one either takes another value, or misses its change.
+                if time % 20 == 10 && !(is_wrong && signal % 4 == 0) {
+                    draft = draft.set(&format!("s{signal}"), 1 + i64::from(is_wrong));
+                }
+            }
+            draft
+        });
+        let verdict = pair(left, right).all();
+        let keys = verdict.groups.iter().filter_map(|group| group.key.strip_prefix("signal:s"));
+        let mut found = Vec::from_iter(keys.map(|number| number.parse::<i64>().unwrap()));
+        found.sort();
+        assert_eq!(found, wrong, "seed {seed}");
+        assert_eq!(verdict.compared.signals, SIGNALS as u64 + 1, "seed {seed}");
+    }
+}

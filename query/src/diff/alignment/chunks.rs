@@ -3,6 +3,7 @@
 //! Steps here are those of the common clock: the run's own, times its scale.
 
 use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -53,6 +54,15 @@ impl Series {
     #[inline]
     pub fn value(&self, changes: usize) -> Value {
         changes.checked_sub(1).map_or_else(|| self.before.clone(), |last| self.column.value(last))
+    }
+
+    /// The value at a step of its chunk, and the steps around that one which have it too.
+    pub fn lull_at(&self, step: u64, chunk: &Span) -> (Value, Range<u64>) {
+        let changes = &self.column.steps;
+        let passed = self.column.count_through(step);
+        let start = passed.checked_sub(1).map_or(chunk.first_step, |last| changes[last]);
+        let end = changes.get(passed).copied().unwrap_or(chunk.last_step + 1);
+        (self.value(passed), start..end)
     }
 }
 

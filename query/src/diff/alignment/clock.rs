@@ -8,6 +8,7 @@ use tracedb_store::{Events, Run};
 
 use super::chunks::Chunks;
 use super::drops::Dropper;
+use super::lulls::HashedLull;
 use crate::diff::pairing::Pairing;
 use crate::diff::tally::Tally;
 use crate::diff::{Align, Both, LEFT, RIGHT, try_both};
@@ -32,6 +33,8 @@ pub struct Clock<'a> {
     marks: Events,
     /// What `tokens` has made of some aligning events, by tick.
     pub mark_hashes: FxHashMap<u64, u64>,
+    /// What `tokens` last made of each pair. It is empty until a search reads states.
+    pub pair_hashes: Vec<HashedLull>,
     turn_ends: Events,
     inputs: Events,
     samples: Option<Events>,
@@ -126,6 +129,7 @@ impl<'a> Clock<'a> {
             scale,
             marks,
             mark_hashes: FxHashMap::default(),
+            pair_hashes: Vec::new(),
             turn_ends: run.turn_ends(),
             inputs: run.events(kinds::INPUT),
             samples: run.info().profile.sampled.then(|| run.events(kinds::SAMPLE)),

@@ -4,7 +4,7 @@
 //! one run's ticks into steps, and `windows` is the stream of ticks that are lined up. `states`
 //! compares the signals of a window, which tells `resync` where the runs may have slipped; it and
 //! `offset` search with `tokens`, leaving out the pairs that are `apart` already. `nearby` searches
-//! where values need only be near.
+//! where values need only be near. `lulls` spare all of them the pairs that have not changed.
 //! `last_pass` says what the runs' ends can show, and `map` is a whole alignment as a value.
 
 mod apart;
@@ -12,6 +12,7 @@ pub mod chunks;
 pub mod clock;
 mod drops;
 pub mod last_pass;
+mod lulls;
 pub mod map;
 mod nearby;
 mod offset;

@@ -7,6 +7,7 @@ use tracedb_store::Column;
 
 use super::chunks::{Decoded, Series};
 use super::clock::Clocks;
+use super::lulls::SharedLull;
 use super::window::{Stretch, Window};
 use crate::diff::leniency::Likeness;
 use crate::diff::pairing::Pairing;
@@ -35,7 +36,13 @@ pub struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(pairing: &Pairing, window: &Window, clocks: &Clocks<'a>) -> Result<Self> {
+    /// `lulls` has an entry for each pair, which this keeps up to date, or else none at all.
+    pub(super) fn new(
+        pairing: &Pairing,
+        window: &Window,
+        clocks: &Clocks<'a>,
+        lulls: &mut [SharedLull],
+    ) -> Result<Self> {
         let mut scan = Self::default();
         if window.stretches.is_empty() || pairing.pairs().is_empty() {
             return Ok(scan);
@@ -51,8 +58,22 @@ impl<'a> Scan<'a> {
             return Ok(scan);
         }
         for index in 0..pairing.pairs().len() {
+            if lulls.get(index).is_some_and(|lull| lull.covers(window)) {
+                continue;
+            }
             let series = try_both(|side| chunks[side].of_pair(index))?;
             scan.compare(pairing, index, &series, window);
+            if let Some(lull) = lulls.get_mut(index)
+                && pairing.pairs()[index].leniency().keeps_equals()
+            {
+                let first = window.stretches[0].steps;
+                let [(ours, our_steps), (theirs, their_steps)] =
+                    SIDES.map(|side| series[side].lull_at(first[side], &chunks[side].span));
+                if ours == theirs {
+                    let steps = [our_steps, their_steps];
+                    *lull = SharedLull { steps, is_known: ours.is_known() };
+                }
+            }
         }
         scan.disagreements.sort_by_key(|disagreement| disagreement.place);
         scan.chunks = Some(chunks);

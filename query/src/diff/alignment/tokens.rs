@@ -7,14 +7,16 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::FxBuildHasher;
 use tracedb_model::{Frame, Result, Value, kinds};
 
+use super::chunks::Decoded;
 use super::clock::Clock;
+use super::lulls::HashedLull;
 use crate::diff::pairing::Pairing;
 use crate::diff::{Align, Both};
 
 const FIRST_BATCH: usize = 32;
 const BATCH_MAX: usize = 4096;
 /// Where many signals change seldom, a batch ends once this many times its size have changed.
-const SIGNALS_PER_CHANGE: usize = 64;
+const SIGNALS_PER_CHANGE: usize = 8;
 /// Several searches may read one aligning event, so the hashes of so many are kept.
 const MARK_HASHES_MAX: usize = 1 << 17;
 
@@ -142,6 +144,26 @@ impl<'a> Reader<'a> {
         hash_of((pair, value.is_known(), value))
     }
 
+    /// The hash of a pair's value at a step of `chunk`, and how long it lasts.
+    #[inline]
+    fn lull_at(
+        &self,
+        clock: &mut Clock,
+        chunk: &Decoded,
+        pair: usize,
+        step: u64,
+    ) -> Result<HashedLull> {
+        if clock.pair_hashes.is_empty() {
+            clock.pair_hashes = vec![HashedLull::default(); self.pairing.pairs().len()];
+        }
+        let lull = &mut clock.pair_hashes[pair];
+        if !lull.steps.contains(&step) {
+            let (value, steps) = chunk.of_pair(pair)?.lull_at(step, &chunk.span);
+            *lull = HashedLull { steps, hash: self.value_hash(pair, value) };
+        }
+        Ok(lull.clone())
+    }
+
     fn read_mark(&mut self, clock: &mut Clock) -> Result<()> {
         let tick = self.unread_tick;
         self.unread_tick += 1;
@@ -164,6 +186,11 @@ impl<'a> Reader<'a> {
         // What each mark adds to the sum of the hashes of all values.
         let mut addends = vec![0_u64; steps.len()];
         for &pair in pairs {
+            let lull = self.lull_at(clock, &chunk, pair, steps[0])?;
+            if lull.steps.contains(&steps[steps.len() - 1]) {
+                addends[0] = addends[0].wrapping_add(lull.hash);
+                continue;
+            }
             let series = chunk.of_pair(pair)?;
             let mut earlier = 0;
             let mut mark = 0;
@@ -199,18 +226,24 @@ impl<'a> Reader<'a> {
         let mut first_state = 0_u64;
         let mut changing = Vec::new();
         for &pair in pairs {
-            let series = chunk.of_pair(pair)?;
-            let passed = series.column.count_through(from);
-            first_state = first_state.wrapping_add(self.value_hash(pair, series.value(passed)));
-            let ahead = &series.column.steps[passed..];
-            end = ahead.get(self.batch).map_or(end, |&step| step.min(end));
-            changing.extend(ahead.first().map(|&next_change| (pair, next_change)));
+            let lull = self.lull_at(clock, &chunk, pair, from)?;
+            first_state = first_state.wrapping_add(lull.hash);
+            if lull.steps.end < end {
+                changing.push((pair, lull.steps.end));
+            }
         }
         let most = self.batch * SIGNALS_PER_CHANGE;
         if changing.len() > most {
             let (_, &mut (_, step), _) =
                 changing.select_nth_unstable_by_key(most, |&(_, step)| step);
             end = end.min(step);
+        }
+        for &(pair, next_change) in &changing {
+            if next_change < end {
+                let column = chunk.of_pair(pair)?.column;
+                let after_batch = column.steps.get(column.count_through(from) + self.batch);
+                end = after_batch.map_or(end, |&step| step.min(end));
+            }
         }
         // What each change adds to the sum of the hashes of all values.
         let mut addends = vec![(from, first_state)];

@@ -4,6 +4,7 @@ use tracedb_model::{Result, Step};
 
 use super::clock::Clocks;
 use super::last_pass::LastPass;
+use super::lulls::SharedLull;
 use super::offset;
 use super::resync::{Resync, Slip};
 use super::states::{Scan, is_known_in};
@@ -45,6 +46,8 @@ pub struct Windows<'a> {
     /// The most ticks that the next window may have.
     length_max: u64,
     resync: Option<Resync>,
+    /// By pair. It is empty until the first slip, since only then do windows get short.
+    lulls: Vec<SharedLull>,
     tail: Option<u64>,
     /// Where ticks are no steps: how many steps of each run have been lined up, and the last.
     step_counts: Both<u64>,
@@ -72,6 +75,7 @@ impl<'a> Windows<'a> {
             clocks,
             length_max: u64::MAX,
             resync: resyncs.then(Resync::default),
+            lulls: Vec::new(),
             tail: None,
             step_counts: [0; 2],
             last_steps: [None; 2],
@@ -88,7 +92,7 @@ impl<'a> Windows<'a> {
     /// There is no further window once either run has ended.
     pub fn next(&mut self) -> Result<Option<Aligned<'a>>> {
         let Some(mut window) = self.line_up()? else { return Ok(None) };
-        let mut scan = Scan::new(self.pairing, &window, &self.clocks)?;
+        let mut scan = Scan::new(self.pairing, &window, &self.clocks, &mut self.lulls)?;
         let mut slip = None;
         if let Some(resync) = &mut self.resync
             && self.tail.is_none()
@@ -96,7 +100,8 @@ impl<'a> Windows<'a> {
             slip = resync.find(self.pairing, &window, &scan, &mut self.clocks)?;
             if let Some(Slip { from, to }) = slip {
                 window.cut(from.place);
-                scan = Scan::new(self.pairing, &window, &self.clocks)?;
+                self.lulls.resize(self.pairing.pairs().len(), SharedLull::default());
+                scan = Scan::new(self.pairing, &window, &self.clocks, &mut self.lulls)?;
                 self.next = Moment { place: from.place, ticks: to };
                 self.length_max = FIRST_WINDOW_AFTER_RESYNC;
             }
@@ -115,7 +120,12 @@ impl<'a> Windows<'a> {
 
     fn find_known(&mut self, window: &Window, is_compared: impl Fn(usize) -> bool) -> Result<()> {
         for pair in std::mem::take(&mut self.never_known) {
-            if !is_compared(pair) || !is_known_in(window, &self.clocks, pair)? {
+            let is_known = match self.lulls.get(pair) {
+                _ if !is_compared(pair) => false,
+                Some(lull) if lull.covers(window) => lull.is_known,
+                _ => is_known_in(window, &self.clocks, pair)?,
+            };
+            if !is_known {
                 self.never_known.push(pair);
             }
         }
