@@ -204,7 +204,12 @@ fn packs_hold_many_runs_in_a_few_files_and_give_each_back() {
     assert_eq!(rows(&sandbox, "trace.db", digests), rows(&sandbox, "back.db", digests));
 
     import(&sandbox, "tail", "{\"x\": 3}\n");
-    sandbox.refuses(&["export", "set", "--replace"], "a pack is never written over");
+    sandbox.refuses(&["export", "set"], "give --replace to write over its pack");
+    sandbox.refuses(&["export", "set", "tail", "--replace"], "writes over whole packs");
+    sandbox.ok(&["export", "set", "--replace"]);
+    assert_eq!(sandbox.path("set/changes").read_dir().unwrap().count(), 2);
+    sandbox.ok(&["--db", "again.db", "import", "set"]);
+    assert_eq!(rows(&sandbox, "trace.db", digests), rows(&sandbox, "again.db", digests));
     sandbox.ok(&["export", "plain", "tail"]);
     sandbox.refuses(&["export", "plain", "--pack"], "has a folder for each run");
 }

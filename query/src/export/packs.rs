@@ -3,7 +3,7 @@
 //! In the other layout a run takes six folders and six files, each of at least a block of the disk.
 //! No engine reads both layouts as one table, so a data set has one or the other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use rayon::prelude::*;
@@ -36,6 +36,21 @@ struct Member {
     digest: Option<String>,
 }
 
+/// A pack that is to be written.
+struct Planned<'a> {
+    partition: String,
+    names: Vec<&'a str>,
+}
+
+impl<'a> Planned<'a> {
+    /// It is named after its runs, so exports of other runs can be copied into the same folder.
+    fn new(names: &[&'a str]) -> Self {
+        let hash = Sha256::digest(serde_json::json!(names).to_string());
+        let partition = format!("{PREFIX}{:.ID_DIGITS$}", hex::encode(hash));
+        Self { partition, names: names.to_vec() }
+    }
+}
+
 impl Export<'_> {
     /// Whether runs are to go into packs: where they are asked for, or the data set has some.
     pub fn has_packs(&self, are_asked_for: bool) -> Result<bool> {
@@ -53,53 +68,65 @@ impl Export<'_> {
 
     /// Adds runs in packs. A name that is taken is refused before anything is written.
     pub fn add_in_packs(&self, names: &[String], open: OpenRun) -> Result<Vec<Exported>> {
-        let packed = self.packed_runs()?;
+        let folder = self.folder.display();
+        let places: BTreeMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
+        let packs = self.packs()?;
         let mut exported = Vec::new();
-        let mut lacking = Vec::new();
-        for name in names {
-            match packed.get(name) {
-                None => lacking.push(name.as_str()),
-                Some((partition, digest))
-                    if digest.is_some() && *digest == open(name)?.info().digest =>
-                {
-                    exported.push(Exported::passed_over(name, partition));
-                }
-                Some(_) => {
+        let mut planned = Vec::new();
+        let mut packed = BTreeSet::new();
+        for (partition, members) in &packs {
+            let (chosen, others): (Vec<&Member>, Vec<&Member>) =
+                members.iter().partition(|member| places.contains_key(member.name.as_str()));
+            let chosen_names: Vec<&str> = chosen.iter().map(|&it| it.name.as_str()).collect();
+            packed.extend(chosen_names.iter().copied());
+            if self.replace && !chosen.is_empty() {
+                if let Some(other) = others.first() {
                     return Err(Error::invalid(format!(
-                        "{} has another run `{name}`, and a pack is never written over: export to a new folder",
-                        self.folder.display()
+                        "--replace writes over whole packs, and in {folder} `{}` shares one with \
+                         `{}`: export that run too, or use a new folder",
+                        chosen[0].name, other.name
                     )));
                 }
+                planned.push(Planned { partition: partition.clone(), names: chosen_names });
+                continue;
+            }
+            for Member { name, digest } in chosen {
+                if digest.is_none() || *digest != open(name)?.info().digest {
+                    return Err(Error::invalid(format!(
+                        "{folder} has another run `{name}`: give --replace to write over its pack"
+                    )));
+                }
+                exported.push(Exported::passed_over(name, partition));
             }
         }
-        let packs = lacking.par_chunks(RUNS_PER_PACK).map(|names| self.add_pack(names, open));
-        exported.extend(packs.collect::<Result<Vec<_>>>()?.into_iter().flatten());
-        let places: BTreeMap<&String, usize> = names.iter().zip(0..).collect();
-        exported.sort_by_cached_key(|run| places[&run.name]);
+        let lacking: Vec<&str> =
+            names.iter().map(String::as_str).filter(|name| !packed.contains(name)).collect();
+        planned.extend(lacking.chunks(RUNS_PER_PACK).map(Planned::new));
+        let written: Vec<Vec<Exported>> =
+            planned.par_iter().map(|pack| self.write_pack(pack, open)).collect::<Result<_>>()?;
+        exported.extend(written.into_iter().flatten());
+        exported.sort_by_cached_key(|run| places[run.name.as_str()]);
         Ok(exported)
     }
 
-    fn add_pack(&self, names: &[&str], open: OpenRun) -> Result<Vec<Exported>> {
-        // Exports of other runs, which may be copied into this folder, come to other names.
-        let hash = Sha256::digest(serde_json::json!(names).to_string());
-        let partition = format!("{PREFIX}{:.ID_DIGITS$}", hex::encode(hash));
-        let staged = self.stage(Layout::Packs, names.iter().map(|name| open(name)))?;
-        self.publish(&partition, &staged)?;
-        // The shares add up to the pack's size.
-        let count = names.len() as u64;
-        let describe = |((name, &rows), place): ((&&str, &u64), u64)| Exported {
-            name: (*name).to_owned(),
-            partition: partition.clone(),
+    fn write_pack(&self, pack: &Planned, open: OpenRun) -> Result<Vec<Exported>> {
+        let staged = self.stage(Layout::Packs, pack.names.iter().map(|name| open(name)))?;
+        self.publish(&pack.partition, &staged)?;
+        let count = pack.names.len();
+        let describe = |place: usize| Exported {
+            name: pack.names[place].to_owned(),
+            partition: pack.partition.clone(),
             written: true,
-            rows,
-            bytes: (staged.bytes + place) / count,
+            rows: staged.rows[place],
+            // The shares add up to the pack's size.
+            bytes: (staged.bytes + place as u64) / count as u64,
         };
-        Ok(names.iter().zip(&staged.rows).zip(0..).map(describe).collect())
+        Ok((0..count).map(describe).collect())
     }
 
-    /// The pack and the digest of each run that the data set has, by its name.
-    fn packed_runs(&self) -> Result<BTreeMap<String, (String, Option<String>)>> {
-        let mut runs = BTreeMap::new();
+    /// The name and the runs of each pack that the data set has.
+    fn packs(&self) -> Result<Vec<(String, Vec<Member>)>> {
+        let mut packs = Vec::new();
         for (partition, file) in self.folders()? {
             if !partition.starts_with(PREFIX) || !file.exists() {
                 continue;
@@ -107,11 +134,9 @@ impl Export<'_> {
             let unreadable =
                 || Error::damaged("it is not as `tracedb export` wrote it").at(file.display());
             let contents: Contents = tables::footer_in(&file).ok_or_else(unreadable)?;
-            for Member { name, digest } in contents.runs {
-                runs.insert(name, (partition.clone(), digest));
-            }
+            packs.push((partition, contents.runs));
         }
-        Ok(runs)
+        Ok(packs)
     }
 
     /// The name of each folder of the table `runs`, and the file that belongs in it.
