@@ -103,6 +103,20 @@ fn a_join_finds_what_one_with_a_copy_of_the_table_finds() {
 }
 
 #[test]
+fn a_subquery_finds_the_next_change() {
+    let sandbox = two_logs();
+    let of_x = "from changes where run = 'a' and signal = 'x'";
+    let steps = rows(&sandbox, &format!("select step {of_x}"));
+    let next = format!("select step {of_x} and step > at order by step limit 1");
+    let found = rows(&sandbox, &format!("with {PROBES} select at, ({next}) as next from probe"));
+    assert_eq!(found.len(), 2001);
+    for row in found {
+        let passed = steps.partition_point(|it| it["step"].as_i64() <= row["at"].as_i64());
+        assert_eq!(row["next"].as_i64(), steps.get(passed).and_then(|it| it["step"].as_i64()));
+    }
+}
+
+#[test]
 fn conditions_on_names_leave_just_their_rows() {
     let sandbox = Sandbox::new();
     sandbox.write("log.csv", "x,y\n1,2\n");

@@ -13,7 +13,9 @@ use crate::{HeldMemory, Probe, SignalSummary, Subject, signal_summaries};
 
 const CHUNKS_MAX: NonZeroUsize = NonZeroUsize::new(8).unwrap();
 const COLUMN_BYTES_MAX: NonZeroUsize = NonZeroUsize::new(48 << 20).unwrap();
-const LISTINGS_MAX: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+const LISTED_SIGNALS_MAX: NonZeroUsize = NonZeroUsize::new(1 << 18).unwrap();
+/// So many runs' listings are kept, however long they are.
+const LISTINGS_MIN: usize = 4;
 const READERS_MAX: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 /// Decoding a whole column costs about as much as reading this many values out of its chunk.
 const VALUES_PER_COLUMN: u32 = 8;
@@ -25,7 +27,7 @@ pub struct Decoded {
     runs: Option<Arc<Vec<RunInfo>>>,
     chunks: Chunks,
     columns: CLruCache<ColumnKey, Arc<Column>, RandomState, ByBytes>,
-    listings: CLruCache<String, Arc<Vec<SignalSummary>>>,
+    listings: CLruCache<String, Arc<Vec<SignalSummary>>, RandomState, BySignals>,
     /// By the names of a run and a signal.
     readers: CLruCache<(String, String), Reader>,
 }
@@ -52,6 +54,15 @@ impl WeightScale<ColumnKey, Arc<Column>> for ByBytes {
         const CHANGE_BYTES: usize = 17;
         let texts: usize = column.texts.iter().map(|text| size_of::<String>() + text.len()).sum();
         ENTRY_BYTES + column.len() * CHANGE_BYTES + texts
+    }
+}
+
+struct BySignals;
+
+impl WeightScale<String, Arc<Vec<SignalSummary>>> for BySignals {
+    fn weight(&self, _: &String, listing: &Arc<Vec<SignalSummary>>) -> usize {
+        // The cache adds 1 to each weight.
+        listing.len().min(LISTED_SIGNALS_MAX.get() / LISTINGS_MIN - 1)
     }
 }
 
@@ -82,7 +93,7 @@ impl Default for Decoded {
             runs: None,
             chunks: Chunks(CLruCache::new(CHUNKS_MAX)),
             columns: CLruCache::with_scale(COLUMN_BYTES_MAX, ByBytes),
-            listings: CLruCache::new(LISTINGS_MAX),
+            listings: CLruCache::with_scale(LISTED_SIGNALS_MAX, BySignals),
             readers: CLruCache::new(READERS_MAX),
         }
     }
@@ -119,7 +130,7 @@ impl Decoded {
             return Ok(Arc::clone(listing));
         }
         let listing = Arc::new(signal_summaries(run)?);
-        self.listings.put(run.name().to_owned(), Arc::clone(&listing));
+        drop(self.listings.put_with_weight(run.name().to_owned(), Arc::clone(&listing)));
         Ok(listing)
     }
 

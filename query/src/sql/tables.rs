@@ -1,6 +1,6 @@
 //! The rows of each SQL table, but for those of `activity`.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range, RangeInclusive};
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
@@ -162,52 +162,71 @@ fn changes(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
             ..run.chunk_count().min(run.chunk_at(Step(*steps.end()))? + 1);
         let steps = steps.clone();
         let shared = Arc::clone(&ours);
-        Ok(flatten(chunks, move |index| chunk_changes(&shared, &run, &name, index, only, &steps)))
+        Ok(flatten(chunks, move |index| match only {
+            Some(id) => signal_changes(&shared, &run, &name, index, id, &steps),
+            None => chunk_changes(&run, &name, index, &steps),
+        }))
     })
 }
 
-/// The changes of one chunk, by step.
+/// The changes of all signals in one chunk, by step.
 fn chunk_changes(
-    shared: &Shared,
     run: &Run,
     run_name: &Arc<str>,
     index: usize,
-    only: Option<SignalId>,
-    steps: &std::ops::RangeInclusive<u64>,
+    steps: &RangeInclusive<u64>,
 ) -> Result<Rows> {
     let catalog = run.catalog()?;
-    let changing: Vec<(SignalId, Arc<Column>)> = match only {
-        // A join may ask about this chunk again. A scan to the run's end passes it once.
-        Some(id) if *steps.end() < u64::MAX => {
-            vec![(id, lock(&shared.decoded).column(run, index, id)?)]
-        }
-        Some(id) => vec![(id, lock(&shared.decoded).chunk(run, index)?.changes(id)?.into())],
-        None => {
-            let chunk = run.chunk(index)?;
-            chunk.changing().map(|id| Ok((id, chunk.changes(id)?.into()))).collect::<Result<_>>()?
-        }
-    };
+    let chunk = run.chunk(index)?;
     let mut columns = Vec::new();
     let mut order = Vec::new();
-    for (id, column) in changing {
-        let first = column.steps.partition_point(|step| step < steps.start());
-        order.extend(
-            (first..column.count_through(*steps.end()))
-                .map(|at| (column.steps[at], columns.len(), at)),
-        );
+    for id in chunk.changing() {
+        let column = chunk.changes(id)?;
+        order.extend(changes_in(&column, steps).map(|at| (column.steps[at], columns.len(), at)));
         columns.push((Arc::<str>::from(catalog.signal(id).name.as_str()), column));
     }
     order.sort();
     let run_name = Arc::clone(run_name);
-    Ok(Box::new(order.into_iter().map(move |(step, column, at)| {
+    Ok(Box::new(order.into_iter().map(move |(_, column, at)| {
         let (signal, column) = &columns[column];
-        Ok(vec![
-            Cell::Name(run_name.clone()),
-            Cell::Name(signal.clone()),
-            step.into(),
-            column.value(at).into(),
-        ])
+        Ok(change_row(&run_name, signal, column, at))
     })))
+}
+
+/// The changes of one signal in one chunk. A row costs nothing until it is read, since a subquery
+/// for the next change reads only one.
+fn signal_changes(
+    shared: &Shared,
+    run: &Run,
+    run_name: &Arc<str>,
+    index: usize,
+    id: SignalId,
+    steps: &RangeInclusive<u64>,
+) -> Result<Rows> {
+    // A join may ask about this chunk again. A scan of the whole run passes it once.
+    let column: Arc<Column> = if *steps == (0..=u64::MAX) {
+        Arc::new(lock(&shared.decoded).chunk(run, index)?.changes(id)?)
+    } else {
+        lock(&shared.decoded).column(run, index, id)?
+    };
+    let signal = Arc::<str>::from(run.catalog()?.signal(id).name.as_str());
+    let run_name = Arc::clone(run_name);
+    let places = changes_in(&column, steps);
+    Ok(Box::new(places.map(move |at| Ok(change_row(&run_name, &signal, &column, at)))))
+}
+
+/// The places of a column's changes at these steps.
+fn changes_in(column: &Column, steps: &RangeInclusive<u64>) -> Range<usize> {
+    column.steps.partition_point(|step| step < steps.start())..column.count_through(*steps.end())
+}
+
+fn change_row(run: &Arc<str>, signal: &Arc<str>, column: &Column, at: usize) -> Vec<Cell> {
+    vec![
+        Cell::Name(Arc::clone(run)),
+        Cell::Name(Arc::clone(signal)),
+        column.steps[at].into(),
+        column.value(at).into(),
+    ]
 }
 
 fn events(shared: &Arc<Shared>, conditions: &Conditions) -> Result<Rows> {
