@@ -34,7 +34,7 @@ pub trait Replay: Send + Sync {
 
     fn scanner(self: Arc<Self>, run: &Run) -> Result<Box<dyn Scanner>>;
 
-    fn locator(&self, run: &Run) -> Result<Box<dyn Locator>>;
+    fn locator(self: Arc<Self>, run: &Run) -> Result<Box<dyn Locator>>;
 }
 
 /// What a name that the user gave means in one run.

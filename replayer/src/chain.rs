@@ -8,7 +8,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{
-    Address, Following, Holder, Machine, Position, Provenance, Result, Step, Symbols, Value,
+    Address, Error, Following, Holder, Machine, Position, Provenance, Result, Step, Symbols, Value,
 };
 use tracedb_query::activity::{Activity, Need, WRITE_REACH, Wanted};
 use tracedb_query::{Query, Subject};
@@ -69,7 +69,13 @@ impl Replayer {
         // This refuses a name that nothing knows.
         query.value(run, name, at)?;
         let expression = Subject::find(run, name)?.expression;
-        let mut next = Some(Lead { name: name.to_owned(), expression, at: run.step_of(at)? });
+        let at = run.step_of(at)?;
+        if !self.inspect(run, at, |machine| machine.value(&expression))?.is_known() {
+            return Err(Error::invalid(format!(
+                "`{name}` has no value to follow at step {at}: ask at a position where it has one"
+            )));
+        }
+        let mut next = Some(Lead { name: name.to_owned(), expression, at });
         let mut links = Vec::new();
         while let Some(lead) = next.take().filter(|_| links.len() < LINKS_MAX) {
             let link;

@@ -58,8 +58,12 @@ struct Frame {
 struct Shown<'a> {
     /// The calls that have not returned, oldest first.
     frames: Vec<Frame>,
-    /// The values that may be from an earlier interval.
+    /// All that looks like a return address on the stack that is asked about.
+    stacked: &'a [StackedAddress],
+    /// Those of them that may be from an earlier interval.
     candidates: &'a mut Vec<StackedAddress>,
+    /// Those whose call has returned. The same call may yet be made again.
+    returned: Vec<StackedAddress>,
     /// Those that were written in this one.
     written: Vec<StackedAddress>,
 }
@@ -68,11 +72,29 @@ fn is_frame_of(candidate: &StackedAddress, back: u64, [low, high]: [u64; 2]) -> 
     candidate.back == back && candidate.top <= high && low <= candidate.top + PUSHED_BYTES_MAX
 }
 
+impl Frame {
+    fn is_among(&self, candidates: &[StackedAddress]) -> bool {
+        candidates.iter().any(|it| is_frame_of(it, self.back, [self.top; 2]))
+    }
+}
+
 impl Shown<'_> {
+    /// Ends a call, and the later ones that it leaves behind. Those on another stack only wait, as a
+    /// program's do while its extender goes back to real mode.
+    fn end(&mut self, index: usize) {
+        let top = self.frames[index].top;
+        let stacked = self.stacked;
+        let waits =
+            |frame: &Frame| frame.top.abs_diff(top) > STACK_REACH && frame.is_among(stacked);
+        let waiting: Vec<Frame> = self.frames.drain(index..).filter(waits).collect();
+        self.frames.extend(waiting);
+    }
+
     fn add(&mut self, trace: &Trace) {
         for write in &trace.writes {
             let bytes = write.address..write.address + u64::from(write.bytes);
             self.written.extend(self.candidates.extract_if(.., |it| bytes.contains(&it.slot.0)));
+            self.written.extend(self.returned.extract_if(.., |it| bytes.contains(&it.slot.0)));
         }
         for transfer in &trace.transfers {
             match *transfer {
@@ -84,13 +106,13 @@ impl Shown<'_> {
                     let ends =
                         |frame: &Frame| frame.back == to && (low..=high).contains(&frame.top);
                     match self.frames.iter().rev().take(CALLERS_MAX).position(ends) {
-                        Some(inner) => self.frames.truncate(self.frames.len() - 1 - inner),
+                        Some(inner) => self.end(self.frames.len() - 1 - inner),
                         None => {
                             let ended = self
                                 .candidates
                                 .iter()
                                 .position(|it| is_frame_of(it, to, [low, high]));
-                            ended.map(|index| self.candidates.remove(index));
+                            self.returned.extend(ended.map(|index| self.candidates.remove(index)));
                         }
                     }
                 }
@@ -136,7 +158,7 @@ impl Replayer {
 
     /// Innermost first.
     fn frames_by_replay(&self, run: &Run, at: Step, stack: RawStack) -> Result<Vec<Frame>> {
-        let RawStack { mut top, mut candidates } = stack;
+        let mut candidates = stack.candidates.clone();
         let present = interval_of(run, at)?;
         let mut follower = Follower::default();
         let mut frames = Vec::new();
@@ -157,28 +179,42 @@ impl Replayer {
                 after.0 + 1,
                 &Following { writes, steps: false, calls: true },
             )?;
-            let mut shown =
-                Shown { frames: Vec::new(), candidates: &mut candidates, written: Vec::new() };
+            let mut shown = Shown {
+                frames: Vec::new(),
+                stacked: &stack.candidates,
+                candidates: &mut candidates,
+                returned: Vec::new(),
+                written: Vec::new(),
+            };
             follower.run_to(run, through.min(at), &mut |trace| {
                 shown.add(trace);
                 true
             })?;
-            let is_still_there = |frame: &Frame| {
-                number == present
-                    || shown.written.iter().any(|it| is_frame_of(it, frame.back, [frame.top; 2]))
-            };
+            let is_still_there =
+                |frame: &Frame| number == present || frame.is_among(&shown.written);
             frames.extend(shown.frames.iter().copied().filter(is_still_there));
         }
         follower.park(self, run);
-        frames.sort_by_key(|frame| std::cmp::Reverse(frame.step));
-        // A call that lies below a later one, or below the top, has been left without a return.
-        frames.retain(|frame| {
-            let is_live = frame.top > top || top - frame.top > STACK_REACH;
-            top = if is_live { frame.top } else { top };
-            is_live
-        });
-        Ok(frames)
+        Ok(live_frames(frames, &stack))
     }
+}
+
+/// Of the calls that have not returned, those that still wait. Innermost first.
+fn live_frames(mut frames: Vec<Frame>, stack: &RawStack) -> Vec<Frame> {
+    frames.sort_by_key(|frame| std::cmp::Reverse(frame.step));
+    // What was called on another stack since this one was begun has led back to this one.
+    let outermost = frames.iter().rfind(|frame| frame.is_among(&stack.candidates));
+    let begun_at = outermost.map_or(u64::MAX, |frame| frame.step);
+    frames
+        .retain(|frame| frame.step <= begun_at || frame.top.abs_diff(stack.top) <= 2 * STACK_REACH);
+    // A call that lies below a later one, or below the top, has been left without a return.
+    let mut top = stack.top;
+    frames.retain(|frame| {
+        let is_live = frame.top > top || top - frame.top > STACK_REACH;
+        top = if is_live { frame.top } else { top };
+        is_live
+    });
+    frames
 }
 
 /// Whether an interval both wrote one of these values and ran the code that it points to.

@@ -12,7 +12,7 @@ use tracedb_query::{Replay, VisitChange};
 use tracedb_store::Run;
 
 use crate::Replayer;
-use crate::activity::{Ended, Replayed};
+use crate::activity::{Places, Replayed};
 use crate::seek::{interval, interval_of};
 use crate::tape::{Listener, TrueChanges};
 
@@ -71,8 +71,8 @@ impl Replay for Replayer {
         Ok(Box::new(Replayed::new(&self, run)?))
     }
 
-    fn locator(&self, run: &Run) -> Result<Box<dyn Locator>> {
-        Ok(Box::new(Ended { run: run.clone(), playback: self.seek(run, run.last_step())? }))
+    fn locator(self: Arc<Self>, run: &Run) -> Result<Box<dyn Locator>> {
+        Ok(Box::new(Places::new(self, run)))
     }
 }
 

@@ -1,8 +1,9 @@
 //! Each write, step and call of a run: what is asked for, where it can be, and what comes back.
 //!
 //! `spans` holds the conditions, and `stored` reads what the full depth has. A [`Scanner`] replays
-//! the rest.
+//! the rest, and `backwards` turns one round.
 
+mod backwards;
 mod spans;
 mod stored;
 
@@ -11,6 +12,7 @@ use std::ops::RangeInclusive;
 use tracedb_model::{MemoryWrite, Result, Step};
 use tracedb_store::Run;
 
+pub(crate) use self::backwards::Backwards;
 pub use self::spans::Spans;
 pub(crate) use self::stored::Stored;
 
@@ -167,6 +169,26 @@ impl Batch {
             Self::Calls(calls) => calls.len(),
         }
     }
+
+    /// The step of one row. It is 0 where rows are only counted.
+    #[inline]
+    pub(crate) fn step(&self, row: usize) -> u64 {
+        match self {
+            Self::Count(_) => 0,
+            Self::Writes(writes) => writes[row].step,
+            Self::Steps(steps) => steps[row].step,
+            Self::Calls(calls) => calls[row].step,
+        }
+    }
+
+    fn reverse(&mut self) {
+        match self {
+            Self::Count(_) => {}
+            Self::Writes(writes) => writes.reverse(),
+            Self::Steps(steps) => steps.reverse(),
+            Self::Calls(calls) => calls.reverse(),
+        }
+    }
 }
 
 /// Is told the step that long work has reached, and stops it with an error.
@@ -180,7 +202,7 @@ pub trait Scanner: Send {
     fn next(&mut self, pulse: Pulse) -> Result<Option<Batch>>;
 }
 
-/// Finds places in a run's machine as it is at the end.
+/// Finds places in a run's machine as it is at the end, or earlier if they are gone by then.
 pub trait Locator: Send {
     /// The address of the routine that holds an instruction.
     fn routine(&mut self, pc: u64) -> Result<Option<u64>>;

@@ -1,20 +1,23 @@
 //! Gives the query layer each write, step and call of a run, by replay.
 //!
 //! `follower` is one machine, and `reader` turns what it does into rows. `stream` has several of
-//! those work side by side, and `returns` pairs calls with their returns.
+//! those work side by side, and `returns` pairs calls with their returns. `places` finds routines
+//! and variables.
 
 mod follower;
+mod places;
 mod reader;
 mod returns;
 mod stream;
 
 use std::sync::Arc;
 
-use tracedb_model::{Address, CodePlace, Machine, Playback, Result, Symbols};
-use tracedb_query::activity::{Activity, Batch, Locator, Need, Pulse, Scanner, Wanted};
+use tracedb_model::Result;
+use tracedb_query::activity::{Activity, Batch, Need, Pulse, Scanner, Wanted};
 use tracedb_store::Run;
 
 pub(crate) use self::follower::{Follower, require_step};
+pub(crate) use self::places::{Places, code_place};
 use self::reader::{Reader, Rows};
 use self::returns::Returns;
 use self::stream::Stream;
@@ -56,35 +59,5 @@ impl Scanner for Replayed {
             Rows::Batch(batch) => Some(batch),
             Rows::Transfers(_) => None,
         }))
-    }
-}
-
-/// A machine that tells nothing of its code is taken to have each routine reach up to the next.
-pub(crate) fn code_place(machine: &mut dyn Machine, address: u64, symbols: &Symbols) -> CodePlace {
-    match machine.inspector() {
-        Some(inspector) => inspector.code_place(Address(address), symbols),
-        None => CodePlace {
-            place: Address(address).to_string(),
-            routine: symbols.routine_before(address).map(|(start, _)| Address(start)),
-        },
-    }
-}
-
-/// A run's machine at its last step.
-pub(crate) struct Ended {
-    pub(crate) run: Run,
-    pub(crate) playback: Playback,
-}
-
-impl Locator for Ended {
-    fn routine(&mut self, pc: u64) -> Result<Option<u64>> {
-        let place = code_place(&mut *self.playback.machine, pc, self.run.symbols()?);
-        Ok(place.routine.map(|start| start.0))
-    }
-
-    fn address(&mut self, expression: &str) -> Result<Option<u64>> {
-        let machine = &self.playback.machine;
-        machine.value(expression)?;
-        Ok(machine.holder(expression).addresses.map(|addresses| addresses.start.0))
     }
 }

@@ -79,6 +79,8 @@ fn a_story_s_calls_are_the_changes_of_its_depth() {
     assert!(expected.len() > 10_000);
     assert!(csv(&sandbox, "select step, return_step from calls") == expected);
     assert_eq!(csv(&sandbox, "select step, return_step from calls limit 5"), expected[..5]);
+    let backwards = "select step, return_step from calls where run = 'long' order by step desc";
+    assert!(csv(&sandbox, backwards).iter().eq(expected.iter().rev()));
     let conditions =
         ["routine = 'BurnLamp'", "step between 262100 and 262144", "step in (1, 2, 3, 4, 5, 6, 7)"];
     check_conditions(&sandbox, "long", &conditions);
@@ -148,6 +150,47 @@ fn every_way_to_leave_a_routine_of_dos_is_followed() {
             "{cpu}: {why}"
         );
     }
+}
+
+/// Where the calls return to that are open when a program last adds to the word at 200h.
+fn stack_of(program: &[&[u8]]) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    sandbox.write("STACK.COM", program.concat());
+    ok(&sandbox, "record dos STACK.COM --name a");
+    let why = json(&sandbox, "why a u16[psp:0200]");
+    let stack = why["stack"].as_array().unwrap();
+    stack.iter().map(|caller| caller["place"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_call_that_is_made_again_in_an_earlier_interval_is_on_the_stack() {
+    let stack = stack_of(&[
+        &[0xB2, 2],                      // MOV DL,2
+        &[0x4C, 0x4C, 0xB9, 0x00, 0x50], // again: DEC SP; DEC SP; MOV CX,5000h
+        &[0x50, 0x58, 0xE2, 0xFC],       // PUSH AX; POP AX; LOOP, which fills a trace
+        &[0x44, 0x44, 0xE8, 5, 0],       // INC SP; INC SP; CALL work
+        &[0xFE, 0xCA, 0x75, 0xEE, 0xC3], // DEC DL; JNZ again; RET
+        &[0xE8, 1, 0, 0xC3],             // work: CALL spin; RET
+        &[0xB3, 5, 0xE2, 0xFE],          // spin: MOV BL,5; LOOP $
+        &[0xFE, 0xCB, 0x75, 0xFA],       // DEC BL; JNZ, for longer than an interval
+        &[0xFF, 0x06, 0, 2, 0xC3],       // INC WORD [200h]; RET
+    ]);
+    assert_eq!(stack, ["01DD:0118", "01DD:0110"]);
+}
+
+#[test]
+fn a_return_on_another_stack_leaves_the_calls_of_this_one_open() {
+    let stack = stack_of(&[
+        &[0xE8, 3, 0, 0xE8, 0x14, 0],    // CALL start; CALL resume
+        &[0x8C, 0xD2, 0x89, 0xE5],       // start: MOV DX,SS; MOV BP,SP
+        &[0xB8, 0x00, 0x50, 0x8E, 0xD0], // MOV AX,5000h; MOV SS,AX
+        &[0xE8, 1, 0, 0x90],             // CALL task; NOP
+        &[0x89, 0xE3, 0x8E, 0xD2],       // task: MOV BX,SP; MOV SS,DX
+        &[0x89, 0xEC, 0xC3],             // MOV SP,BP; RET
+        &[0x8E, 0xD0, 0x89, 0xDC],       // resume: MOV SS,AX; MOV SP,BX
+        &[0xFF, 0x06, 0, 2, 0xCD, 0x20], // INC WORD [200h]; INT 20h
+    ]);
+    assert_eq!(stack, ["01DD:0112"]);
 }
 
 /// The offset of `result`.

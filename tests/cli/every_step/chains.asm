@@ -45,6 +45,19 @@
         mov di, filled
         mov cx, 2
         rep stosw
+
+        mov word [spread], 0706h
+        mov si, spread
+        mov di, spread + 2
+        mov cx, 4
+        rep movsb               ; runs on into its own target
+        mov word [spread + 10], 0504h
+        mov si, spread + 11
+        mov di, spread + 9
+        mov cx, 4
+        std
+        rep movsb
+        cld
         ret
 
         times 100h - ($ - $$) db 0
@@ -55,3 +68,4 @@ filled: dw 0, 0                 ; 206h
 table:  db 8, 9
 buffer: times 8 db 0
 copy:   times 8 db 0
+spread: times 12 db 0           ; 21Ch

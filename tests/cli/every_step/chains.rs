@@ -45,6 +45,11 @@ fn a_value_of_dos_is_followed_through_registers_stack_and_memory() {
         let (words, last) = chain(&sandbox, "a", "u16[psp:0208]");
         assert_eq!([&words, last["maker"].as_str().unwrap()], ["rep cbw xlatb -", "constant"]);
         assert_eq!([&last["step"], &last["new"]], [0, 9]);
+        for (signal, value) in [("u8[psp:0221]", 7), ("u8[psp:0222]", 4)] {
+            let (words, last) = chain(&sandbox, "a", signal);
+            assert_eq!(words, "rep mov", "{signal}");
+            assert_eq!(last["new"], value, "{signal}");
+        }
     }
 }
 
@@ -72,6 +77,19 @@ fn a_value_of_a_story_is_followed_through_arguments_results_and_the_stack() {
         ["storew loadb aread", "input from the player"]
     );
     assert_eq!(last["input"], "q");
+}
+
+#[test]
+fn a_calculation_of_the_x87_names_its_operands_as_floats() {
+    let sandbox = Sandbox::new();
+    // FLD QWORD [109h]; FADD QWORD [109h]; RET
+    let code: [u8; 9] = [0xDD, 0x06, 0x09, 0x01, 0xDC, 0x06, 0x09, 0x01, 0xC3];
+    sandbox.write("FLOAT.COM", [&code[..], &1.5_f64.to_le_bytes()[..]].concat());
+    ok(&sandbox, "record dos FLOAT.COM --cpu 386 --name a");
+    let (words, last) = chain(&sandbox, "a", "ST0");
+    assert_eq!(words, "fadd");
+    assert_eq!(last["how"], "a calculation from f64[01DD:0109] = 1.5 and ST0 = 1.5");
+    sandbox.refuses(&["why", "a", "ST1", "--chain"], "no value to follow");
 }
 
 #[test]

@@ -117,6 +117,10 @@ fn check_table(db: &Database, table: &Table, runs: &[&str], rounds: usize, rando
         let first: Vec<_> =
             expected.by_ref().take(LISTED_ROWS).map(|row| row[..columns.len()].to_vec()).collect();
         let total = first.len() + expected.count();
+        let backwards =
+            (0..count).rev().map(row).filter(|row| conditions.iter().all(|it| it.holds(row)));
+        let last: Vec<_> =
+            backwards.take(LISTED_ROWS).map(|row| row[..columns.len()].to_vec()).collect();
         rounds_with_rows += usize::from(total > 0);
         for run in runs {
             let from = format!("from {name} where run = '{run}'{clause}");
@@ -133,6 +137,11 @@ fn check_table(db: &Database, table: &Table, runs: &[&str], rounds: usize, rando
                 first.sort();
             }
             assert!(rows == first, "{from}");
+            if !clause.contains(" or ") {
+                let ordered = format!("{from} order by step desc limit {LISTED_ROWS}");
+                let rows = numbers(db, &format!("select {} {ordered}", columns.join(", ")));
+                assert!(rows == last, "{ordered}");
+            }
         }
     }
     assert!(2 * rounds_with_rows > rounds, "{name}: {rounds_with_rows}");

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use tracedb::{Control, Database, ErrorKind, Update, request};
 
 use super::{csv, json, ok, with_story};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, corpus};
 
 const RECORD: &str = "record zmachine original.z3 --symbols symbols.toml";
 
@@ -53,6 +53,9 @@ fn conditions_and_limits_spare_the_replay() {
         ),
         [300_256]
     );
+    let latest =
+        progress(&db, "select * from steps where run = 'long' order by step desc limit 10");
+    assert!(!latest.is_empty() && latest.iter().all(|step| last_step - step < 2000), "{latest:?}");
     let whole = progress(&db, "select count(*) from writes");
     assert!(whole.is_sorted() && whole.last() == Some(&last_step), "{whole:?}");
 
@@ -132,6 +135,29 @@ fn the_tables_join_and_agree_with_why_and_trace() {
     let by_scan = csv(&sandbox, &in_routine.replace("routine", "+routine"));
     assert!(by_scan.len() > 20);
     assert_eq!(csv(&sandbox, in_routine), by_scan);
+}
+
+#[test]
+#[ignore = "needs corpus/dos32/djgpp"]
+fn the_places_of_a_program_are_found_after_its_extender_has_dropped_it() {
+    let sandbox = Sandbox::new();
+    for folder in ["BIN", "LIB"] {
+        for entry in std::fs::read_dir(corpus(&format!("dos32/djgpp/{folder}"))).unwrap() {
+            let path = entry.unwrap().path();
+            let name = path.file_name().unwrap().to_str().unwrap();
+            sandbox.write(name, std::fs::read(&path).unwrap());
+        }
+    }
+    let source = ".globl _main, _total\n_main: pushl $16\ncall _malloc\npopl %eax\nmovl $77, _total\n\
+                  xorl %eax, %eax\nret\n.data\n_total: .long 0\n";
+    sandbox.write("A.S", source);
+    sandbox.write("GO.BAT", "AS -o A.O A.S\r\nLD -o A.EXE CRT0.O A.O -L. -lc -lgcc\r\n");
+    ok(&sandbox, "record dos GO.BAT --cpu 386 --name build --files-out out");
+    sandbox.write("A.EXE", sandbox.read("out/A.EXE"));
+    ok(&sandbox, "record dos A.EXE --symbols A.EXE --name a");
+    let writers = "select routine_of(run, pc) from writes
+                   where run = 'a' and address = address_of('a', 'total[0]') and new = 77";
+    assert_eq!(csv(&sandbox, writers), ["main"]);
 }
 
 #[test]

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use iced_x86::{
-    Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register as Named,
+    Instruction, InstructionInfoFactory, MemorySize, Mnemonic, OpAccess, OpKind, Register as Named,
 };
 use tracedb_model::{Address, Assignment, Holder, Provenance};
 
 use super::explain::{Next, decode};
 use super::expression::{Dependence, Expression};
-use super::operand::Operand;
+use super::operand::{Operand, form_of};
 use super::registers::{Part, main_names};
 use crate::cpu::{AX, BP, BX, CX, DF, DS, DX, ES, FS, GS, REGISTERS, Register, SP, SS, Site};
 use crate::pc::Pc;
@@ -243,6 +243,7 @@ fn by_move(
         let rest = if bytes.start < first { bytes.start..first } else { end..bytes.end };
         return name_of_rest(pc, &rest).map_or(Provenance::Constant, Provenance::Copy);
     };
+    let offsets = first_copied(pc, instruction, one.to, from, offsets);
     let is_filled =
         matches!(instruction.mnemonic(), Mnemonic::Stosb | Mnemonic::Stosw | Mnemonic::Stosd);
     let offset = if is_filled { offsets.start % from.count() } else { offsets.start };
@@ -253,10 +254,38 @@ fn by_move(
     }
 }
 
+/// The offsets in `from` of the bytes that end up at `offsets` in `to`. A REP MOVS that runs on into
+/// its own target, as a decompressor's does, repeats the bytes that lie between the two.
+fn first_copied(
+    pc: &Pc,
+    instruction: &Instruction,
+    to: Location,
+    from: Location,
+    offsets: Range<u32>,
+) -> Range<u32> {
+    let Location::Memory { site: target, count } = to else { return offsets };
+    let Location::Memory { site: source, .. } = from else { return offsets };
+    let is_backwards = pc.cpu.flags.controls(DF);
+    let ahead = target.linear.wrapping_sub(source.linear);
+    let period = if is_backwards { ahead.wrapping_neg() } else { ahead };
+    let element_bytes = instruction.memory_size().size().max(1) as u32;
+    if !(element_bytes..count).contains(&period) {
+        return offsets;
+    }
+    let length = offsets.len() as u32;
+    if is_backwards {
+        let start = offsets.start + (count - 1 - offsets.start) / period * period;
+        start..count.min(start + length)
+    } else {
+        let start = offsets.start % period;
+        start..period.min(start + length)
+    }
+}
+
 fn name_of_rest(pc: &Pc, bytes: &Range<u64>) -> Option<String> {
     let count = bytes.end.checked_sub(bytes.start).filter(|&count| count > 0)? as u32;
     let Some(place) = bytes.start.checked_sub(FIRST_REGISTER) else {
-        return Some(format!("{}[{:#x}]", super::operand::form_of(count), bytes.start));
+        return Some(format!("{}[{:#x}]", form_of(count), bytes.start));
     };
     let number = place as u32 / 4;
     let first = place as u32 % 4;
@@ -269,15 +298,28 @@ fn has_one_register_twice(instruction: &Instruction) -> bool {
     are_registers && instruction.op0_register() == instruction.op1_register()
 }
 
+/// What reads an operand as the instruction does.
+fn operand_expression(pc: &Pc, instruction: &Instruction, index: u32) -> Option<String> {
+    let location = Location::of_operand(pc, instruction, index)?;
+    let expression = location.expression(pc);
+    let Location::Memory { count, .. } = location else { return Some(expression) };
+    let form = match instruction.memory_size() {
+        MemorySize::Float32 => "f32".to_owned(),
+        MemorySize::Float64 => "f64".to_owned(),
+        other if other.size() > 4 => form_of(other.size() as u32),
+        _ => return Some(expression),
+    };
+    Some(expression.replacen(&form_of(count), &form, 1))
+}
+
 fn calculation(pc: &Pc, instruction: &Instruction) -> Provenance {
     let is_read =
         |access| matches!(access, OpAccess::Read | OpAccess::ReadWrite | OpAccess::CondRead);
     let mut factory = InstructionInfoFactory::new();
     let info = factory.info(instruction);
     let named = (0..instruction.op_count()).filter(|&index| is_read(info.op_access(index)));
-    let mut operands: Vec<String> = named
-        .filter_map(|index| Some(Location::of_operand(pc, instruction, index)?.expression(pc)))
-        .collect();
+    let mut operands: Vec<String> =
+        named.filter_map(|index| operand_expression(pc, instruction, index)).collect();
     let only_addresses = |register: Named| {
         instruction.mnemonic() != Mnemonic::Lea
             && [instruction.memory_base(), instruction.memory_index()].contains(&register)
@@ -285,7 +327,7 @@ fn calculation(pc: &Pc, instruction: &Instruction) -> Provenance {
     for used in info.used_registers() {
         let name = format!("{:?}", used.register());
         if is_read(used.access())
-            && used.register().is_gpr()
+            && (used.register().is_gpr() || used.register().is_st())
             && !only_addresses(used.register())
             && !operands.contains(&name)
         {

@@ -13,7 +13,7 @@ use tracedb_store::Run;
 
 use super::plan::Conditions;
 use super::{Column, Table};
-use crate::activity::{Activity, Batch, Need, Scanner, Stored, Wanted};
+use crate::activity::{Activity, Backwards, Batch, Need, Scanner, Stored, Wanted};
 use crate::holds_whole_memory;
 use crate::sql::{Shared, lock, to_sql};
 
@@ -39,6 +39,7 @@ pub(super) struct Cursor {
 struct Scan {
     run: Run,
     need: Need,
+    is_backwards: bool,
     scanner: Box<dyn Scanner>,
 }
 
@@ -108,10 +109,18 @@ impl Cursor {
         };
         let wanted = conditions.wanted(self.table, &run)?;
         let need = wanted.need;
-        if self.scan.as_ref().is_none_or(|scan| scan.run.name() != name || scan.need != need) {
+        let is_backwards = conditions.is_backwards;
+        let fits = |scan: &Scan| {
+            scan.run.name() == name && scan.need == need && scan.is_backwards == is_backwards
+        };
+        if !self.scan.as_ref().is_some_and(fits) {
             // Its machines and threads go before those of the next come.
             self.scan = None;
-            self.scan = self.scanner(&run, &wanted)?.map(|scanner| Scan { run, need, scanner });
+            let Some(mut scanner) = self.scanner(&run, &wanted)? else { return Ok(()) };
+            if is_backwards {
+                scanner = Box::new(Backwards::new(scanner, run.last_step()));
+            }
+            self.scan = Some(Scan { run, need, is_backwards, scanner });
         }
         if let Some(scan) = &mut self.scan {
             scan.scanner.start(wanted);
@@ -149,12 +158,7 @@ impl Cursor {
     }
 
     fn step(&self) -> u64 {
-        match &self.batch {
-            Batch::Count(_) => 0,
-            Batch::Writes(writes) => writes[self.at].step,
-            Batch::Steps(steps) => steps[self.at].step,
-            Batch::Calls(calls) => calls[self.at].step,
-        }
+        self.batch.step(self.at)
     }
 
     #[inline]

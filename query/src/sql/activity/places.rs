@@ -13,7 +13,7 @@ use crate::activity::Locator;
 use crate::sql::{Shared, from_sql, lock, to_sql};
 use crate::{Subject, holds_whole_memory, unknown_signal};
 
-/// Past this many, what is known of routines is forgotten.
+/// Past this many, what is known of routines or of names is forgotten.
 const KNOWN_MAX: usize = 1 << 20;
 
 /// What one query has learnt of places.
@@ -24,6 +24,8 @@ pub(in crate::sql) struct Places {
     /// By run and `pc`.
     routines: FxHashMap<String, FxHashMap<u64, Option<u64>>>,
     known: usize,
+    /// By run and name.
+    addresses: FxHashMap<(String, String), u64>,
 }
 
 impl Places {
@@ -71,16 +73,26 @@ fn routine_of(shared: &Shared, run: &Run, pc: &Value) -> Result<Value> {
 }
 
 fn address_of(shared: &Shared, run: &Run, name: &Value) -> Result<Value> {
-    let name = name.to_string();
-    let expression = Subject::find(run, &name)?.expression;
-    match lock(&shared.places).locator(shared, run)?.address(&expression) {
-        Ok(Some(address)) => Ok(address.into()),
-        Ok(None) => {
-            Err(Error::invalid(format!("`{name}` has no address at the end of `{}`", run.name())))
-        }
+    let mut places = lock(&shared.places);
+    let key = (run.name().to_owned(), name.to_string());
+    if let Some(&known) = places.addresses.get(&key) {
+        return Ok(known.into());
+    }
+    let address = find_address(places.locator(shared, run)?, run, &key.1)?;
+    if places.addresses.len() == KNOWN_MAX {
+        places.addresses.clear();
+    }
+    places.addresses.insert(key, address);
+    Ok(address.into())
+}
+
+fn find_address(locator: &mut dyn Locator, run: &Run, name: &str) -> Result<u64> {
+    match locator.address(&Subject::find(run, name)?.expression) {
+        Ok(Some(address)) => Ok(address),
+        Ok(None) => Err(Error::invalid(format!("`{name}` has no address in `{}`", run.name()))),
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let routine = run.symbols()?.routines().find(|(_, known)| *known == name);
-            routine.map(|(start, _)| start.into()).ok_or_else(|| unknown_signal(run, &name, ""))
+            routine.map(|(start, _)| start).ok_or_else(|| unknown_signal(run, name, ""))
         }
         Err(error) => Err(error),
     }

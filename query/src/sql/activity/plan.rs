@@ -15,8 +15,9 @@ use super::{Column, Table};
 use crate::activity::{Need, Spans, Wanted};
 use crate::sql::from_sql;
 
-/// A plan's number is its place here.
+/// A plan's number is its place here, plus [`BACKWARDS`] if its rows are to come last first.
 const NEEDS: [Need; 3] = [Need::Count, Need::Numbers, Need::All];
+const BACKWARDS: c_int = 4;
 /// What SQLite is told of all runs. It is more than of any other table, so a join scans that first.
 const ALL_ROWS: f64 = 1e11;
 
@@ -86,12 +87,11 @@ pub(super) fn choose(table: &Table, info: &mut IndexInfo) -> rusqlite::Result<()
         rows *= of_rows;
         cost *= of_work;
     }
-    let is_by_step = info
-        .order_bys()
-        .all(|by| table.column(by.column()) == Some(Column::Step) && !by.is_order_by_desc());
-    if is_one_run && is_by_step && info.num_of_order_by() == 1 {
-        info.set_order_by_consumed(true);
-    }
+    let is_by_step = is_one_run
+        && info.num_of_order_by() == 1
+        && info.order_bys().all(|by| table.column(by.column()) == Some(Column::Step));
+    let is_backwards = is_by_step && info.order_bys().all(|by| by.is_order_by_desc());
+    info.set_order_by_consumed(is_by_step);
     let used = (0..table.columns.len()).filter(|index| info.col_used() >> index & 1 != 0);
     let need = used.filter_map(|index| table.column(index)).map(|column| match column {
         Column::Run => 0,
@@ -99,7 +99,7 @@ pub(super) fn choose(table: &Table, info: &mut IndexInfo) -> rusqlite::Result<()
         _ => 1,
     });
     let need = need.max().unwrap_or(0);
-    info.set_idx_num(need);
+    info.set_idx_num(if is_backwards { need.max(1) + BACKWARDS } else { need });
     info.set_idx_str(&plan);
     info.set_estimated_rows(rows as i64 + 1);
     info.set_estimated_cost(cost + 1.0);
@@ -109,6 +109,7 @@ pub(super) fn choose(table: &Table, info: &mut IndexInfo) -> rusqlite::Result<()
 /// The conditions of one scan.
 pub(super) struct Conditions {
     need: Need,
+    pub(super) is_backwards: bool,
     list: Vec<Condition>,
 }
 
@@ -145,7 +146,8 @@ impl Conditions {
                 values,
             }));
         }
-        Ok(Self { need: NEEDS[number as usize], list })
+        let need = NEEDS[(number % BACKWARDS) as usize];
+        Ok(Self { need, is_backwards: number >= BACKWARDS, list })
     }
 
     /// The names of the runs to scan. `all` gives every name.
