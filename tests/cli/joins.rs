@@ -26,7 +26,7 @@ fn two_logs() -> Sandbox {
                 9 => add(r#""event": "tick""#.to_owned()),
                 10 if step > 0 => add(format!(r#""event": "input", "text": "go {step}""#)),
                 11 => add(format!(
-                    r#""event": "write", "address": 9, "size": 1, "value": {}"#,
+                    r#""event": "write", "address": 9, "bytes": "{:02X}""#,
                     random.u8(..)
                 )),
                 _ => {}
