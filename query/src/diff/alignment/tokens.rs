@@ -219,7 +219,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read_steps(&mut self, clock: &Clock, pairs: &[usize]) -> Result<()> {
+    fn read_steps(&mut self, clock: &mut Clock, pairs: &[usize]) -> Result<()> {
         let from = self.unread_tick;
         let chunk = clock.chunks.at(from)?;
         let mut end = clock.ticks.end.min(chunk.span.last_step + 1);
