@@ -113,13 +113,17 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// None if the text is not of the form `SEGMENT:OFFSET`.
+    /// None if the text is not of the form `SEGMENT:OFFSET`, or is a constant.
     fn address(&self, text: &str) -> Result<Option<u64>> {
         let Some((segment, digits)) = text.split_once(':') else { return Ok(None) };
         let (Some(segment), Some(offset)) = (hexadecimal(segment), hexadecimal(digits)) else {
             return Ok(None);
         };
         let address = if digits.len() == WIDE_DIGITS {
+            // Objects count from 1, and Watcom's library has constants such as `__DOSseg__`.
+            if segment == 0 {
+                return Ok(None);
+            }
             let in_object = self.layout.address(&format!("le:{segment}:{offset:X}"));
             in_object.map_err(|error| error.at("the map is of a 32-bit program"))?
         } else {

@@ -207,6 +207,17 @@ fn a_list_ends_and_is_filtered_by_addresses_in_the_programs_file() {
 
 #[test]
 #[ignore = "needs nasm"]
+fn the_map_of_a_32_bit_program_may_list_constants() {
+    let map = "Segment Class Group Address Size\n_TEXT CODE AUTO 0001:00000000 00000400\n\
+               Address Symbol\n0000:00001234 __DOSseg__\n0001:00000200 hurt_\n";
+    let machine = Game::all().next().unwrap().setup().start().unwrap();
+    let symbols = machine.read_symbols(map.as_bytes()).unwrap();
+    assert_eq!(Vec::from_iter(symbols.routines().map(|(_, name)| name)), ["hurt"]);
+    assert_eq!(symbols.data().count(), 0);
+}
+
+#[test]
+#[ignore = "needs nasm"]
 fn a_coff_program_is_its_own_symbol_file() {
     let game = Game::all().last().unwrap();
     let mut session = Session::start(&game.setup()).unwrap();
