@@ -41,7 +41,9 @@ fn conditions_and_limits_spare_the_replay() {
     let in_last = Some(last_step / INTERVAL * INTERVAL + 256);
     let fuel = "select * from writes where run = 'long' and address = address_of('long', 'fuel')";
     assert_eq!(first_replayed(fuel), in_last);
-    let pc = &csv(&sandbox, "select pc from writes where address = address_of('long', 'fuel')")[0];
+    // Code is noted in lines of 32 bytes, so this is the line that was the last to be new.
+    let newest = "select min(pc) from steps group by pc / 32 order by min(step) desc limit 1";
+    let pc = &csv(&sandbox, newest)[0];
     let at_pc = format!("select * from steps where run = 'long' and pc = {pc}");
     assert_eq!(first_replayed(&at_pc), in_last);
     assert_eq!(first_replayed("select step from calls where routine = 'Take'"), in_last);

@@ -287,10 +287,13 @@ fn an_interrupted_suite_resumes() {
         let stall = r#"stall/*) while [ -e "$GATE" ]; do touch "$HERE"; sleep 0.02; done ;;"#;
         sandbox.write("game.sh", GAME.replace("hang/hang) sleep 60 ;;", stall));
         sandbox.write("closed", "");
-        let mut command = sandbox.command(&words("verify suite.toml --jobs 1"));
-        // A file that the script named would be one that its runs depend on.
-        command.env("GATE", sandbox.path("closed")).env("HERE", sandbox.path("reached"));
-        let mut child = command.stderr(Stdio::null()).spawn().unwrap();
+        let gated = || {
+            let mut command = sandbox.command(&words("verify suite.toml --jobs 1"));
+            // A file that the script named would be one that its runs depend on.
+            command.env("GATE", sandbox.path("closed")).env("HERE", sandbox.path("reached"));
+            command
+        };
+        let mut child = gated().stderr(Stdio::null()).spawn().unwrap();
         let start = Instant::now();
         while !sandbox.path("reached").exists() {
             assert!(start.elapsed() < Duration::from_secs(30), "it never reached the gate");
@@ -302,7 +305,8 @@ fn an_interrupted_suite_resumes() {
         sandbox.refuses(&words("seal -o e.zip"), "has runs and no verdict");
 
         fs::remove_file(sandbox.path("closed")).unwrap();
-        assert_work(&sandbox, &[], "recorded 4 runs; 4 unchanged");
+        let said = String::from_utf8(gated().output().unwrap().stderr).unwrap();
+        assert_has(said, "recorded 4 runs; 4 unchanged");
         assert_eq!(sandbox.ok(&["check"]), "ok: 9 runs");
     }
 }
