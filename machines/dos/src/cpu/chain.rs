@@ -261,7 +261,8 @@ impl<O: Chained> Chains<O> {
         let node = &self.nodes[last];
         let has_jumped = node.op.has_jumped(cpu);
         let ending = node.op.endings().of(has_jumped);
-        if ending.get() != self.epoch || memory.needs_attention || !memory.dates.is_empty() {
+        let is_new = ending.get() != self.epoch || cpu.system.must_decode_again();
+        if is_new || memory.needs_attention || !memory.dates.is_empty() {
             let end = last + usize::from(!node.is_ending);
             let ops = &self.nodes[end - usize::from(node.ordinal)..end];
             let Scene { segment, is_paging, is_settled } = scene;

@@ -46,15 +46,23 @@ impl Ports for Card {
 }
 
 /// What has run in the present epoch, and the logged writes.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Default)]
 struct Notes {
     epoch: u16,
     /// Each instruction, and whether it is a branch that was taken.
     ran: BTreeSet<(u32, bool)>,
+    /// The instructions that were shown before they had run, so that their way was not known.
+    unsettled: BTreeSet<u32>,
     writes: Vec<String>,
 }
 
 impl Notes {
+    /// `ran`, with only the ways that `other` knows too.
+    fn ran_beside(&self, other: &Self) -> BTreeSet<(u32, bool)> {
+        let is_known = |ip: u32| !self.unsettled.contains(&ip) && !other.unsettled.contains(&ip);
+        self.ran.iter().map(|&(ip, is_taken)| (ip, is_taken && is_known(ip))).collect()
+    }
+
     fn take_writes(&mut self, memory: &mut Memory, step: u64, ip: u32) {
         let mut note = |step: u64, ip: u32, writes: &[Written]| {
             self.writes.extend(writes.iter().map(|write| format!("{step} {ip:X} {write:X?}")));
@@ -77,6 +85,9 @@ impl Witness for Notes {
         let last: Instruction = last.into();
         self.ran.extend(others.iter().map(|op| (Into::<Instruction>::into(op).ip, false)));
         self.ran.insert((last.ip, last.role == Role::Branch && passage.has_jumped));
+        if !passage.is_settled {
+            self.unsettled.insert(last.ip);
+        }
         passage.ending.set(self.epoch);
         self.take_writes(memory, passage.step, last.ip);
     }
@@ -316,7 +327,6 @@ impl Machine {
             memory.log(&(0..=u64::MAX), true);
         }
         load_program(seed, processor == Processor::I8086, is_32_bit, &mut memory);
-        memory.logged.clear();
         let mut cpu = Cpu::new(processor);
         cpu.jump(Far::new(0, CODE as u16));
         cpu[BX] = DATA as u16;
@@ -326,6 +336,7 @@ impl Machine {
             enter_protected_mode(seed.is_multiple_of(4), &mut memory);
             cpu.ip = 0x7C00;
         }
+        memory.logged.clear();
         Self {
             cpu,
             memory,
@@ -386,7 +397,9 @@ fn assert_runs_alike(processor: Processor, is_32_bit: bool) {
         while end < STEPS {
             end += random.u64(1..300);
             assert_eq!(quick.run_to(end, false), plain.run_to(end, true), "seed {seed}");
-            assert_eq!(quick.notes, plain.notes, "seed {seed} at {end}");
+            let ran = quick.notes.ran_beside(&plain.notes);
+            assert_eq!(ran, plain.notes.ran_beside(&quick.notes), "seed {seed} at {end}");
+            assert_eq!(quick.notes.writes, plain.notes.writes, "seed {seed} at {end}");
             if random.u8(..3) == 0 {
                 quick.interrupt();
                 plain.interrupt();

@@ -85,8 +85,8 @@ pub(crate) struct Passage<'a, Op> {
 pub(crate) trait Witness {
     fn epoch(&self) -> u16;
 
-    /// Is told of a passage whose ending is new, or after which the memory needs attention or has
-    /// dated writes. The loop stops if the memory needs attention after this.
+    /// Is told of a passage whose ending is new or must be decoded again, or after which the memory
+    /// needs attention or has dated writes. The loop stops if the memory needs attention after this.
     fn see<Op>(&mut self, cpu: &Cpu, memory: &mut Memory, passage: Passage<'_, Op>)
     where
         for<'a> &'a Op: Into<Instruction>;

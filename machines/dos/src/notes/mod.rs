@@ -138,7 +138,7 @@ impl Noting<'_> {
     }
 
     #[cold]
-    fn see_first<Op>(&mut self, memory: &Memory, passage: &Passage<'_, Op>)
+    fn see_first<Op>(&mut self, cpu: &Cpu, memory: &Memory, passage: &Passage<'_, Op>)
     where
         for<'a> &'a Op: Into<Instruction>,
     {
@@ -150,7 +150,7 @@ impl Noting<'_> {
             self.notes.ran.add(address);
             if let Some(reached) = &mut self.notes.reached {
                 let is_last = count == passage.ops.len();
-                is_known = instruction.role != Role::Unknown;
+                is_known = instruction.role != Role::Unknown && !cpu.system.must_decode_again();
                 if !is_last || passage.is_settled {
                     let has_jumped = is_last && passage.has_jumped;
                     is_counting |=
@@ -187,7 +187,7 @@ impl Witness for Noting<'_> {
         for<'a> &'a Op: Into<Instruction>,
     {
         if passage.ending.get() != self.notes.epoch {
-            self.see_first(memory, &passage);
+            self.see_first(cpu, memory, &passage);
         }
         if !memory.dates.is_empty() {
             self.list_dated(memory, &passage);
