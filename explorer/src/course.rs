@@ -41,6 +41,8 @@ pub struct Course<'a> {
     pub keys: Vec<String>,
     /// Otherwise only a new machine that plays an input from its start shows what that reaches.
     pub restores_exactly: bool,
+    /// A beat of more steps is a hang, even where a user has played it.
+    pub patience: u64,
     pub seed: u64,
     /// How many machines run at once. It changes nothing but the speed.
     pub jobs: NonZero<usize>,

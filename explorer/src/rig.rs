@@ -103,6 +103,7 @@ pub(crate) struct Rig {
     /// The start of what it printed.
     pub reply: Vec<u8>,
     gauges: Arc<[Gauge]>,
+    patience: u64,
     trace: Trace,
 }
 
@@ -120,6 +121,7 @@ impl Rig {
             passage: Passage::default(),
             reply: Vec::new(),
             gauges: Arc::clone(gauges),
+            patience: course.patience,
             trace: Trace::default(),
         })
     }
@@ -132,7 +134,7 @@ impl Rig {
                 Beat::Waits => {}
                 Beat::Halted => return Err(Error::interrupted()),
                 Beat::Ended | Beat::Failed => {
-                    return Err(Error::invalid("the program ends without asking for input"));
+                    return Err(Error::invalid("the program never asks for input"));
                 }
             }
             let Some(line) = lines.next() else { break };
@@ -168,7 +170,7 @@ impl Rig {
     }
 
     fn run_on(&mut self, steps_max: u64, halt: Halt) -> Result<Beat> {
-        let last = self.machine.step() + steps_max;
+        let last = self.machine.step() + steps_max.min(self.patience);
         self.reply.clear();
         loop {
             if halt.is_due() {

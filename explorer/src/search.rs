@@ -24,6 +24,9 @@ const OUTINGS_MAX_OF_LINES: u64 = 256;
 const ROUNDS_PER_FURTHER_OUTING: u64 = 32;
 /// The keys are surveyed in each round whose number is a power of this.
 const SURVEY_GROWTH: u64 = 4;
+/// A survey tries so many keys at once, until it has taken one part in so many of the steps.
+const SURVEY_BATCH: usize = 8;
+const SURVEY_COST_SHARE: u64 = 4;
 /// A user's input is taken in by pieces of so many beats.
 const PIECE_BEATS: usize = 64;
 /// A beat is taken for a hang once it is this many times as long as the user's longest.
@@ -160,7 +163,7 @@ impl<'a> Explorer<'a> {
             self.round += 1;
             let is_survey_due = SURVEY_GROWTH.pow(self.round.ilog(SURVEY_GROWTH)) == self.round;
             if is_survey_due && self.course.form == Form::Movie && !self.repertoire.is_fixed {
-                self.survey_keys(halt)?;
+                self.survey_keys(steps / SURVEY_COST_SHARE, halt)?;
             }
             self.play_round(steps, halt)?;
             on_round(self.effort.steps);
@@ -189,15 +192,29 @@ impl<'a> Explorer<'a> {
         Ok(())
     }
 
-    fn survey_keys(&mut self, halt: Halt) -> Result<()> {
+    /// The usual keys go first, since it may not come to the last.
+    fn survey_keys(&mut self, budget: u64, halt: Halt) -> Result<()> {
         let candidates = survey::candidates(&mut self.rigs[0]);
-        self.add_rigs(candidates.len())?;
+        self.add_rigs(SURVEY_BATCH)?;
         let approach = self.snapshots.approach(&self.archive, self.newest);
         let steps_max = self.beat_steps_max;
-        let responses = on_rigs(&mut self.rigs, &candidates, |rig, key| {
-            survey::response_to(key, rig, &approach, steps_max, halt)
-        })?;
-        self.effort.steps += responses.iter().map(|response| response.steps).sum::<u64>();
+        let mut responses = Vec::new();
+        let mut spent = 0;
+        for batch in candidates.chunks(SURVEY_BATCH) {
+            let more = on_rigs(&mut self.rigs, batch, |rig, key| {
+                survey::response_to(key, rig, &approach, steps_max, halt)
+            })?;
+            // A response that was cut short would pass for that of a key which acts.
+            if halt.is_due() {
+                break;
+            }
+            spent += more.iter().map(|response| response.steps).sum::<u64>();
+            responses.extend(more);
+            if spent >= budget {
+                break;
+            }
+        }
+        self.effort.steps += spent;
         for key in survey::telling(&candidates, &responses) {
             if !self.repertoire.telling_keys.contains(key) {
                 self.repertoire.telling_keys.push(key.clone());

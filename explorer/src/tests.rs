@@ -14,7 +14,8 @@ use crate::{Course, Explorer, Form, Halt, Script};
 /// Chance alone would take 4^12 tries.
 const COMBINATION: &[u8] = b"cabdbbdacadb";
 
-/// It opens at the combination, goes back to its start at a wrong letter, and breaks at `x`.
+/// It opens at the combination, goes back to its start at a wrong letter, breaks at `x`, and
+/// hangs at `z`.
 #[derive(Default)]
 struct Lock {
     step: u64,
@@ -40,7 +41,11 @@ impl Machine for Lock {
         Ok(())
     }
 
-    fn run(&mut self, _: Step, _: &mut Trace) -> Result<Stop> {
+    fn run(&mut self, until: Step, _: &mut Trace) -> Result<Stop> {
+        if self.letter == Some(b'z') {
+            self.step = until.0;
+            return Ok(Stop::Paused);
+        }
         let Some(letter) = self.letter.take() else { return Ok(Stop::NeedsInput) };
         self.step += 1;
         let is_right = letter == COMBINATION[self.matched];
@@ -97,20 +102,32 @@ impl Machine for Lock {
     }
 }
 
-#[test]
-fn a_lock_is_picked_letter_by_letter_and_no_input_breaks_it() {
-    let course = Course {
+fn course() -> Course<'static> {
+    Course {
         load: Arc::new(|| Ok(Box::new(Lock::default()))),
         form: Form::Lines,
         preamble: Vec::new(),
         watches: Vec::new(),
         keys: ["a", "b", "c", "d", "x"].map(String::from).into(),
         restores_exactly: true,
+        patience: 100,
         seed: 1,
         jobs: NonZero::new(2).unwrap(),
-    };
+    }
+}
+
+#[test]
+fn an_input_is_followed_as_far_as_its_hang() {
     let halt = Halt { interrupt: &AtomicBool::new(false), deadline: None };
-    let mut explorer = Explorer::new(course, halt).unwrap();
+    let mut explorer = Explorer::new(course(), halt).unwrap();
+    explorer.follow(&Script::of_lines(["c", "a", "z", "b"]), halt).unwrap();
+    assert_eq!(explorer.finish().unwrap().1, [Script::of_lines(["c", "a"])]);
+}
+
+#[test]
+fn a_lock_is_picked_letter_by_letter_and_no_input_breaks_it() {
+    let halt = Halt { interrupt: &AtomicBool::new(false), deadline: None };
+    let mut explorer = Explorer::new(course(), halt).unwrap();
     explorer.follow(&Script::default(), halt).unwrap();
     explorer.search(Some(200_000), halt, &|_| {}).unwrap();
     let (reached, scripts) = explorer.finish().unwrap();

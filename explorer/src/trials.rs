@@ -103,7 +103,7 @@ impl Board<'_> {
 
 /// An explorer, and what is known of a remake.
 pub struct Trials<'a> {
-    pub explorer: Explorer<'a>,
+    explorer: Explorer<'a>,
     experience: Experience,
     tally: Tally,
     cost: Cost,

@@ -56,13 +56,14 @@ impl CodeMap {
     pub fn to_coverage(&self) -> Coverage {
         let ends = self.entries.keys().copied().skip(1).chain([u64::MAX]);
         let routine = |(&address, end): (&u64, u64)| {
-            let own = || self.instructions.range(address..end);
-            let branches = own().filter(|(_, it)| it.is_branch).map(|(&address, it)| Branch {
+            let own = self.instructions.range(address..end);
+            let branches = own.filter(|(_, it)| it.is_branch).map(|(&address, it)| Branch {
                 address,
                 taken: it.was_taken,
                 fell_through: it.fell_through,
             });
-            let reached = own().any(|(_, instruction)| instruction.has_run);
+            // Other routines may jump into it, as to a shared ending.
+            let reached = self.instructions.get(&address).is_some_and(|first| first.has_run);
             RoutineCoverage { address, reached, branches: branches.collect() }
         };
         Coverage { routines: self.entries.keys().zip(ends).map(routine).collect() }

@@ -65,6 +65,7 @@ impl Replayer {
             watches,
             keys: exploring.keys.to_vec(),
             restores_exactly: !tracedb_query::holds_whole_memory(run)?,
+            patience: run.last_step().0.max(PATIENCE_STEPS),
             seed: exploring.seed,
             jobs: exploring.jobs.unwrap_or_else(cores),
         })

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tracedb_evidence::{Hunt, Hunted, Plan, Shard, Verdict, Verifier};
+use tracedb_evidence::{Conclusion, Hunt, Hunted, Plan, Shard, Verdict, Verifier};
 use tracedb_model::{Error, Result};
 
 use super::sides::SideRecorder;
@@ -140,8 +140,9 @@ impl Verify {
         let store = engine.store_to_write()?;
         let verified = verification.run(store)?;
         let mut explored = None;
-        // The runs of a void result are gone.
-        if let Some(time) = self.explore.filter(|_| verified.verdict.changed.is_empty()) {
+        // The runs of a void result are gone, and trouble is for the user to mend first.
+        let is_sound = !matches!(verified.verdict.result, Conclusion::Void | Conclusion::Trouble);
+        if let Some(time) = self.explore.filter(|_| is_sound) {
             let hunt = Hunt {
                 time,
                 keys: &self.keys,

@@ -19,7 +19,7 @@ pub(super) struct Module {
 
 impl Module {
     pub fn of(program: &Program) -> Self {
-        let mut blocks = BTreeMap::new();
+        let mut blocks = BTreeMap::<u32, u16>::new();
         for section in &program.sections {
             // Where the last block began, and where it may go on.
             let mut open: Option<(u32, u64)> = None;
@@ -33,9 +33,13 @@ impl Module {
                         && blocks[&start] <= BLOCK_BYTES_MAX - length
                         && !program.routines.contains_key(&address)
                 };
-                let start = open.filter(goes_on).map_or(offset, |(start, _)| start);
-                *blocks.entry(start).or_insert(0) += length;
-                open = instruction.ways().is_none().then_some((start, address + u64::from(length)));
+                let (start, size) = match open.filter(goes_on) {
+                    Some((start, _)) => (start, blocks[&start]),
+                    None => (offset, 0),
+                };
+                blocks.insert(start, size + length);
+                let next = address.saturating_add(length.into());
+                open = instruction.ways().is_none().then_some((start, next));
             }
         }
         Self {

@@ -97,7 +97,7 @@ impl Program {
             address,
             name: routine.name.clone(),
             place: routine.place.clone(),
-            reached: instructions.map_or(routine.reached, |count| count.reached > 0),
+            reached: self.code.get(&address).map_or(routine.reached, |first| first.has_run()),
             instructions,
             mark,
             branches: branches.len(),

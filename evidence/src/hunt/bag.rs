@@ -8,8 +8,11 @@ use tracedb_query::diff::{Category, Difference};
 const CATCHES_PER_KEY_MAX: usize = 3;
 const CATCHES_MAX: usize = 32;
 
-/// An input that ends at a difference.
+/// An input that shows a difference.
 pub struct Catch {
+    /// As it was judged.
+    pub whole: Script,
+    /// As far as the difference.
     pub script: Script,
     pub first: Difference,
     /// The turn or the tick of the difference, if that is known.
@@ -17,7 +20,7 @@ pub struct Catch {
 }
 
 impl Catch {
-    pub fn new(script: &Script, first: Difference, form: Form) -> Self {
+    pub fn new(whole: Script, first: Difference, form: Form) -> Self {
         let beat = match form {
             // Any part of the input may have gone into a file.
             _ if first.category == Category::File => None,
@@ -27,8 +30,8 @@ impl Catch {
         let beat = beat.and_then(|beat| u32::try_from(beat).ok());
         // That one side has ended shows only with one more tick.
         let further = u32::from(form == Form::Movie);
-        let script = script.up_to(beat.map_or(u32::MAX, |beat| beat.saturating_add(further)));
-        Self { script, first, beat }
+        let script = whole.up_to(beat.map_or(u32::MAX, |beat| beat.saturating_add(further)));
+        Self { whole, script, first, beat }
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tempfile::TempDir;
 use tracedb_explorer::{Form, Halt};
 use tracedb_model::{Error, ErrorKind, Result};
-use tracedb_query::diff::{Difference, Edition};
+use tracedb_query::diff::{Difference, Edition, Options, unwatched_symbols};
 use tracedb_recorder::Monitor;
 use tracedb_replayer::{InputForm, Shrink};
 use tracedb_store::{NewRun, Run, Store};
@@ -18,9 +18,9 @@ use crate::basis::Case;
 use crate::judge::{Judge, Wanted, case_options};
 use crate::parallel::locked;
 use crate::runs::Job;
-use crate::side::Side;
+use crate::side::{Role, Side};
 use crate::suite::Set;
-use crate::survey::{Survey, WATCHED_TAG};
+use crate::survey::{Names, Survey, WATCHED_TAG};
 use crate::verify::Verification;
 
 /// A scratch store is thrown away after this many inputs, so that it stays small.
@@ -36,11 +36,13 @@ pub enum Judged {
     Unknown(String),
 }
 
-/// A small input that shows a difference.
+/// An input that has failed, as small as it could be made.
 pub struct Small {
     pub text: Vec<u8>,
     pub first: Difference,
     pub is_minimal: bool,
+    /// It failed once, and not when it was judged again.
+    pub is_unsteady: bool,
 }
 
 struct Scratch {
@@ -70,6 +72,8 @@ pub struct Bench<'a> {
     file: String,
     /// Those that no thread is using.
     scratches: Mutex<Vec<Scratch>>,
+    /// By role, the symbols that the other side reports in some trial and in no case.
+    further_watches: Mutex<[Names; 2]>,
 }
 
 impl<'a> Bench<'a> {
@@ -81,13 +85,24 @@ impl<'a> Bench<'a> {
         form: Form,
     ) -> Self {
         let file = format!("{STEM}.{}", form.extension());
-        Self { verification, survey, judge, set, form, file, scratches: Mutex::default() }
+        Self {
+            verification,
+            survey,
+            judge,
+            set,
+            form,
+            file,
+            scratches: Mutex::default(),
+            further_watches: Mutex::default(),
+        }
     }
 
     fn record(&self, side: &Side, store: &Store, name: &str, text: &[u8]) -> Result<Run> {
         // A lenient mode stands in for a side, and watches what that does.
         let plain = self.set.sides().find(|plain| plain.role == side.role);
-        let watches = &self.survey.watched(plain.map_or(side, |plain| &**plain));
+        let mut watches = self.survey.watched(plain.map_or(side, |plain| &**plain));
+        watches.extend(locked(&self.further_watches)[side.role as usize].iter().cloned());
+        let watches = &watches;
         let watched = serde_json::json!(watches).to_string();
         let tags = &[(WATCHED_TAG, watched.as_str())];
         let job =
@@ -105,7 +120,11 @@ impl<'a> Bench<'a> {
         let case = Case { set: set.to_owned(), name: STEM.to_owned(), file, sha256: String::new() };
         let provide =
             |wanted: &Wanted| self.record(wanted.side, &scratch.store, wanted.label, text);
-        let judged = match self.judge.first_failure(&case, &provide) {
+        let mut failure = self.judge.first_failure(&case, &provide);
+        if failure.is_err() && self.watch_more(&scratch.store).unwrap_or(false) {
+            failure = self.judge.first_failure(&case, &provide);
+        }
+        let judged = match failure {
             Ok(None) => Judged::Same,
             Ok(Some((first, original))) => Judged::Differs { first: Box::new(first), original },
             Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
@@ -119,16 +138,43 @@ impl<'a> Bench<'a> {
         Ok(judged)
     }
 
-    /// None if the difference does not come again. Once `halt` is due, the input so far will do.
-    pub fn shrink(&self, catch: &Catch, halt: Halt) -> Result<Option<Small>> {
-        match self.try_to_shrink(catch, halt) {
-            _ if halt.interrupt.load(Ordering::Relaxed) => {
-                let text = catch.script.to_file(self.form);
-                Ok(Some(Small { text, first: catch.first.clone(), is_minimal: false }))
-            }
-            Err(error) if error.kind() == ErrorKind::Invalid => Ok(None),
-            result => result,
+    /// Says whether the store's last runs lack a symbol that later ones will have.
+    fn watch_more(&self, store: &Store) -> Result<bool> {
+        let [original, remake] = Role::BOTH.map(|role| store.run(role.name()));
+        let rules = self.verification.plan.sources.suite.rules.all.clone();
+        let options = Options { rules, ..Options::default() };
+        let unwatched = unwatched_symbols(&original?, &remake?, &options)?;
+        let lacks_any = unwatched.iter().any(|names| !names.is_empty());
+        for (watches, names) in locked(&self.further_watches).iter_mut().zip(unwatched) {
+            watches.extend(names);
         }
+        Ok(lacks_any)
+    }
+
+    /// Once `halt` is due, the input so far will do. A catch is never dropped: at worst it stays whole.
+    pub fn shrink(&self, catch: &Catch, halt: Halt) -> Small {
+        let mut whole = Small {
+            text: catch.whole.to_file(self.form),
+            first: catch.first.clone(),
+            is_minimal: false,
+            is_unsteady: false,
+        };
+        // Shrinking knows nothing of lenient modes, by which the small input may pass.
+        let shrunk = self.try_to_shrink(catch, halt).and_then(|small| match small {
+            Some(small) if self.fails(&small.text)? => Ok(Some(small)),
+            _ => Ok(None),
+        });
+        if let Ok(Some(small)) = shrunk {
+            return small;
+        }
+        if !halt.interrupt.load(Ordering::Relaxed) {
+            whole.is_unsteady = self.fails(&whole.text).is_ok_and(|fails| !fails);
+        }
+        whole
+    }
+
+    fn fails(&self, text: &[u8]) -> Result<bool> {
+        Ok(matches!(self.judge(text, &self.set.name)?, Judged::Differs { .. }))
     }
 
     fn try_to_shrink(&self, catch: &Catch, halt: Halt) -> Result<Option<Small>> {
@@ -164,6 +210,7 @@ impl<'a> Bench<'a> {
             text: file_of(&it.input),
             first: it.first,
             is_minimal: it.minimal,
+            is_unsteady: false,
         }))
     }
 }

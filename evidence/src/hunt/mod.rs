@@ -10,7 +10,7 @@ mod filing;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
@@ -172,19 +172,21 @@ impl<'a> Pair<'a> {
         let bench = Bench::new(self.verification, self.survey, &judge, set, form);
         let mut trials = Trials::new(explorer);
         let mut bag = Bag::default();
-        self.learn_known_differences(&bench, &mut trials, &mut bag, early)?;
+        self.learn_known_differences(&judge, &bench, &mut trials, &mut bag, early)?;
 
         let bag = Mutex::new(bag);
         let counts = [hunted.inputs, hunted.length, hunted.unjudged].map(AtomicU64::new);
         let [inputs, length, unjudged] = &counts;
+        let first_trouble = OnceLock::new();
         let try_input = |script: &Script| {
             let finding = match bench.judge(&script.to_file(form), &set.name)? {
                 Judged::Same => Finding::Same,
-                Judged::Differs { first, .. } => locked(&bag).add(Catch::new(script, *first, form)),
+                Judged::Differs { first, .. } => {
+                    locked(&bag).add(Catch::new(script.clone(), *first, form))
+                }
                 Judged::Unknown(cause) => {
-                    if unjudged.fetch_add(1, Relaxed) == 0 {
-                        (self.hunt.on_note)(&format!("an input could not be judged: {cause}"));
-                    }
+                    unjudged.fetch_add(1, Relaxed);
+                    first_trouble.get_or_init(|| cause);
                     return Ok(Finding::Unknown);
                 }
             };
@@ -203,9 +205,20 @@ impl<'a> Pair<'a> {
             }
             searched = trials.spend(spell, halt.by(until), &try_input);
         }
+        let has_judged = inputs.load(Relaxed) > hunted.inputs;
         [hunted.inputs, hunted.length, hunted.unjudged] = counts.map(AtomicU64::into_inner);
         self.shrink_and_file(&bench, set, unlocked(bag), halt, hunted)?;
-        searched
+        searched?;
+        let note = self.hunt.on_note;
+        match first_trouble.into_inner() {
+            Some(cause) if has_judged => note(&format!("an input could not be judged: {cause}")),
+            Some(cause) => {
+                return Err(Error::invalid(format!("no input could be judged: {cause}")));
+            }
+            None if has_judged => {}
+            None => note(&format!("the time was up before any input was tried for `{}`", set.name)),
+        }
+        Ok(())
     }
 
     fn original_of(&self, case: &CaseVerdict) -> Option<Run> {
@@ -232,12 +245,15 @@ impl<'a> Pair<'a> {
             seed: self.hunt.seed,
             jobs: verifier.jobs,
         };
-        let mut runs = self.cases.iter().filter_map(|case| self.original_of(case)).peekable();
-        let first = runs.peek().ok_or_else(|| Error::invalid("its original ran in no case"))?;
-        let course = verifier.replayer.course(first, &exploring)?;
+        let runs = || self.cases.iter().filter_map(|case| self.original_of(case));
+        // A case that cannot be explored, such as a script among movies, is passed over.
+        let mut courses = runs().map(|run| verifier.replayer.course(&run, &exploring));
+        let first = courses.next().ok_or_else(|| Error::invalid("its original ran in no case"))?;
+        let course = first.or_else(|error| courses.flatten().next().ok_or(error))?;
+        let form = course.form;
         let mut explorer = Explorer::new(course, Halt { deadline: None, ..halt })?;
-        for run in runs {
-            explorer.follow(&script_of(&run, explorer.form())?, halt)?;
+        for script in runs().filter_map(|run| script_of(&run, form).ok()) {
+            explorer.follow(&script, halt)?;
             if halt.is_due() {
                 break;
             }
@@ -245,35 +261,41 @@ impl<'a> Pair<'a> {
         Ok(explorer)
     }
 
-    /// The differences of the cases that fail or are excluded are no news.
+    /// The differences of the cases that fail or are excluded are no news. All are learned however
+    /// late it is, or they would be reported anew.
     fn learn_known_differences(
         &self,
+        judge: &Judge,
         bench: &Bench,
         trials: &mut Trials,
         bag: &mut Bag,
         halt: Halt,
     ) -> Result<()> {
+        let form = bench.form;
+        let mut learn = |first: Difference, original: &Run| -> Result<()> {
+            bag.know(&first);
+            if form == Form::Lines && !halt.is_due() {
+                let catch = Catch::new(script_of(original, form)?, first, form);
+                trials.avoid_end_of(catch.script, Halt { deadline: None, ..halt })?;
+            }
+            Ok(())
+        };
         let sources = &self.verification.plan.sources;
         let is_excluded = |case: &&Case| {
             self.sets.iter().any(|set| set.name == case.set)
                 && sources.suite.exclusion(&case.set, &case.name).is_some()
         };
-        let failed = self.cases.iter().filter(|case| !case.status.passes()).map(|case| &case.case);
-        let form = trials.explorer.form();
-        // The first is tried however late it is, since a short hunt would otherwise report it anew.
-        for (index, case) in
-            sources.basis.cases.iter().filter(is_excluded).chain(failed).enumerate()
-        {
-            if index > 0 && halt.is_due() {
-                break;
-            }
+        for case in sources.basis.cases.iter().filter(is_excluded) {
             let judged = bench.judge(sources.text(&case.sha256)?, &case.set)?;
-            let Judged::Differs { first, original } = judged else { continue };
-            let catch = Catch::new(&script_of(&original, form)?, *first, form);
-            if form == Form::Lines {
-                trials.avoid_end_of(catch.script.clone(), Halt { deadline: None, ..halt })?;
+            if let Judged::Differs { first, original } = judged {
+                learn(*first, &original)?;
             }
-            bag.know(&catch.first);
+        }
+        for failed in self.cases.iter().filter(|case| !case.status.passes()) {
+            let failure = judge.first_failure(&failed.case, &|run| stored_run(self.store, run));
+            if let Ok(Some((first, original))) = failure {
+                learn(first, &original)?;
+            }
         }
         Ok(())
     }
@@ -296,21 +318,20 @@ impl<'a> Pair<'a> {
             let now = Instant::now();
             let left =
                 halt.deadline.map(|end| end.saturating_duration_since(now)).unwrap_or_default();
-            bench.shrink(catch, halt.by(now + left / turns))
+            Ok(bench.shrink(catch, halt.by(now + left / turns)))
         })?;
         let mut texts = Vec::new();
-        for (catch, small) in catches.iter().zip(shrunk) {
-            let Some(small) = small else {
-                let what = describe(&catch.first);
-                (self.hunt.on_note)(&format!(
-                    "a difference did not come again, and is left out: {what}"
-                ));
-                continue;
-            };
+        for small in shrunk {
             if texts.contains(&small.text) {
                 continue;
             }
             let (file, is_in_set) = filing::write(plan, set, bench.form, &small.text)?;
+            if small.is_unsteady {
+                (self.hunt.on_note)(&format!(
+                    "{} failed once and then did not: is the remake deterministic? --repeat tells",
+                    file.display()
+                ));
+            }
             hunted.differences.push(NewDifference {
                 set: set.name.clone(),
                 file,

@@ -88,6 +88,31 @@ fn routines_and_one_way_branches_are_found_with_symbols_and_without() {
 }
 
 #[test]
+fn a_routine_that_never_began_is_not_reached() {
+    let sandbox = Sandbox::new();
+    let code: [&[u8]; 7] = [
+        b"\xBB\x09\x01", // mov bx, 109h
+        b"\xFF\xD3",     // call bx
+        b"\xEB\x04",     // jmp 10Bh
+        b"\xFF\xE0",     // switch: jmp ax
+        b"\xC3",         // 109h: ret
+        b"\x90",         // idle: nop
+        b"\xCD\x20",     // 10Bh: int 20h
+    ];
+    sandbox.write("JUMPS.COM", code.concat());
+    sandbox.write(
+        "jumps.toml",
+        "routine = [{ name = 'switch', address = 'psp:0107' }, { name = 'idle', address = 'psp:010A' }]",
+    );
+    sandbox.ok(&words("record dos JUMPS.COM --symbols jumps.toml --name run"));
+    let coverage = program(&sandbox, "run");
+    assert_eq!(routine(&coverage, "name", "switch")["reached"], false);
+    assert_eq!(routine(&coverage, "address", SEGMENT + 0x109)["reached"], true);
+    assert_eq!(routine(&coverage, "name", "idle")["reached"], false);
+    assert_eq!(routine(&coverage, "name", "idle")["instructions"]["reached"], 1);
+}
+
+#[test]
 fn a_bundle_carries_the_coverage_and_an_audit_replays_it() {
     let sandbox = with_rain();
     let side = "['dos', 'RAIN.COM', '--symbols', 'rain.toml', '--tick', 'main_loop']";

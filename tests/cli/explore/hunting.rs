@@ -106,6 +106,39 @@ fn a_bug_with_no_branch_in_the_original_is_found_and_an_excluded_lack_is_not() {
     assert!(texts.iter().all(is_drop), "{texts:?}");
 }
 
+/// A suite whose remake is the example in Python, with one change.
+fn python_suite(change: [&str; 2]) -> Sandbox {
+    let sandbox = story_suite("['process', '--', 'python3', 'remake.py']");
+    sandbox.write("remake.py", changed("examples/remake.py", &[change]));
+    sandbox
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_symbol_that_no_case_reports_is_compared() {
+    let report = "emit(score=game.score, moves=game.moves, fuel=game.fuel)";
+    let wrong = format!("{report}\n        if game.moves > 2: emit(version=4)");
+    let sandbox = python_suite([report, &wrong]);
+    sandbox.write("symbols.toml", "symbol = [{ name = 'version', signal = 'u8[0]' }]");
+    let explored = hunt(&sandbox, 1, "4s")["explored"].take();
+    assert_eq!(explored["unjudged"], 0);
+    assert_eq!(explored["differences"][0]["first"]["what"], "version");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_difference_that_comes_only_once_is_still_reported() {
+    let outside = Sandbox::new();
+    let mark = json!(outside.path("seen"));
+    let once = format!(
+        "if self.moves == 3 and not os.path.exists({mark}): os.mkdir({mark}); print('Oops.')\n        \
+         if self.is_lit:"
+    );
+    let sandbox = python_suite(["if self.is_lit:", &once]);
+    let ran = sandbox.exits(1, &words("verify suite.toml --explore 4s --jobs 1"));
+    assert!(ran.stderr.contains("cases/found-1.txt failed once and then did not"));
+}
+
 #[test]
 #[ignore = "needs cc"]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

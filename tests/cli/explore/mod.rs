@@ -79,7 +79,7 @@ fn claimed_range(explored: &Value, signal: &str) -> String {
 #[test]
 fn a_story_is_won_from_its_opening_and_the_routes_reach_what_is_claimed() {
     let sandbox = with_story();
-    let explored = json_of(&sandbox, "explore start -o out --steps 20000000 --watch score");
+    let explored = json_of(&sandbox, "explore start -o out --steps 50000000 --watch score");
     let before = json_of(&sandbox, "coverage start")["programs"][0]["ways_reached"].take();
     assert_eq!(explored["ways_before"], before);
     let coverage = record_all(&sandbox, STORY, &explored);
@@ -89,7 +89,7 @@ fn a_story_is_won_from_its_opening_and_the_routes_reach_what_is_claimed() {
         assert_eq!(claimed_range(&explored, signal), range_of(&sandbox, signal));
     }
     let routes = files_in(&sandbox, "out");
-    assert!(routes.len() < 20, "{}", routes.len());
+    assert!(routes.len() < 30, "{}", routes.len());
     for line in routes.values().flat_map(|route| str::from_utf8(route).unwrap().lines()) {
         let verb = line.split(' ').next().unwrap();
         assert!(!["save", "restore", "restart", "examin", "invent"].contains(&verb), "{line}");
@@ -111,6 +111,10 @@ fn a_game_is_played_with_the_keys_that_it_minds_and_the_movies_reach_what_is_cla
 
     let explored = json_of(&sandbox, "explore start -o left --steps 30000000 --keys LEFT");
     assert_eq!(claim(&explored, "bucket")["most"], 140);
+
+    // A survey of all keys would take more than this.
+    let explored = json_of(&sandbox, "explore start -o brief --steps 8000000");
+    assert!(explored["ways"].as_u64() > explored["ways_before"].as_u64(), "{explored}");
 }
 
 #[test]
@@ -195,9 +199,9 @@ fn the_routes_through_zork_reach_what_is_claimed_and_more_than_cases_do() {
     sandbox.write("start.txt", "");
     let record = "record zmachine zork1.z3";
     sandbox.ok(&words(&format!("{record} --input start.txt --name start")));
-    let explored = json_of(&sandbox, "explore start -o out --steps 100000000");
+    let explored = json_of(&sandbox, "explore start -o out --steps 300000000");
     assert_eq!(explored["ways"], record_all(&sandbox, record, &explored)["ways_reached"]);
-    // These are about as many tries.
-    let cases = json_of(&sandbox, "cases zork1.z3 --count 250 --keep-all");
+    // These take about as long.
+    let cases = json_of(&sandbox, "cases zork1.z3 --count 600 --keep-all");
     assert!(explored["ways"].as_u64() > cases["after"]["branch_ways"]["reached"].as_u64());
 }

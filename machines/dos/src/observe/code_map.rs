@@ -46,6 +46,7 @@ struct Mapper<'a> {
     called: BTreeSet<u64>,
     /// Where a jump leads, or an instruction goes on.
     led_to: BTreeSet<u64>,
+    /// Those that have run.
     computed_jumps: BTreeSet<u64>,
     leads: Vec<Lead>,
 }
@@ -124,7 +125,7 @@ impl Mapper<'_> {
             }
             FlowControl::Call | FlowControl::IndirectCall => true,
             FlowControl::Interrupt => !self.is_exit(lead, instruction),
-            FlowControl::IndirectBranch => {
+            FlowControl::IndirectBranch if has_run => {
                 self.computed_jumps.insert(lead.address);
                 false
             }
