@@ -23,7 +23,8 @@ fn feed(text_count: usize, text_bytes: usize, sink: &mut dyn Sink) {
     }
     for step in 0..STEPS {
         trace.step = Step(step);
-        trace.set_unsigned(trace.step, counter, step);
+        // It goes round, so that it fills chunks and takes next to no room.
+        trace.set_unsigned(trace.step, counter, step % 8);
         if step % 10_000 == 0 {
             trace.set(trace.step, busy, text(10).into());
         }
