@@ -159,6 +159,12 @@ impl Format {
             Ok(Self::Vcd)
         } else if first.starts_with(b"[{") || first == b"[" || first == b"{" {
             Err(Error::invalid("it is one JSON document; JSON Lines has one object on each line"))
+        } else if 2 * lines.iter().filter(|line| registers::is_effect(line)).count() > lines.len() {
+            Err(Error::invalid(format!(
+                "its first {} KiB have writes such as {}, and no instructions or states that they belong to; cut off the lines above the first of those, or describe its lines with --pattern",
+                HEAD_BYTES >> 10,
+                cell::quote(lines.iter().find(|line| registers::is_effect(line)).unwrap_or(&first))
+            )))
         } else if delimited::looks_like_table(&text) {
             Ok(Self::Csv)
         } else if first.len() >= HEAD_BYTES / 2 {

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::bases::Digits;
 use super::flags;
-use super::pieces::{self, Lead};
-use super::words::{Words, is_decimal, is_hex};
+use super::pieces::{self, ADDRESS, Lead};
+use super::survey::Sample;
+use super::words::{OFFSET_DIGITS, Words, is_capitalised, is_decimal, is_hex};
 use crate::cell;
 
 /// Any of so many words at the start of a line may be its address.
@@ -44,6 +45,27 @@ fn elect(candidates: &[Candidate<'_>], lines: &[(u64, &[u8])]) -> Option<usize> 
     let votes: Vec<usize> = candidates.iter().enumerate().map(votes).collect();
     let most = votes.iter().copied().max().filter(|&most| 8 * most >= lines.len())?;
     votes.iter().position(|&count| 2 * count > most)
+}
+
+/// The digits that zeros pad the address to, or else the fewest that any address has. None if it
+/// has a `$` or `0x`, as no word does.
+pub(super) fn least_digits(samples: &[Sample<'_>]) -> Option<usize> {
+    let span = |sample: &Sample<'_>| Some(sample.find(|label| label == ADDRESS)?.span.clone());
+    let first = samples.first()?;
+    if matches!(&first.text[..span(first)?.start], [.., b'$' | b'x' | b'X']) {
+        return None;
+    }
+    let texts = samples.iter().filter_map(|sample| Some(&sample.text[span(sample)?]));
+    let padded = texts.filter(|text| text.starts_with(b"0")).map(<[u8]>::len);
+    Some(padded.min().unwrap_or(OFFSET_DIGITS - 1))
+}
+
+/// Whether digits are an address, and no word such as `ADD` or number such as `15` that opens a
+/// message. `last_width` is that of the address before.
+pub(super) fn is_no_word(text: &[u8], least_digits: usize, last_width: usize) -> bool {
+    let is_wide = text.len() >= last_width.min(OFFSET_DIGITS);
+    text.len() >= least_digits
+        && (text.iter().any(u8::is_ascii_digit) || is_wide && !is_capitalised(text))
 }
 
 /// How often a value is an instruction's length above the one before it.

@@ -40,6 +40,15 @@ impl Digits {
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.widths.is_empty()
+    }
+
+    /// Whether the values look hexadecimal, and some have so many digits.
+    pub(super) fn has_hex_of_width(&self, width: usize) -> bool {
+        (self.shows_hex || self.has_leading_zero) && self.widths.contains(&width)
+    }
+
     pub(super) fn shows_hex(&self) -> bool {
         self.shows_hex
     }

@@ -1,9 +1,9 @@
 //! Sets a line that has a new layout against the log's shape.
 
-use tracedb_model::{Error, Result};
+use tracedb_model::{Error, Result, Value};
 
 use super::kind::Kind;
-use super::layout::{Extent, Layout, Slot};
+use super::layout::{Extent, Guard, Layout, Slot};
 use super::pieces::{self, Form, PC_BANK, Piece};
 use super::shape::{Part, Shape, question_of_base};
 use super::survey::key_of;
@@ -113,6 +113,13 @@ impl Shape {
         was_nine: &dyn Fn(usize) -> bool,
         writer: &mut Writer<'_>,
     ) -> Result<Layout, Refusal> {
+        let address = pieces.iter().find(|piece| piece.label == pieces::ADDRESS);
+        if let Some((address, digits)) = address.zip(self.parts[part].address_digits)
+            && address.span.len() < digits
+        {
+            let wanted = format!("an address of {digits} digits like the others");
+            return Err(Refusal::Foreign(cell::expected(&wanted, line)));
+        }
         for piece in &pieces {
             self.check(part, piece, &line[piece.span.clone()], was_nine)?;
         }
@@ -128,9 +135,19 @@ impl Shape {
                 }
                 continue;
             };
+            let digits = self.parts[part].address_digits.filter(|_| piece.label == pieces::ADDRESS);
+            let mut guard = digits.map(Guard::Address);
             let mut fields = Vec::new();
             for &index in &meaning.columns {
                 let column = &self.columns[index];
+                if guard.is_none()
+                    && !self.declares_empty_code
+                    && column.kind.lacks_value(&line[piece.span.clone()])
+                    && writer.names.find(&column.name).is_none()
+                {
+                    guard = Some(Guard::Lacks(column.kind));
+                    continue;
+                }
                 let signal = column.kind.signal(&column.name, piece.span.len());
                 fields.push((index, writer.names.declare(&mut writer.trace, signal)?));
             }
@@ -143,9 +160,9 @@ impl Shape {
                 Kind::Text | Kind::Binary => Extent::Word,
                 _ => Extent::Number,
             };
-            slots.push(Slot { span: piece.span, extent, fields });
+            slots.push(Slot { span: piece.span, extent, fields, guard });
         }
-        Ok(Layout::new(line, part, slots, losses, self.registers_vary))
+        Ok(Layout::new(line, part, slots, losses, self.fields_vary))
     }
 
     fn check(
@@ -169,35 +186,45 @@ impl Shape {
             self.admit(part, piece, text)?;
         }
         for index in self.parts[part].meanings[&piece.label].columns.clone() {
-            let shows_hex = piece.form == Form::MarkedHex
-                || is_hex(text) && text.iter().any(u8::is_ascii_alphabetic);
-            let kind = self.columns[index].kind;
-            if kind == Kind::Unsettled && piece.is_number() && kind.value(text).is_none() {
-                let name = self.columns[index].name.clone();
-                self.columns[index].kind = match text {
-                    _ if shows_hex => Kind::Hex,
-                    [b'+' | b'-', ..] => Kind::Decimal,
-                    b"10" if was_nine(index) => Kind::Decimal,
-                    [b'1'..=b'9', ..] if self.leans_decimal(&name) => {
-                        self.guess(&name, Kind::Decimal)
-                    }
-                    _ => return Err(question_of_base(&[name]).into()),
-                };
-            }
-            let column = &self.columns[index];
-            let name = &column.name;
-            if column.kind == Kind::Decimal && shows_hex {
-                return Err(Refusal::Fatal(Error::invalid(format!(
-                    "`{name}` was decimal so far, and here is {}; if it is hexadecimal, give --hex {}",
-                    cell::quote(text),
-                    tracedb_model::shell_word(name)
-                ))));
-            }
-            if column.kind.value(text).is_none() {
-                let wanted = format!("{} for `{name}`", column.kind.description());
-                return Err(Refusal::Foreign(cell::expected(&wanted, text)));
-            }
+            self.settle(index, text, piece.form, was_nine)?;
         }
         Ok(())
+    }
+
+    /// Reads one value of a column, and takes the base that it shows if that was open.
+    pub(super) fn settle(
+        &mut self,
+        index: usize,
+        text: &[u8],
+        form: Form,
+        was_nine: &dyn Fn(usize) -> bool,
+    ) -> Result<Value, Refusal> {
+        let shows_hex =
+            form == Form::MarkedHex || is_hex(text) && text.iter().any(u8::is_ascii_alphabetic);
+        let kind = self.columns[index].kind;
+        if kind == Kind::Unsettled && form.is_number() && kind.value(text).is_none() {
+            let name = self.columns[index].name.clone();
+            self.columns[index].kind = match text {
+                _ if shows_hex => Kind::Hex,
+                [b'+' | b'-', ..] => Kind::Decimal,
+                b"10" if was_nine(index) => Kind::Decimal,
+                [b'1'..=b'9', ..] if self.leans_decimal(&name) => self.guess(&name, Kind::Decimal),
+                _ => return Err(question_of_base(&[name]).into()),
+            };
+        }
+        let column = &self.columns[index];
+        let name = &column.name;
+        if column.kind == Kind::Decimal && shows_hex {
+            return Err(Refusal::Fatal(Error::invalid(format!(
+                "`{name}` was decimal so far, and here is {}; if it is hexadecimal, give --hex {}",
+                cell::quote(text),
+                tracedb_model::shell_word(name)
+            ))));
+        }
+
+        column.value(text).ok_or_else(|| {
+            let wanted = format!("{} for `{name}`", column.kind.description());
+            Refusal::Foreign(cell::expected(&wanted, text))
+        })
     }
 }

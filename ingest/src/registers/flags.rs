@@ -87,6 +87,8 @@ pub(super) struct Spelling {
     lower_case_is_set: bool,
     /// Whether the `-` of `NV-BDIZC` only holds a place.
     skips_unused_bit: bool,
+    /// Whether it has no letters, but only ones and zeros.
+    pub is_binary: bool,
 }
 
 impl Spelling {
@@ -113,6 +115,7 @@ impl Spelling {
             skips_unused_bit: *alphabet == MOS_6502
                 && words().all(|word| word[UNUSED_PLACE] == b'-')
                 && !blanks_flags(|byte| byte == b'-'),
+            is_binary: !has(|byte| !byte.is_ascii_digit()),
         })
     }
 

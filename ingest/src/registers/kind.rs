@@ -90,6 +90,15 @@ impl Kind {
         }
     }
 
+    /// Whether an instruction lacks the part that this kind reads.
+    pub(super) fn lacks_value(self, code: &[u8]) -> bool {
+        match self {
+            Self::Opcode => split_code(code).0.is_empty(),
+            Self::Assembly => split_code(code).1.trim_ascii().is_empty(),
+            _ => false,
+        }
+    }
+
     /// `width` is that of its text on the first line that has it.
     pub(super) fn signal(self, name: &str, width: usize) -> Signal {
         let unsigned = Signal::new(name, SignalType::Unsigned);
@@ -110,7 +119,7 @@ impl Kind {
         match self {
             Self::Hex | Self::LowWord | Self::Bytes => "hexadecimal",
             Self::Decimal | Self::Flag => "decimal",
-            Self::Binary => "binary",
+            Self::Binary | Self::Letters(Spelling { is_binary: true, .. }) => "binary",
             Self::Unsettled => "one digit",
             Self::Letters(_) | Self::FlagWord(_) => "letters",
             _ => "text",

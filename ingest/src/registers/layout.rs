@@ -8,6 +8,8 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 use tracedb_model::{SignalId, Step, Trace};
 
+use super::address;
+use super::kind::Kind;
 use super::shape::Column;
 use super::words::Words;
 
@@ -31,6 +33,16 @@ pub(super) struct Slot {
     pub extent: Extent,
     /// The columns that it gives, each with its signal.
     pub fields: Vec<(usize, SignalId)>,
+    pub guard: Option<Guard>,
+}
+
+/// What a slot asks of its text, besides a value for each column.
+#[derive(Clone, Copy)]
+pub(super) enum Guard {
+    /// An address with at least so many digits, where nothing else tells a state from a message.
+    Address(usize),
+    /// No bytes or no disassembly, as the log has had none and so has no signal for them.
+    Lacks(Kind),
 }
 
 /// The text between two slots, in which only the number of spaces may vary.
@@ -108,7 +120,7 @@ impl Layout {
         part: usize,
         slots: Vec<Slot>,
         losses: Vec<&'static str>,
-        registers_vary: bool,
+        fields_vary: bool,
     ) -> Self {
         let ends = std::iter::once(0).chain(slots.iter().map(|slot| slot.span.end));
         let starts = slots.iter().map(|slot| slot.span.start).chain([line.len()]);
@@ -117,7 +129,7 @@ impl Layout {
             |slot: &Slot| matches!(slot.extent, Extent::Text) && slot.span.end == line.len();
         let has_open_end = slots.last().is_some_and(is_open);
         let searches_text =
-            registers_vary && slots.iter().any(|slot| matches!(slot.extent, Extent::Text));
+            fields_vary && slots.iter().any(|slot| matches!(slot.extent, Extent::Text));
         let line = line.to_vec();
         Self {
             part,
@@ -301,13 +313,23 @@ impl Layout {
 }
 
 impl Slot {
+    fn passes(&self, guard: Guard, text: &[u8]) -> bool {
+        match guard {
+            Guard::Address(digits) => address::is_no_word(text, digits, self.span.len()),
+            Guard::Lacks(kind) => kind.lacks_value(text),
+        }
+    }
+
     #[inline]
     fn write(&self, text: &[u8], columns: &[Column], step: Step, trace: &mut Trace) -> Option<()> {
+        if self.guard.is_some_and(|guard| !self.passes(guard, text)) {
+            return None;
+        }
         for &(column, signal) in &self.fields {
             let kind = columns[column].kind;
             match kind.unsigned(text) {
                 Some(number) => trace.set_unsigned(step, signal, number),
-                None => trace.set(step, signal, kind.value(text)?),
+                None => trace.set(step, signal, columns[column].value(text)?),
             }
         }
         Some(())

@@ -3,7 +3,7 @@
 //! Reading order: `pieces` takes a line apart, with `words`. `survey` finds the records among the
 //! first lines, with `address`, and `shape` learns their signals, with `naming`, `bases` and `flags`.
 //! This file then reads the log: `fitting` makes a `layout` of each line that is unlike those before,
-//! and the layouts read all the others. A line that is no state goes to `messages`.
+//! and the layouts read all the others. A line that is no state goes to `writes` or `messages`.
 
 mod address;
 mod bases;
@@ -18,6 +18,7 @@ mod shape;
 mod survey;
 mod vocabulary;
 mod words;
+mod writes;
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -31,6 +32,8 @@ use self::messages::Messages;
 use self::shape::Shape;
 use self::survey::Survey;
 use self::words::Words;
+use self::writes::Writes;
+pub(crate) use self::writes::is_effect;
 use crate::format::HEAD_BYTES;
 use crate::lines::Line;
 use crate::text::{LineLog, Refusal, Taken};
@@ -183,12 +186,21 @@ struct Reader {
     grouped_counter: Option<String>,
     /// None if the user wants them passed over.
     messages: Option<Messages>,
+    writes: Writes,
+    /// Whether each line is searched for `<-`. Otherwise only those are that fit no layout.
+    expects_arrows: bool,
 }
 
 impl Reader {
-    fn new(survey: Survey<'_>, options: &Options) -> Result<Self> {
+    fn new(mut survey: Survey<'_>, options: &Options) -> Result<Self> {
+        let with_arrows = std::mem::take(&mut survey.with_arrows);
+        let mut shape = Shape::learn(survey, options)?;
+        // A layout of nothing but an address and text would fit `C000 <- 05`.
+        let has_few_marks = shape.parts.iter().any(|part| !part.marks.are_several());
         Ok(Self {
-            shape: Shape::learn(survey, options)?,
+            writes: Writes::learn(&with_arrows, &mut shape)?,
+            expects_arrows: has_few_marks || !with_arrows.is_empty(),
+            shape,
             layouts: Vec::new(),
             record: Vec::new(),
             record_before: Vec::new(),
@@ -204,6 +216,46 @@ impl Reader {
 
     #[inline]
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<Taken, Refusal> {
+        if self.expects_arrows && writes::has_arrow(line.text) {
+            return self.add_with_arrow(line, writer);
+        }
+        self.add_state(line, writer)
+    }
+
+    fn add_with_arrow(
+        &mut self,
+        line: Line<'_>,
+        writer: &mut Writer<'_>,
+    ) -> Result<Taken, Refusal> {
+        if !line.is_ended && self.writes.is_cut(line.text) {
+            return Err(Refusal::Foreign(Error::invalid("the line is cut short")));
+        }
+        let taken = if !writes::is_effect(line.text) {
+            self.add_state(line, writer)?
+        } else if writer.records == 0 {
+            Taken::Header
+        } else if self.writes.fill(line.text) {
+            Taken::Nothing
+        } else {
+            self.add_message(line, writer)?
+        };
+        if !self.record.is_empty() {
+            self.writes.apply(line.text, &mut self.shape, writer)?;
+        }
+        Ok(taken)
+    }
+
+    fn add_message(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<Taken, Refusal> {
+        // A last line with no end may be the first few bytes of a state.
+        let Some(messages) = self.messages.as_mut().filter(|_| line.is_ended) else {
+            return Err(Refusal::Foreign(fitting::no_state(line.text)));
+        };
+        messages.keep(line.text, line.number, writer);
+        Ok(Taken::Nothing)
+    }
+
+    #[inline]
+    fn add_state(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<Taken, Refusal> {
         // Nearly every line has the layout that its place in the last record had.
         let is_complete = self.record.len() == self.shape.parts.len();
         let expected = if is_complete {
@@ -226,6 +278,10 @@ impl Reader {
         line: Line<'_>,
         writer: &mut Writer<'_>,
     ) -> Result<Taken, Refusal> {
+        if !self.expects_arrows && writes::is_effect(line.text) {
+            self.expects_arrows = true;
+            return self.add_with_arrow(line, writer);
+        }
         if is_ruler(line.text) || line.text == FCEUX_FOOTER {
             return Ok(Taken::Nothing);
         }
@@ -243,12 +299,7 @@ impl Reader {
             }
         }
         let Some(fit) = self.shape.fit(line.text).map_err(Refusal::Foreign)? else {
-            // A last line with no end may be the first few bytes of a state.
-            let Some(messages) = self.messages.as_mut().filter(|_| line.is_ended) else {
-                return Err(Refusal::Foreign(fitting::no_state(line.text)));
-            };
-            messages.keep(line.text, line.number, writer);
-            return Ok(Taken::Nothing);
+            return self.add_message(line, writer);
         };
         if !line.is_ended {
             self.check_whole(&fit, line.text).map_err(Refusal::Foreign)?;

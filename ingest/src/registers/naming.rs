@@ -30,6 +30,13 @@ pub(super) fn family(line: &Sample<'_>) -> Format {
     }
 }
 
+/// Whether a line is spelled as nestest's own. Such logs have always given both `BYTES` and `ASM`,
+/// even where one is empty, and their digests must stay.
+pub(super) fn is_plain_nestest(line: &Sample<'_>) -> bool {
+    let has = |name: &[u8]| memchr::memmem::find(line.text, name).is_some();
+    family(line) == Format::Nestest && has(b" A:") && has(b" X:")
+}
+
 pub(super) struct Naming<'a> {
     all: &'a [Seen<'a>],
     pub format: Format,

@@ -44,6 +44,12 @@ pub(super) enum Form {
     Text,
 }
 
+impl Form {
+    pub(super) fn is_number(self) -> bool {
+        !matches!(self, Self::Word | Self::Text)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Piece {
     /// The name that the line gives it, or one of the constants above. No two on a line share one.
@@ -58,7 +64,7 @@ impl Piece {
     }
 
     pub(super) fn is_number(&self) -> bool {
-        !matches!(self.form, Form::Word | Form::Text)
+        self.form.is_number()
     }
 }
 
@@ -290,6 +296,9 @@ impl Splitter<'_> {
             words.spaced_pairs(at).into_iter().fold(at, |_, pair| self.push_pair(pair));
         if spaced_end > at {
             return spaced_end;
+        }
+        if let Some(pair) = words.opcode_pair(at) {
+            return self.push_pair(pair);
         }
         if words.byte(at) == b'('
             && let Some(bytes) = words.bytes(at + 1, b' ')

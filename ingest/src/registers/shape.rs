@@ -3,14 +3,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use tracedb_model::{Error, Result, some_of};
+use tracedb_model::{Error, Result, Value, some_of};
 
 use super::address;
 use super::bases::{self, Digits, Registers};
 use super::flags::{self, Spelling};
 use super::kind::{Kind, split_code};
 use super::messages::Marks;
-use super::naming::Naming;
+use super::naming::{Naming, is_plain_nestest};
 use super::pieces::{ADDRESS, CODE, Form, Habits, LETTERS, PC_BANK, Piece, TEXT};
 use super::survey::{Sample, Survey, key_of};
 use super::vocabulary;
@@ -22,6 +22,15 @@ use crate::{Format, Options, cell, limits};
 pub(super) struct Column {
     pub name: String,
     pub kind: Kind,
+    /// Whether `??` is damage here, and no unknown value.
+    pub is_always_known: bool,
+}
+
+impl Column {
+    /// None if the text is no value of this signal.
+    pub(super) fn value(&self, text: &[u8]) -> Option<Value> {
+        self.kind.value(text).filter(|_| !(self.is_always_known && text.starts_with(b"?")))
+    }
 }
 
 /// What the pieces with one label give.
@@ -39,6 +48,8 @@ pub(super) struct Part {
     /// The labels that most such lines have, but for those of free text.
     pub usual: BTreeSet<String>,
     pub marks: Marks,
+    /// Where only an address with no `$` or `0x` marks a state, the fewest digits that it has.
+    pub address_digits: Option<usize>,
     pub meanings: HashMap<String, Meaning>,
 }
 
@@ -53,6 +64,10 @@ pub(super) struct Shape {
     pub warnings: Vec<String>,
     /// Whether registers come and go, as where a line has only those that its instruction uses.
     pub registers_vary: bool,
+    /// Whether fields of any name do, so that a text may run into one.
+    pub fields_vary: bool,
+    /// Whether `BYTES` and `ASM` are signals before they have a value.
+    pub declares_empty_code: bool,
     /// The labels that nearly every record has.
     pub steady: HashSet<String>,
     registers: Registers,
@@ -142,7 +157,7 @@ fn gather<'a>(parts: &'a [Vec<Sample<'a>>]) -> Vec<Seen<'a>> {
 
 impl Shape {
     pub(super) fn learn(survey: Survey<'_>, options: &Options) -> Result<Self> {
-        let Survey { habits, parts, marks, header, others } = survey;
+        let Survey { habits, parts, marks, header, others, .. } = survey;
         let all = gather(&parts);
         let naming = Naming::new(&all, &parts[0][0], header.last());
         let named: Vec<(&Seen<'_>, String)> =
@@ -158,14 +173,16 @@ impl Shape {
             Part {
                 key: key_of(&samples[0].pieces).unwrap_or_default().to_owned(),
                 usual: all.iter().filter(is_usual).map(|seen| seen.label.to_owned()).collect(),
+                address_digits: address::least_digits(samples).filter(|_| !marks.are_several()),
                 marks,
                 meanings: HashMap::new(),
             }
         };
         let is_steady = |seen: &Seen<'_>| 10 * seen.values.len() > 9 * parts[seen.part].len();
         // A segment's name also comes in a disassembly.
-        let varies = |seen: &Seen<'_>| {
-            is_plain_register(seen.label) && !vocabulary::is_segment(seen.label) && !is_steady(seen)
+        let varies = |seen: &&Seen<'_>| {
+            let is_name = !seen.label.contains(['#', '.']) && !vocabulary::is_segment(seen.label);
+            naming.format == Format::Registers && is_name && !is_steady(seen)
         };
         let steady = all.iter().filter(|&seen| is_steady(seen));
         let mut shape = Self {
@@ -175,7 +192,9 @@ impl Shape {
             header_end: header.last().map_or(0, |line| line.number),
             fillers: fillers(&header, &others, parts[0].len()),
             warnings: naming.warning().into_iter().collect(),
-            registers_vary: naming.format == Format::Registers && all.iter().any(varies),
+            registers_vary: all.iter().filter(varies).any(|seen| is_plain_register(seen.label)),
+            fields_vary: all.iter().any(|seen| varies(&seen)),
+            declares_empty_code: is_plain_nestest(&parts[0][0]),
             steady: steady.map(|seen| seen.label.to_owned()).collect(),
             registers: Registers::of(registers.iter()),
             marks_hex: all.iter().any(|it| !it.label.starts_with('#') && it.digits().is_marked()),
@@ -233,6 +252,11 @@ impl Shape {
                     add(self, low_word, Kind::LowWord);
                 }
                 add(self, name, kind);
+            }
+        }
+        if vocabulary::NEVER_ABSENT.contains(&name) && seen.values[0].1 != Form::Unknown {
+            for &index in &columns {
+                self.columns[index].is_always_known = self.columns[index].kind != Kind::Text;
             }
         }
         let has_width = seen.label == "PCMEM" || seen.label == ADDRESS && naming.is_eight_bit;
@@ -333,8 +357,20 @@ impl Shape {
             count += 1;
             name = format!("{wanted}#{count}");
         }
-        self.columns.push(Column { name, kind });
+        self.columns.push(Column { name, kind, is_always_known: false });
         self.columns.len() - 1
+    }
+
+    /// Adds a register that the log writes with an arrow, and gives its column.
+    pub(super) fn admit_written(&mut self, register: &str, digits: &Digits) -> Result<usize> {
+        if self.columns.len() >= limits::COLUMNS {
+            return Err(limits::too_many_columns());
+        }
+        let index = self.add(0, register, Kind::Unsettled);
+        let name = self.columns[index].name.clone();
+        self.columns[index].kind = (self.chosen_kind(&name))
+            .unwrap_or_else(|| self.base(&name, vocabulary::is_counter(register), digits));
+        Ok(index)
     }
 
     /// Gives a meaning to a named piece that the first records did not have.

@@ -6,7 +6,7 @@ use super::address::{self, is_in_columns};
 use super::messages::{MESSAGES_PER_STATE_MAX, Marks};
 use super::pieces::{self, ADDRESS, BANK, CODE, COLUMN, Form, Habits, Piece};
 use super::words::are_bytes;
-use super::{flags, vocabulary};
+use super::{flags, vocabulary, writes};
 
 const RECORD_LINES_MAX: usize = 200;
 
@@ -23,7 +23,7 @@ impl<'a> Sample<'a> {
         &self.text[piece.span.clone()]
     }
 
-    fn find(&self, wanted: impl Fn(&str) -> bool) -> Option<&Piece> {
+    pub(super) fn find(&self, wanted: impl Fn(&str) -> bool) -> Option<&Piece> {
         self.pieces.iter().find(|piece| wanted(&piece.label))
     }
 
@@ -61,12 +61,16 @@ pub(super) struct Survey<'a> {
     pub header: Vec<Sample<'a>>,
     /// The other lines that are of no record.
     pub others: Vec<Sample<'a>>,
+    /// The lines below the header that have `<-`.
+    pub with_arrows: Vec<&'a [u8]>,
 }
 
 impl<'a> Survey<'a> {
     /// `lines` are trimmed and not blank, each with its number.
-    pub(super) fn of(lines: &[(u64, &'a [u8])]) -> Option<Self> {
-        let mut habits = Habits { lead: address::lead(lines), ..Habits::default() };
+    pub(super) fn of(all: &[(u64, &'a [u8])]) -> Option<Self> {
+        let lines: Vec<_> =
+            all.iter().copied().filter(|(_, line)| !writes::is_effect(line)).collect();
+        let mut habits = Habits { lead: address::lead(&lines), ..Habits::default() };
         let split = |habits: &Habits| -> Vec<Sample<'a>> {
             let sample =
                 |&(number, text)| Sample { text, number, pieces: pieces::split(text, habits) };
@@ -79,7 +83,11 @@ impl<'a> Survey<'a> {
             habits.lead = None;
             habits.has_opcode_last = true;
         }
-        Self::group(split(&habits), habits)
+        let mut survey = Self::group(split(&habits), habits)?;
+        let start = survey.parts[0][0].number;
+        let body = all.iter().filter(|(number, _)| *number >= start).map(|&(_, line)| line);
+        survey.with_arrows = body.filter(|line| writes::has_arrow(line)).collect();
+        Some(survey)
     }
 
     fn group(samples: Vec<Sample<'a>>, habits: Habits) -> Option<Self> {
@@ -111,7 +119,7 @@ impl<'a> Survey<'a> {
                 None => header.push(sample),
             }
         }
-        Some(Self { habits, parts, marks, header, others })
+        Some(Self { habits, parts, marks, header, others, with_arrows: Vec::new() })
     }
 
     /// Whether only a log of registers has such lines.
@@ -122,8 +130,9 @@ impl<'a> Survey<'a> {
         let has_address = first_record().any(|line| line.find(|label| label == ADDRESS).is_some());
         let has_program_counter = names().any(vocabulary::is_program_counter);
         let has_columns = is_in_columns(self.parts[0][0].text);
+        let fields = first_record().flat_map(|line| &line.pieces).filter(|piece| piece.is_named());
         known + usize::from(has_address || has_columns) > 1
-            || has_program_counter && (names().count() > 1 || self.runs_a_program())
+            || has_program_counter && (fields.count() > 1 || self.runs_a_program())
             || self.fills_the_file() && names().count() > 1
     }
 
@@ -198,7 +207,8 @@ fn record_keys(samples: &[Sample<'_>]) -> Option<Vec<String>> {
     let takes_turns = |tally: &Tally<'_>| {
         let keys = samples.iter().filter_map(|sample| key_of(&sample.pieces));
         let keys: Vec<&str> = keys.filter(|&key| key == tally.key || key == main.key).collect();
-        4 * keys.windows(2).filter(|pair| *pair == [tally.key; 2]).count() <= tally.count
+        let repeats = |key: &str| keys.windows(2).filter(|pair| *pair == [key; 2]).count();
+        4 * repeats(tally.key) <= tally.count && 2 * repeats(main.key) < main.count
     };
     let adds_a_number = |tally: &Tally<'_>| {
         let mut numbers = tally.first.pieces.iter().filter(|piece| piece.is_number());

@@ -32,6 +32,11 @@ pub(super) fn is_place(name: &str) -> bool {
     is_program_counter(name) || name == "ADDRESS" || name == "BANK"
 }
 
+/// Whether it names the number of an instruction, and is the mnemonic of none.
+pub(super) fn is_opcode(name: &str) -> bool {
+    ["OP", "OPC", "OPCODE", "INST", "INSTR", "INSN", "INSTRUCTION"].contains(&name)
+}
+
 pub(super) fn is_log_level(name: &str) -> bool {
     ["TRACE", "DEBUG", "INFO"].contains(&name)
 }

@@ -6,9 +6,9 @@ use std::ops::Range;
 use super::{flags, vocabulary};
 use crate::cell;
 
-const NAME_BYTES_MAX: usize = 64;
+pub(super) const NAME_BYTES_MAX: usize = 64;
 /// An address that follows a bank has at least this many digits.
-const OFFSET_DIGITS: usize = 4;
+pub(super) const OFFSET_DIGITS: usize = 4;
 /// With no `:` or `=`, it takes so many names and values in a row to be sure of them.
 const SPACED_PAIRS_MIN: usize = 3;
 /// Commodore's monitors, and emulators that follow them, put this before an address.
@@ -64,6 +64,11 @@ pub(super) fn is_unknown(text: &[u8]) -> bool {
 /// Whether there is nothing but one or more pairs of hexadecimal digits.
 pub(super) fn are_bytes(text: &[u8]) -> bool {
     text.trim_ascii().split(|&byte| byte == b' ').all(|word| word.len() == 2 && is_hex(word))
+}
+
+/// `Dead` and `Added` are words, as no number mixes its cases.
+pub(super) fn is_capitalised(text: &[u8]) -> bool {
+    matches!(text, [b'A'..=b'Z', rest @ ..] if !rest.is_empty() && rest.iter().all(u8::is_ascii_lowercase))
 }
 
 pub(super) fn upper_case(text: &[u8]) -> String {
@@ -217,6 +222,18 @@ impl Words<'_> {
         if pairs.len() < SPACED_PAIRS_MIN { Vec::new() } else { pairs }
     }
 
+    /// `OPCODE 4C`, which needs no other pairs beside it to be one.
+    pub(super) fn opcode_pair(self, start: usize) -> Option<Pair> {
+        let name = self.run(start, is_name_byte);
+        let value = self.run(self.past_spaces(name.end), is_value_byte);
+        let name = upper_case(&self.0[name]);
+        let is_number = is_hex(cell::without_hex_mark(&self.0[value.clone()]));
+        // `ADD` is a mnemonic, and `4C F5 C5` are the bytes of an instruction.
+        let is_one = value.len().is_multiple_of(2) && self.bytes(value.start, b' ').is_none();
+        let is_pair = vocabulary::is_opcode(&name) && is_number && is_one;
+        is_pair.then_some(Pair { name, bank: None, value, is_tight: false })
+    }
+
     /// The length of the flags in a word such as Snes9x's `envMxdizcHC:`, which runs on into a name.
     fn flags_before_name(self, word: &Range<usize>) -> Option<usize> {
         let text = &self.0[word.clone()];
@@ -252,7 +269,8 @@ impl Words<'_> {
         }
         let has_digit = self.0[offset.clone()].iter().any(u8::is_ascii_digit);
         let is_wide_enough = offset.len() >= OFFSET_DIGITS || offset.len() == 3 && has_digit;
-        let is_whole = self.word(offset.start).end == offset.end;
+        let is_whole =
+            self.word(offset.start).end == offset.end && !is_capitalised(&self.0[offset.clone()]);
         let has_monitor_mark = self.0[..offset.start].ends_with(MONITOR_MARK.as_bytes());
         let is_marked = bank.is_some()
             || has_monitor_mark
@@ -298,7 +316,9 @@ impl Words<'_> {
             before.len() < at - start || is_after_bracket || before.ends_with(b"|")
         };
         let is_end = |&at: &usize| {
-            self.byte(at).is_ascii_alphabetic() && opens_word(at) && self.resumes_registers(at)
+            self.byte(at).is_ascii_alphabetic()
+                && opens_word(at)
+                && (self.resumes_registers(at) || self.is_next_field(start, at))
         };
         let Some(next) = (start + 1..self.0.len()).find(is_end) else {
             return start..self.0.len();
@@ -318,6 +338,26 @@ impl Words<'_> {
             _ => &self.0[start..next],
         };
         start..start + kept.len()
+    }
+
+    /// Whether a field of any name ends the text at `start`. It does behind a bar, and if the text
+    /// is a value whose name is written as this one is.
+    fn is_next_field(self, start: usize, at: usize) -> bool {
+        let Some(pair) = self.pair(at) else { return false };
+        if self.0[..at].trim_ascii_end().ends_with(b"|") {
+            return true;
+        }
+        let [before @ .., sign @ (b'=' | b':')] =
+            &self.0[start.saturating_sub(NAME_BYTES_MAX)..start]
+        else {
+            return false;
+        };
+        let own_name = before.rsplit(|&byte| !is_name_byte(byte)).next().unwrap_or_default();
+        own_name.first().is_some_and(u8::is_ascii_alphabetic)
+            && !is_hex(own_name)
+            && pair.is_tight
+            && self.byte(at + pair.name.len()) == *sign
+            && !vocabulary::is_segment(&pair.name)
     }
 
     /// Tells `A:00 X:00` from the `X = 00` and the `es:0012` of a disassembly.

@@ -91,7 +91,9 @@ impl Shape {
 pub(crate) fn looks_like_table(head: &[u8]) -> bool {
     let shape = Shape::of(head);
     let is_text = !head.contains(&0);
-    is_text && shape.width > 1 && 3 * shape.agreeing_rows >= 2 * shape.rows.len()
+    // Lines that are only indented with a tab are no rows of two cells.
+    let is_filled = |row: &ByteRecord| row.len() == shape.width && filled_cells(row).count() > 1;
+    is_text && shape.rows.iter().any(is_filled) && 3 * shape.agreeing_rows >= 2 * shape.rows.len()
 }
 
 /// As [`looks_like_table`], with no title above the header.

@@ -11,6 +11,7 @@ mod mutation;
 mod registers;
 mod transcript;
 mod waves;
+mod writes;
 
 use std::io::Cursor;
 use std::path::{Path, PathBuf};

@@ -33,7 +33,7 @@ fn a_message_is_an_event_at_the_step_above_it() {
         (DOCTOR, "IRQ taken, SP=FFFC PC=0040"),
         (tagged, "[ppu] t=2 vblank"),
         (tagged, "[cpu] halted at PC=01A1"),
-        (counted, "x10 <- 0x00000008"),
+        (counted, "mem[0x01b0] <- 0x00000008"),
         (timed, "8 stalled"),
     ];
     for (clean, message) in cases {
@@ -94,4 +94,23 @@ fn a_message_does_not_decide_the_format() {
     assert_eq!(try_import("log", stalled, Options::default()).0.value_at("PC", 2), 0x1A8.into());
     let titled = "A short run\nPC:0010 | MOV A, 1\nPC:0011 | MOV B, 2\nPC:0012 | ADD A, B\n";
     assert_eq!(try_import("log", titled, Options::default()).0.value_at("PC", 2), 0x12.into());
+}
+
+#[test]
+fn a_word_of_hexadecimal_letters_is_no_address() {
+    for form in ["0400 nop", "8400 nop", "8400: nop", "00000400(cpu 0) nop"] {
+        let clean: String =
+            (400..406).map(|pc| form.replace("400", &pc.to_string()) + "\n").collect();
+        for message in ["Done", "BEQ: 1", "ADD: 2", "a trap", "Dead end", "Added 1", "15 words"] {
+            let noisy = with_message(&clean, message);
+            let (log, imported) = try_import("log", &noisy, Options::default());
+            assert!(imported.is_ok() && log.changes == import(&clean).changes, "{noisy}");
+            assert_eq!(messages(&log), [(4, message.to_owned())]);
+        }
+    }
+    let padded = "00000400 nop\n00000404 nop\n00000408 nop\n";
+    let noisy = with_message(padded, "2048 bytes free");
+    assert_refused("log", &noisy, "line 3: expected an address of 8 digits");
+    let (log, _) = try_import("log", noisy, options(|it| it.skip_other_lines = true));
+    assert_eq!(content(&log), content(&import(padded)));
 }

@@ -4,6 +4,7 @@ use tracedb_fuzzing::{mutated, quick_or_long, seeds};
 
 use crate::cpu_logs::{DOSBOX, NESTEST, TENET};
 use crate::transcript::{TRANSCRIPT, with_input};
+use crate::writes::PROGRAM;
 use crate::{DOCTOR, columnar, containers, delimited, json_lines, options, try_import, waves};
 
 const FILES: [&str; 9] = [
@@ -23,8 +24,9 @@ fn damaged_files_give_a_run_or_an_error() {
     let texts = [DOCTOR, NESTEST, DOSBOX, TENET, json_lines::LINES, delimited::TABLE, waves::WAVES];
     let binaries = columnar::encodings(&columnar::sample()).into_iter();
     let files = texts
-        .map(Vec::from)
         .into_iter()
+        .chain([PROGRAM])
+        .map(Vec::from)
         .chain(binaries)
         .chain(FILES.map(crate::sample))
         .chain(containers::packings(DOCTOR.as_bytes()));

@@ -91,6 +91,12 @@ fn each_part_of_a_line_is_told_from_the_others() {
         ),
         ("PC: 0100, AF: 0002, CYC: 12\t(3E 01 FE 02)", "AF=2 CYC=C PC=100 PCMEM=3E01FE02"),
         ("PC:C000 OP:LD A,B A:0A", "A=A OP=LD A,B PC=C000"),
+        ("pc=0x1a0 | op=sub x1, x2 | to=0x1a4", "OP=sub x1, x2 PC=1A0 TO=1A4"),
+        ("pc=0x1a0, op=sub, unit=alu", "OP=sub PC=1A0 UNIT=alu"),
+        ("PC:C000 OP:mov ax, es:0012 TO:0x1a4", "OP=mov ax, es:0012 PC=C000 TO=1A4"),
+        ("C000: sei | to = 0xC001", "ASM=sei PC=C000 TO=C001"),
+        ("[PC: C000] OPCODE A9 | A:0A X:00 | LDA #1", "A=A ASM=LDA #1 OPCODE=A9 PC=C000 X=0"),
+        ("PC:C000 op 0xA9 LDA #1 A:0A X:00", "A=A ASM=LDA #1 OP=A9 PC=C000 X=0"),
         ("PC:C000 A:0A P:00100100", "A=A P=24 PC=C000"),
         ("PC:C000 A:0A ZNHC:1011", "A=A F=B0 PC=C000"),
         ("PC:C000 C:0A Z:1 C:0", "C=A C#2=0 PC=C000 Z=1"),
@@ -488,5 +494,37 @@ fn a_store_in_spikes_log_has_its_size() {
         let log = format!("core   0: 3 0x80000004 (0x00a29023) mem 0x80001000 {value}\n");
         let stored = content(&import(log));
         assert!(stored.contains(&format!("\"size\":{size},\"value\":1")), "{stored}");
+    }
+}
+
+#[test]
+fn a_field_that_comes_and_goes_does_not_stay_in_a_text() {
+    let line = |more: &str| format!("pc=0x1a0 | op=load{more} | to=0x1a4\n");
+    let log = import(line("").repeat(3) + &line(" | mem=0x20") + &line(""));
+    assert_eq!(state(&log, 3), "MEM=20 OP=load PC=1A0 TO=1A4");
+}
+
+#[test]
+fn bytes_and_a_disassembly_are_signals_only_once_they_come() {
+    let bare = "C000 A9 01  a:00 x:00\n".repeat(4000);
+    let (_, imported) = try_import("log", &bare, Options::default());
+    assert_eq!(imported.unwrap().recipe.notes[LEARNED], "hexadecimal: PC A X; text: BYTES");
+    let (_, imported) = try_import("log", "C000 A9 01  A:00 X:00\n", Options::default());
+    assert_eq!(imported.unwrap().recipe.notes[LEARNED], "hexadecimal: PC A X; text: BYTES ASM");
+    let log = import(format!("{bare}C002 EA NOP a:00 x:00\n{bare}"));
+    assert_eq!(log.changes["ASM"], [(4000, "NOP".into()), (4001, Value::Unknown)]);
+    let (_, imported) = try_import("log", "C000 NOP A=00 X=00 P=00100100\n", Options::default());
+    assert_eq!(
+        imported.unwrap().recipe.notes[LEARNED],
+        "hexadecimal: PC A X; text: ASM; binary: P"
+    );
+}
+
+#[test]
+fn question_marks_in_a_main_register_are_damage_unless_the_log_opens_with_them() {
+    let damaged = DOCTOR.replace("A:FF", "A:??");
+    assert_refused("log", &damaged, "line 3: expected a hexadecimal number for `A`");
+    for text in [damaged.replacen("A:01", "A:??", 1), DOCTOR.replace("A:FF", "A:xx")] {
+        assert_eq!(import(text).changes["A"].last(), Some(&(2, Value::Unknown)));
     }
 }
