@@ -40,7 +40,6 @@ pub use kind::kind;
 pub use live::{Access, Call, LiveEvent, Reach, Saved, Session};
 pub use machine::{DosMachine, MissingUse};
 pub use memory::Far;
-pub use notes::{BranchSide, Reached, ReachedInstruction};
 pub use settings::Settings;
 pub use setup::Setup;
 

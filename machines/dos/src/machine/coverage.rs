@@ -21,6 +21,13 @@ const COM_SEGMENT_BYTES: u64 = 1 << 16;
 const COUNT_MAX: u8 = 4;
 
 impl DosMachine {
+    /// Starts to note which instructions run and which ways branches go, and forgets what was noted.
+    pub(super) fn start_reaching(&mut self) {
+        self.notes.reached = Some(Box::default());
+        self.notes.update_attention();
+        self.begin_epoch();
+    }
+
     /// Tells the program's code from that of the BIOS, of DOS, of drivers and of an extender.
     fn own_code(&self) -> impl Fn(u64) -> bool + use<> {
         let is_32_bit = self.layout.plan().is_some();
@@ -57,7 +64,7 @@ impl DosMachine {
     }
 
     pub(super) fn map_code(&self, symbols: &Symbols) -> CodeMap {
-        let Some(reached) = self.reached() else { return CodeMap::default() };
+        let Some(reached) = self.notes.reached.as_deref() else { return CodeMap::default() };
         let sections = self.sections();
         let bounds = Bounds { is_own: &self.own_code(), sections: &sections };
         let map = map_code(&self.pc, reached, symbols, &bounds);

@@ -1,26 +1,13 @@
-//! What the machine tells of the code that it runs: footprints, coverage, and single steps.
+//! What the machine tells of the code that it runs: footprints and single steps.
 
 use tracedb_model::{
     Address, Assignment, CodePlace, Following, Footprint, Inspector, Provenance, RawStack, Symbols,
 };
 
 use super::DosMachine;
-use crate::notes::Reached;
 use crate::observe::{explain, frames, provenance};
 
 impl DosMachine {
-    /// Starts to note which instructions run and which ways branches go, and forgets what was noted.
-    pub fn start_reaching(&mut self) {
-        self.notes.reached = Some(Box::default());
-        self.notes.update_attention();
-        self.begin_epoch();
-    }
-
-    /// None before [`DosMachine::start_reaching`].
-    pub fn reached(&self) -> Option<&Reached> {
-        self.notes.reached.as_deref()
-    }
-
     pub(super) fn take_footprint(&mut self) -> Footprint {
         let here = self.pc.next_address();
         self.notes.ran.add(here);

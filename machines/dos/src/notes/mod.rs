@@ -16,7 +16,7 @@ use crate::pc::Pc;
 use crate::spaces::address_under;
 use calls::Ending;
 use ran::Ran;
-pub use reached::{BranchSide, Reached, ReachedInstruction};
+pub(crate) use reached::Reached;
 
 pub(crate) struct Notes {
     /// See [`Witness`]. It is never 0, which new ops have.
@@ -68,9 +68,9 @@ impl Notes {
     /// Only while it is attentive.
     pub(crate) fn begin_slice(&mut self, cpu: &mut Cpu) {
         self.listed_step = cpu.steps;
+        cpu.system.diversion = None;
         if self.following.calls {
             self.stack = cpu.stack_site();
-            cpu.system.diversion = None;
         }
     }
 
@@ -83,7 +83,9 @@ impl Notes {
         }
         let unsettled = self.unsettled.take();
         if let (Some(reached), Some(ending)) = (&mut self.reached, &unsettled) {
-            let has_jumped = pc.cpu.ip != ending.next().offset;
+            // A trap has gone on to its handler.
+            let landed = pc.cpu.system.diversion.map_or(pc.cpu.ip, |trap| trap.back.offset);
+            let has_jumped = landed != ending.next().offset;
             reached.add(ending.address, ending.instruction, ending.site.is_32_bit, has_jumped);
         }
         if self.following.calls {

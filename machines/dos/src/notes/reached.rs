@@ -6,51 +6,36 @@ use crate::cpu::{Instruction, Role};
 
 /// An instruction that has run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ReachedInstruction {
-    pub length: u8,
-    pub is_32_bit: bool,
-    pub is_call: bool,
+pub(crate) struct ReachedInstruction {
+    pub(crate) length: u8,
+    pub(crate) is_32_bit: bool,
+    pub(crate) is_call: bool,
     /// A conditional branch has at least one of these two, and any other instruction has neither.
-    pub was_taken: bool,
-    pub fell_through: bool,
+    pub(crate) was_taken: bool,
+    pub(crate) fell_through: bool,
     /// In its code segment.
     pub(crate) offset: u32,
     /// How often a branch fell through and was taken, up to [`Reached::count_max`].
     pub(crate) counts: [u8; 2],
 }
 
-/// One of the two ways of a conditional branch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BranchSide {
-    pub address: u64,
-    pub is_taken: bool,
-}
-
 /// The code that has run since coverage began, through any restore. An address is as the signal
 /// `pc` has it, so code that takes the place of other code shares its entries.
 #[derive(Debug, Default)]
-pub struct Reached {
+pub(crate) struct Reached {
     instructions: FxHashMap<u64, ReachedInstruction>,
-    sides: Vec<BranchSide>,
     /// The ways of branches are counted up to here. Until then each pass costs a look.
     pub(crate) count_max: u8,
 }
 
 impl Reached {
     /// By address, in no order.
-    pub fn instructions(&self) -> impl ExactSizeIterator<Item = (u64, ReachedInstruction)> {
+    pub(crate) fn instructions(&self) -> impl ExactSizeIterator<Item = (u64, ReachedInstruction)> {
         self.instructions.iter().map(|(&address, &instruction)| (address, instruction))
-    }
-
-    /// In the order in which each was first taken. So what is new since an earlier look is at the end.
-    pub fn sides(&self) -> &[BranchSide] {
-        &self.sides
     }
 
     pub(crate) fn clear(&mut self) {
         self.instructions.clear();
-        self.sides.clear();
     }
 
     /// Says whether it is still counting.
@@ -67,9 +52,7 @@ impl Reached {
         known.is_32_bit = is_32_bit;
         known.is_call = ran.role == Role::Call;
         let side = if is_taken { &mut known.was_taken } else { &mut known.fell_through };
-        if ran.role == Role::Branch && !std::mem::replace(side, true) {
-            self.sides.push(BranchSide { address, is_taken });
-        }
+        *side |= ran.role == Role::Branch;
         let count = &mut known.counts[usize::from(is_taken)];
         *count += u8::from(*count < self.count_max);
         ran.role == Role::Branch && *count < self.count_max
