@@ -59,11 +59,11 @@ fn record_all(sandbox: &Sandbox, record: &str, explored: &Value) -> Value {
     json_of(sandbox, "coverage found/*")["programs"][0].take()
 }
 
-/// The least and the most that a signal has in the runs `found/*`.
-fn range_of(sandbox: &Sandbox, signal: &str) -> String {
+/// The least and the most that a signal has at the `turns` or `ticks` of the runs `found/*`.
+fn range_of(sandbox: &Sandbox, signal: &str, marks: &str) -> String {
     let query = format!(
-        "select min(value) || ' ' || max(value) as span from changes \
-         where signal = '{signal}' and run like 'found/%'"
+        "select min(value) || ' ' || max(value) as span from \
+         (select value_at(run, '{signal}', step) as value from {marks} where run like 'found/%')"
     );
     sandbox.ok(&["sql", &query]).lines().last().unwrap().trim().to_owned()
 }
@@ -86,7 +86,7 @@ fn a_story_is_won_from_its_opening_and_the_routes_reach_what_is_claimed() {
     assert_eq!(explored["ways"], coverage["ways_reached"]);
     assert_eq!(claimed_range(&explored, "score"), "0 50");
     for signal in ["score", "fuel"] {
-        assert_eq!(claimed_range(&explored, signal), range_of(&sandbox, signal));
+        assert_eq!(claimed_range(&explored, signal), range_of(&sandbox, signal, "turns"));
     }
     let routes = files_in(&sandbox, "out");
     assert!(routes.len() < 30, "{}", routes.len());
@@ -104,7 +104,7 @@ fn a_game_is_played_with_the_keys_that_it_minds_and_the_movies_reach_what_is_cla
     assert_eq!(explored["ways"], coverage["ways_reached"]);
     assert_eq!(claimed_range(&explored, "bucket"), "0 280");
     for signal in ["bucket", "score"] {
-        assert_eq!(claimed_range(&explored, signal), range_of(&sandbox, signal));
+        assert_eq!(claimed_range(&explored, signal), range_of(&sandbox, signal, "ticks"));
     }
     assert!(claim(&explored, "score")["most"].as_i64().unwrap() >= 30, "{explored}");
     assert!(files_in(&sandbox, "out").values().all(|movie| movie.ends_with(b" end\n")));
