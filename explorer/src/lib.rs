@@ -12,11 +12,12 @@
 //!    (what is kept, and what is chosen next), and `snapshots` with `patch`;
 //! 3. `moves` with `survey` (what is played), `outing`, and `search` (the rounds);
 //! 4. `cover` (the few inputs that keep all that was reached);
-//! 5. `trials` with `tour` (inputs to try a remake on).
+//! 5. `trials` with `tour` (inputs to try a remake on) and `experience` (where it goes wrong).
 
 mod archive;
 mod course;
 mod cover;
+mod experience;
 mod marks;
 mod moves;
 mod notes;

@@ -66,6 +66,7 @@ pub(crate) enum Sort {
     Progress,
     Line,
     Effect,
+    Circumstance,
 }
 
 impl Sort {

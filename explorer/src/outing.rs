@@ -6,10 +6,10 @@ use fastrand::Rng;
 use tracedb_model::Snapshot;
 
 use crate::archive::{Archive, NodeId};
+use crate::experience::Pitfalls;
 use crate::moves::{Lesson, NOTHING, Repertoire, spread};
 use crate::notes::{Notes, Shown};
 use crate::rig::{Beat, Rig};
-use crate::tour::Pitfalls;
 use crate::{Form, Halt, Script};
 
 /// In a game nearly every tick has some small news, and its states are large.

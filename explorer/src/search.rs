@@ -9,12 +9,12 @@ use fastrand::Rng;
 use tracedb_model::{Error, Held, Result};
 
 use crate::archive::{Archive, Node, NodeId, ROOT};
+use crate::experience::Pitfalls;
 use crate::moves::{Lesson, Repertoire};
 use crate::notes::{Notes, Shown};
 use crate::outing::{Bounds, Haul, Outing, Setback};
 use crate::rig::{Gauge, Rig, gauges_of};
 use crate::snapshots::Snapshots;
-use crate::tour::Pitfalls;
 use crate::{Course, Form, Halt, Script, survey};
 
 /// Early rounds are small, since each builds on the last. Later ones keep many cores busy.

@@ -8,11 +8,11 @@
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use fastrand::Rng;
-use rustc_hash::{FxHashMap, FxHashSet};
 use tracedb_model::Result;
 
 use crate::Script;
-use crate::marks::{Sort, bucket, mix};
+use crate::experience::{Likeness, Seen, likeness};
+use crate::marks::{bucket, mix};
 use crate::moves::{Move, NOTHING, Repertoire};
 use crate::outing::Bounds;
 use crate::rig::{Beat, Rig};
@@ -22,72 +22,6 @@ const TALLY_BITS: u32 = 23;
 const BEATS_TRIED_MAX: usize = 4;
 /// A move that ends the program wastes the rest of the tour, so it must promise much more.
 const ENDING_WORTH: f32 = 0.1;
-/// A beat is avoided once so many differences have come at its like, and none of those has passed.
-const SUSPICIONS_MIN: u32 = 2;
-
-/// What a beat was, from the most general account to the least.
-pub(crate) type Likeness = [u64; 3];
-
-/// A hash of what a beat did, whatever the numbers were.
-fn effect(rig: &Rig, line: &[u8]) -> u64 {
-    let Rig { before, view, .. } = rig;
-    let told = if view.situation.is_some() { &rig.reply } else { line };
-    let text = told.iter().filter(|byte| !byte.is_ascii_digit()).map(|&byte| u64::from(byte));
-    let changes = before.values.iter().zip(&view.values).map(|(old, new)| new.cmp(old) as u64);
-    // The facts that hold both before and after cancel out.
-    let facts = before.facts().iter().chain(view.facts()).fold(0, |sum, &fact| sum ^ mix(1, fact));
-    let has_moved = before.place() != view.place();
-    Sort::Effect.key([text.chain(changes).fold(0, mix), if has_moved { 0 } else { facts }])
-}
-
-fn likeness(rig: &Rig, line: &[u8]) -> Likeness {
-    let effect = effect(rig, line);
-    let line = Sort::Line.key([line.iter().map(|&byte| u64::from(byte)).fold(0, mix)]);
-    [effect, line, mix(effect, rig.before.place().unwrap_or(0).into())]
-}
-
-/// The commands at which a remake is known to go wrong, so that nothing after them can be compared.
-#[derive(Clone, Default)]
-pub(crate) struct Pitfalls {
-    avoided: FxHashSet<u64>,
-}
-
-impl Pitfalls {
-    /// Whether the beat that the rig has just played is one.
-    pub fn has(&self, rig: &Rig, line: &[u8]) -> bool {
-        !self.avoided.is_empty() && likeness(rig, line).iter().any(|it| self.avoided.contains(it))
-    }
-}
-
-/// What a remake has made of the beats that it was tried on.
-#[derive(Default)]
-pub(crate) struct Experience {
-    passed: FxHashSet<u64>,
-    suspicions: FxHashMap<u64, u32>,
-}
-
-impl Experience {
-    const PASSED_MAX: usize = 1 << 21;
-
-    pub fn pass(&mut self, beats: &[Likeness]) {
-        if self.passed.len() < Self::PASSED_MAX {
-            self.passed.extend(beats.iter().flatten());
-        }
-    }
-
-    pub fn suspect(&mut self, beat: Likeness, is_certain: bool) {
-        for account in beat {
-            *self.suspicions.entry(account).or_default() +=
-                if is_certain { SUSPICIONS_MIN } else { 1 };
-        }
-    }
-
-    pub fn pitfalls(&self) -> Pitfalls {
-        let suspects = self.suspicions.iter().filter(|(_, count)| **count >= SUSPICIONS_MIN);
-        let avoided = suspects.map(|(&account, _)| account).filter(|it| !self.passed.contains(it));
-        Pitfalls { avoided: avoided.collect() }
-    }
-}
 
 /// How often the tours have had each combination, by its hash.
 pub(crate) struct Tally(Box<[AtomicU16]>);
@@ -118,10 +52,13 @@ impl Tally {
         visit(mix(line, effect_here));
     }
 
-    fn add(&self, rig: &Rig, likeness: Likeness) {
-        self.each(rig, likeness, |count| {
+    /// Counts the beat that the rig has just played.
+    fn note(&self, rig: &Rig, line: &[u8]) -> Seen {
+        let seen = Seen::of(rig, line);
+        self.each(rig, seen.likeness, |count| {
             count.store(count.load(Relaxed).saturating_add(1), Relaxed)
         });
+        seen
     }
 
     fn rarity(&self, rig: &Rig, line: &[u8]) -> f32 {
@@ -140,7 +77,7 @@ pub(crate) struct Tour<'a> {
     pub bounds: Bounds<'a>,
     pub script: Script,
     /// For each beat that the original was shown.
-    pub beats: Vec<Likeness>,
+    pub beats: Vec<Seen>,
 }
 
 impl Tour<'_> {
@@ -148,9 +85,7 @@ impl Tour<'_> {
     pub fn retrace(&mut self) -> bool {
         for line in self.script.lines() {
             let beat = self.rig.play(line, u64::MAX, self.bounds.halt);
-            let likeness = likeness(self.rig, line);
-            self.tally.add(self.rig, likeness);
-            self.beats.push(likeness);
+            self.beats.push(self.tally.note(self.rig, line));
             if beat != Beat::Waits {
                 return false;
             }
@@ -177,9 +112,7 @@ impl Tour<'_> {
             let Some(chosen) = self.best_move(&last, tries, rng)? else { break };
             for line in chosen.lines() {
                 let Ok(beat) = self.bounds.play(self.rig, line) else { return Ok(()) };
-                let likeness = likeness(self.rig, line);
-                self.tally.add(self.rig, likeness);
-                self.beats.push(likeness);
+                self.beats.push(self.tally.note(self.rig, line));
                 self.script.push(line);
                 if beat == Beat::Ended {
                     return Ok(());

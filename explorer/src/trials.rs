@@ -11,12 +11,13 @@ use fastrand::Rng;
 use tracedb_model::Result;
 
 use crate::archive::{Archive, NodeId, ROOT};
+use crate::experience::{Experience, Seen};
 use crate::moves::spread;
 use crate::outing::Bounds;
 use crate::pools::SORTS;
 use crate::rig::Rig;
 use crate::search::on_each;
-use crate::tour::{Experience, Likeness, Tally, Tour};
+use crate::tour::{Tally, Tour};
 use crate::{Explorer, Form, Halt, Script};
 
 /// What an untried cell is worth, for each sort of pool.
@@ -83,7 +84,7 @@ impl Board<'_> {
         best.1
     }
 
-    fn learn(&mut self, node: NodeId, beats: &[Likeness], finding: Finding) {
+    fn learn(&mut self, node: NodeId, beats: &[Seen], finding: Finding) {
         let beat = match finding {
             Finding::Same => return self.experience.pass(beats),
             Finding::Unknown => return,
@@ -91,7 +92,7 @@ impl Board<'_> {
         };
         if let Some((wrong, right)) = beats.get(..beat as usize).and_then(<[_]>::split_last) {
             self.experience.pass(right);
-            self.experience.suspect(*wrong, false);
+            self.experience.suspect(wrong, false);
         }
         let is_beyond = |&id: &NodeId| id != ROOT && self.archive.node(id).depth >= beat;
         if let Some(first) = self.archive.path_up(node).take_while(is_beyond).last() {
@@ -134,7 +135,7 @@ impl<'a> Trials<'a> {
         tour.retrace();
         if let Some((wrong, right)) = tour.beats.split_last() {
             self.experience.pass(right);
-            self.experience.suspect(*wrong, true);
+            self.experience.suspect(wrong, true);
         }
         Ok(())
     }

@@ -52,7 +52,7 @@ pub fn is_same(first: &Difference, second: &Difference) -> bool {
 }
 
 /// The key of a text says much about its cause. Of any other difference, the command does too.
-fn is_alike(first: &Difference, second: &Difference) -> bool {
+pub fn is_alike(first: &Difference, second: &Difference) -> bool {
     let has_same_values = first.left == second.left && !matches!(first.left, Value::Unknown);
     is_same(first, second)
         && (first.category == Category::Text

@@ -21,7 +21,7 @@ use tracedb_query::diff::{Difference, Edition};
 use tracedb_replayer::{Exploring, script_of};
 use tracedb_store::{Run, Store};
 
-use self::bag::{Bag, Catch};
+use self::bag::{Bag, Catch, is_alike};
 use self::bench::{Bench, Judged};
 use crate::basis::Case;
 use crate::judge::{Judge, describe};
@@ -321,8 +321,13 @@ impl<'a> Pair<'a> {
             Ok(bench.shrink(catch, halt.by(now + left / turns)))
         })?;
         let mut texts = Vec::new();
+        let earlier = hunted.differences.len();
         for small in shrunk {
-            if texts.contains(&small.text) {
+            // Shrinking may show that two catches had one cause.
+            let filed = &hunted.differences[earlier..];
+            if texts.contains(&small.text)
+                || filed.iter().any(|it| is_alike(&it.first, &small.first))
+            {
                 continue;
             }
             let (file, is_in_set) = filing::write(plan, set, bench.form, &small.text)?;
