@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_evidence::{is_bundle, open_bundle};
-use tracedb_model::{ErrorKind, Result, Symbols};
+use tracedb_model::{ErrorKind, Result, Symbols, some_of};
 use tracedb_store::{CheckReport, Collected, Contents, Copied, Store};
 
-use crate::symbols::read_symbols_for_run;
+use crate::symbols::{Guesses, read_symbols_for_run};
 use crate::{Control, Engine, Operation};
 
 /// Check every run against its hashes and its digest.
@@ -209,7 +209,8 @@ impl Operation for AddSymbols {
 
     fn run(self, engine: &Engine, control: &Control) -> Result<SymbolCount> {
         let run = engine.run(&self.run)?;
-        let added = read_symbols_for_run(engine, &run, &self.file)?;
+        let mut guesses = Guesses::default();
+        let added = read_symbols_for_run(engine, &run, &self.file, &mut guesses)?;
         let are_all_stored = added.watches().iter().all(|watch| run.watches().contains(watch));
         let mut symbols = if self.replace { Symbols::default() } else { run.symbols()?.clone() };
         symbols.extend(added);
@@ -219,6 +220,14 @@ impl Operation for AddSymbols {
                 "a run does not change: its new symbols are answered by replay, and \
                  `tracedb deepen` stores those that are watched",
             );
+        }
+        let guessed = guesses.names(&run.info().machine, run.watches());
+        if !guessed.is_empty() {
+            control.note(format_args!(
+                "warning: the file gives no width for {}, so one byte is read and compared: give \
+                 the type in a symbol file",
+                some_of(guessed)
+            ));
         }
         Ok(SymbolCount { run: self.run, symbols: symbols.len() })
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Result, near_names};
 
 use crate::files::{hash_file, read_file, sha256};
-use crate::finding::{find_cases, find_frozen, is_glob, slashed};
+use crate::finding::{find_case_like, find_cases, find_frozen, is_glob, slashed};
 use crate::suite::{Set, Suite, check_name};
 
 const SUITE_BYTES_MAX: u64 = 16 << 20;
@@ -124,6 +124,15 @@ impl Plan {
     /// Where the suite's relative paths start.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The hidden files and the folders that fit a set's pattern, and neither are a case nor hold one.
+    pub fn passed_over(&self) -> BTreeSet<String> {
+        let Sources { suite, basis, .. } = &self.sources;
+        let files = basis.cases.iter().map(|case| Path::new(&case.file));
+        let taken: BTreeSet<&Path> = files.flat_map(Path::ancestors).collect();
+        let found = suite.sets.iter().flat_map(|set| find_case_like(&self.folder, &set.cases));
+        found.filter(|path| !taken.contains(Path::new(path))).collect()
     }
 
     pub(crate) fn in_file(&self, error: Error) -> Error {

@@ -14,6 +14,10 @@ const ENTRIES_WALKED_MAX: usize = 20_000;
 
 const FOLDERS_OF_TOOLS: [&str; 4] = [".git", ".hg", ".svn", "__pycache__"];
 
+/// Hidden files that nobody takes for a case.
+const FILES_OF_TOOLS: [&str; 5] =
+    [".DS_Store", ".gitattributes", ".gitignore", ".gitkeep", ".keep"];
+
 /// As in a shell, `*` passes over hidden files and stays in its folder.
 const AS_A_SHELL: glob::MatchOptions = glob::MatchOptions {
     case_sensitive: true,
@@ -40,6 +44,31 @@ pub fn find_frozen(folder: &Path, globs: &Globs) -> Result<BTreeSet<String>> {
     find(folder, globs, Sought::Frozen)
 }
 
+/// What the patterns would name if they took hidden files and folders too, as paths from `folder`.
+pub fn find_case_like(folder: &Path, globs: &Globs) -> BTreeSet<String> {
+    let base = PathBuf::from(glob::Pattern::escape(&folder.to_string_lossy()));
+    let options = glob::MatchOptions { require_literal_leading_dot: false, ..AS_A_SHELL };
+    let is_of_tool = |part: &std::ffi::OsStr| {
+        FOLDERS_OF_TOOLS.iter().chain(&FILES_OF_TOOLS).any(|name| part == *name)
+    };
+    let mut found = BTreeSet::new();
+    for pattern in globs.patterns.iter().filter(|pattern| is_glob(pattern)) {
+        let Ok(paths) = glob::glob_with(&base.join(pattern).to_string_lossy(), options) else {
+            continue;
+        };
+        for path in paths.flatten() {
+            let path = match path.strip_prefix(folder) {
+                Ok(relative) if Path::new(pattern).is_relative() => relative,
+                _ => path.as_path(),
+            };
+            if !path.iter().any(is_of_tool) {
+                found.insert(slashed(path));
+            }
+        }
+    }
+    found
+}
+
 /// The files that the patterns name. A pattern that names none is an error.
 fn find(folder: &Path, globs: &Globs, sought: Sought) -> Result<BTreeSet<String>> {
     let base = PathBuf::from(glob::Pattern::escape(&folder.to_string_lossy()));
@@ -62,6 +91,11 @@ fn find(folder: &Path, globs: &Globs, sought: Sought) -> Result<BTreeSet<String>
         let mut has_matched = false;
         for path in paths.map_err(|cause| wrong(&cause.msg))? {
             let path = path.map_err(|cause| wrong(&cause))?;
+            if sought == Sought::Cases && !path.is_file() && !path.is_dir() {
+                let file = slashed(path.strip_prefix(folder).unwrap_or(&path));
+                let cause = if path.exists() { "no regular file" } else { "a broken link" };
+                return Err(wrong(&format_args!("{file:?} is {cause}, so it cannot be a case")));
+            }
             if !path.is_file() || skips_by_products && is_by_product(&path) {
                 continue;
             }

@@ -19,6 +19,13 @@ use crate::usage::{Usage, UsageCounter};
 use crate::verdict::{CaseRun, CaseVerdict, Status};
 
 const IGNORE_OUTCOME: &str = "ignore outcome";
+/// Ends the reason of a case that passes though both machines failed. Their status follows.
+const FAILED_ALIKE: &str = "both sides ended in ";
+
+/// The part of a passing case's reason that says how both sides failed, if they did.
+pub fn failed_alike(reason: &str) -> Option<&str> {
+    reason.rfind(FAILED_ALIKE).map(|start| &reason[start..])
+}
 
 /// One run that a case needs.
 pub struct Wanted<'a> {
@@ -375,7 +382,13 @@ impl CaseJudge<'_> {
             }
             let mut attempt = self.attempt(&terms, original.as_ref(), &remake)?;
             if attempt.status.passes() {
-                let reason = format!("matches only in lenient mode {number}: {}", lenient.reason);
+                let mut reason =
+                    format!("matches only in lenient mode {number}: {}", lenient.reason);
+                if self.judge.edition != Edition::First
+                    && let Some(alike) = attempt.reason.as_deref().and_then(failed_alike)
+                {
+                    reason.push_str(&format!("; {alike}"));
+                }
                 attempt.becomes(Status::Excepted, reason);
                 return Ok(Some(Attempt { lenient: Some(number), ..attempt }));
             }
@@ -400,11 +413,17 @@ impl CaseJudge<'_> {
         } else if attempt.status == Status::Exact
             && let Some(ending) = failure(remake)
         {
-            let alike = format!("both sides ended in {}", ending.status);
+            let alike = format!("{FAILED_ALIKE}{}", ending.status);
             if remake.info().steps == 0 {
                 return Err(Error::invalid(format!("nothing ran: {alike}: {}", ending.message)));
             }
             attempt.reason = Some(alike);
+        } else if attempt.status == Status::Excepted
+            && self.judge.edition != Edition::First
+            && let Some(ending) = failure(remake)
+            && let Some(reason) = &mut attempt.reason
+        {
+            reason.push_str(&format!("; {FAILED_ALIKE}{}", ending.status));
         }
         for (cases, expectation) in &self.judge.sources.suite.expectations {
             if self.asserts && cases.has(&self.case.set, &self.case.name) {

@@ -1,10 +1,10 @@
 //! What the store keeps of a suite: one run of the machine `suite`, whose files are the suite, its
 //! cases and the findings. So `merge`, `gc` and `check` look after it as they do any run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Error, Outcome, Profile, Recipe, Result};
+use tracedb_model::{Error, Outcome, Profile, Recipe, Result, some_of};
 use tracedb_query::diff::Edition;
 use tracedb_store::{NewRun, Run, RunInfo, RunStatus, Store};
 
@@ -92,9 +92,48 @@ pub fn save(
     if findings.shard.is_none() {
         let mut earlier = verdict_runs(store)?.remove(suite).unwrap_or_default();
         earlier.retain(|other| *other != name);
+        earlier.extend(failed_since(store, suite)?.map(|_| failed_since_name(suite)));
         store.remove(&earlier)?;
     }
     store.run(&name)
+}
+
+/// The run that stands beside a verdict which a later check of some cases has contradicted.
+fn failed_since_name(suite: &str) -> String {
+    format!("{suite}/failed-since")
+}
+
+/// For findings that are not stored: notes the cases that fail, where the stored verdict does not say so.
+pub fn note_new_failures(store: &Store, suite: &str, cases: &[CaseVerdict]) -> Result<()> {
+    let failed_ids = |cases: &[CaseVerdict]| -> BTreeSet<String> {
+        cases.iter().filter(|case| !case.status.passes()).map(|case| case.case.id()).collect()
+    };
+    let mut failed = failed_ids(cases);
+    if failed.is_empty() {
+        return Ok(());
+    }
+    let Some(verdicts) = verdict_runs(store)?.remove(suite) else { return Ok(()) };
+    for name in verdicts {
+        if let Ok(entry) = read(&store.run(&name)?) {
+            let known = failed_ids(&entry.findings.cases);
+            failed.retain(|id| !known.contains(id));
+        }
+    }
+    if !failed.is_empty() {
+        let tags = BTreeMap::from([(SUITE_TAG.to_owned(), suite.to_owned())]);
+        let new = NewRun { replace: true, tags, ..NewRun::named(failed_since_name(suite)) };
+        let profile = Profile::new(MACHINE, version_of(Edition::Second));
+        let writer = store.begin(new, profile, Recipe::new(MACHINE, &serde_json::json!({})))?;
+        writer.finish(Outcome::normal("failed-since", some_of(&failed)))?;
+    }
+    Ok(())
+}
+
+/// In words, the cases that have failed since the suite's verdict was stored.
+pub fn failed_since(store: &Store, suite: &str) -> Result<Option<String>> {
+    let run = store.find_run(&failed_since_name(suite))?;
+    let run = run.filter(|run| run.info().machine == MACHINE);
+    Ok(run.and_then(|run| run.info().outcome.as_ref().map(|outcome| outcome.message.clone())))
 }
 
 /// The names of the runs that hold findings, by suite and oldest first.

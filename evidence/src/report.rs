@@ -1,10 +1,12 @@
 //! A verdict for people: for a terminal, and as Markdown.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use tracedb_model::{Value, counted, printable, some_of};
 use tracedb_query::sql::TextTable;
 
+use crate::judge::failed_alike;
 use crate::side::Role;
 use crate::usage::LeftOut;
 use crate::verdict::{CaseVerdict, Conclusion, Share, Status, Tally, Verdict};
@@ -71,8 +73,22 @@ impl Verdict {
             if let Some(unmet) = self.unmet_in_words() {
                 headline += &format!("; {unmet}");
             }
+            for (how, count) in self.failures_alike() {
+                headline += &format!("; in {} {how}", counted(count, "case"));
+            }
         }
         headline
+    }
+
+    /// How many passing cases had both machines fail in each way. Nothing after that was run.
+    fn failures_alike(&self) -> BTreeMap<&str, u64> {
+        let mut counts = BTreeMap::new();
+        for case in self.cases.iter().filter(|case| case.status.passes()) {
+            if let Some(how) = case.reason.as_deref().and_then(failed_alike) {
+                *counts.entry(how).or_default() += 1;
+            }
+        }
+        counts
     }
 
     /// Says which rules ask for a comparison that no case made, if any do.
@@ -229,7 +245,7 @@ impl Verdict {
     }
 
     /// The frozen and the named files.
-    pub(crate) fn files(&self) -> std::collections::BTreeMap<&String, &String> {
+    pub(crate) fn files(&self) -> BTreeMap<&String, &String> {
         self.frozen.iter().chain(&self.named).collect()
     }
 }

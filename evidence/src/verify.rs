@@ -118,6 +118,8 @@ impl Verification<'_> {
         let findings = Findings { changed, ..findings? };
         if verifier.only.is_empty() {
             ledger::save(store, &plan.sources, &findings, Edition::Second)?;
+        } else if findings.changed.is_empty() {
+            ledger::note_new_failures(store, &plan.sources.basis.name, &findings.cases)?;
         }
         store.sync()?;
         let verdict = Verdict::new(&plan.sources, &findings, Edition::Second)?;

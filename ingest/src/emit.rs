@@ -1,12 +1,12 @@
 //! The JSON Lines in which a remake reports its state, for `record process` and for `import`.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Map;
 use tracedb_model::{Error, LossCause, Result, Step, Trace, Value, kinds};
 
-use crate::losses::Losses;
+use crate::losses::{Footprint, Losses};
 use crate::names::check_name;
 use crate::state::{State, Values};
 use crate::{cell, json, limits, picture};
@@ -144,18 +144,24 @@ pub struct EmitReader {
     state: State,
     kinds: HashSet<String>,
     pictures: HashSet<PathBuf>,
+    /// Those that were named since the source last stood still, by their real paths.
+    recent_pictures: HashSet<PathBuf>,
+    /// The first that was named again, and so may have been overwritten before it was read.
+    reused_picture: Option<PathBuf>,
 }
 
 impl EmitReader {
     /// For a file that stands alone. The paths of pictures are relative to `folder`.
     pub fn for_file(folder: PathBuf) -> Self {
-        Self { folder, ..Self::default() }
+        let mut reader = Self { folder, ..Self::default() };
+        reader.state.partial_lines = Some(Footprint::default());
+        reader
     }
 
     /// For a program whose input and output are recorded apart. Its own `input` events become
     /// `emitted.input`, and so on.
     pub fn for_program(folder: PathBuf) -> Self {
-        Self { has_dialogue: true, ..Self::for_file(folder) }
+        Self { folder, has_dialogue: true, ..Self::default() }
     }
 
     /// Whether lines carry their own step. The first line decides.
@@ -191,9 +197,48 @@ impl EmitReader {
         &mut self.state.losses
     }
 
+    /// All the losses of a file, after its last line.
+    pub(crate) fn take_losses(&mut self) -> Losses {
+        if let Some(footprint) = self.state.partial_lines.take() {
+            self.state.losses.add_footprint("keys left out", &footprint);
+        }
+        std::mem::take(&mut self.state.losses)
+    }
+
     /// The files that frames were read from.
     pub fn pictures(&self) -> &HashSet<PathBuf> {
         &self.pictures
+    }
+
+    /// Says that the program waits and all its lines have been added, so it may use a file again.
+    pub fn release_pictures(&mut self) {
+        self.recent_pictures.clear();
+    }
+
+    /// The first file that several frames had, of which only the last may have been read.
+    pub fn reused_picture(&self) -> Option<&Path> {
+        self.reused_picture.as_deref()
+    }
+
+    /// For a line after the end of the run: its picture may have replaced one that the run holds.
+    pub fn pass_over(&mut self, line: &EmitLine, step: Step) {
+        if let Content::Event { kind, fields } = &line.content
+            && kind == kinds::FRAME
+            && let Some(path) = fields.get("png").and_then(|png| png.as_str())
+        {
+            self.note_if_reused(path, step);
+        }
+    }
+
+    /// Gives the picture's real path.
+    fn note_if_reused(&mut self, path: &str, step: Step) -> PathBuf {
+        let file = self.folder.join(path);
+        let real = file.canonicalize().unwrap_or(file);
+        if self.recent_pictures.contains(&real) {
+            self.state.losses.add(kinds::FRAME, LossCause::Dropped, step);
+            self.reused_picture.get_or_insert_with(|| PathBuf::from(path));
+        }
+        real
     }
 
     fn event(
@@ -220,6 +265,8 @@ impl EmitReader {
             let frame = picture::read_png(&file, &mut self.state.losses, trace.step)
                 .map_err(|error| error.at(cell::quote(path)))?;
             self.pictures.insert(file);
+            let real = self.note_if_reused(path, trace.step);
+            self.recent_pictures.insert(real);
             fields.shift_remove("png");
             fields.insert("height".into(), frame.height.into());
             fields.insert("width".into(), frame.width.into());

@@ -64,6 +64,12 @@ impl<'a> Ticks<'a> {
         self.movie.map(|movie| movie.held_at(self.seen + 1).to_string())
     }
 
+    /// Whether the movie changes its keys at a tick that was asked for and has not come.
+    pub(super) fn has_keys_left(&self) -> bool {
+        let Some(movie) = self.movie else { return false };
+        movie.lines().iter().any(|line| self.seen < line.tick && line.tick < self.last())
+    }
+
     /// Counts a tick, which closes the state of `step`.
     pub(super) fn close(&mut self, step: Step) {
         self.seen += 1;

@@ -185,6 +185,34 @@ fn with_two_runs(source: &str, watches: &str) -> Sandbox {
     sandbox
 }
 
+/// What an equal comparison names as left out of the right run.
+#[track_caller]
+fn unexpected(sandbox: &Sandbox, runs: &str) -> Vec<String> {
+    let verdict = sandbox.exits(0, &words(&format!("diff {runs} --json"))).json();
+    let entries = verdict["uncompared"].as_array().unwrap().iter();
+    let unexpected = entries.filter(|it| it["unexpected"] == true && it["side"] == "right");
+    unexpected.map(|it| it["what"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_wild_pointer_is_named_and_a_null_one_is_not() {
+    let sandbox = with_two_runs(
+        r#"char *name = "Al";
+        void tick(void) {}
+        int main(int count, char **words) {
+            tick();
+            name = (char *)(8L * (count - 1));
+            tick();
+            name = "Bo";
+            tick();
+        }"#,
+        "--watch name",
+    );
+    assert_eq!(unexpected(&sandbox, "one again"), [""; 0]);
+    assert_eq!(unexpected(&sandbox, "one two"), ["name"]);
+}
+
 #[track_caller]
 fn first_difference(sandbox: &Sandbox, flags: &str) -> serde_json::Value {
     sandbox.exits(1, &words(&format!("diff one two {flags}"))).json()["first"].take()
@@ -231,10 +259,11 @@ fn the_last_pass_is_compared_and_what_may_have_been_freed_is_named() {
     );
     let said = sandbox.ok(&words("diff one again"));
     assert!(said.contains("4 of the 5 signals that again reports (at 2 ticks)"), "{said}");
-    assert!(
-        said.contains("not compared: the last value of guest.x, the last value of guest.y of one"),
-        "{said}"
-    );
+    assert!(said.contains("; not compared: "), "{said}");
+    let named = unexpected(&sandbox, "one again");
+    for what in ["guest.x", "guest.y", "guest[1..]", "ship[1..]"] {
+        assert!(named.iter().any(|name| name == what), "{what} in {named:?}");
+    }
     let why = sandbox.ok(&words("why two ship.x -- ./game x"));
     assert!(
         why.starts_with("ship.x went from 1 to 3 in the last pass\n  written in tick"),

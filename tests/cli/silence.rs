@@ -275,6 +275,25 @@ const PIXELS: [&[u8]; 2] = [
 ];
 
 #[test]
+fn frames_that_share_a_file_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("shot.png", PIXELS[0]);
+    for (name, second) in [("apart", "2.png"), ("shared", "./1.png")] {
+        let frame = |path: &str| {
+            let line = format!(r#"{{"event": "frame", "png": "{path}"}}"#);
+            format!("echo '{line}' >>$TRACEDB_EMIT")
+        };
+        let frames = format!("{}; {}", frame("1.png"), frame(second));
+        let script = format!("cp shot.png 1.png; cp shot.png 2.png; {frames}");
+        record_script(&sandbox, name, &[], &script);
+    }
+    let said = sandbox.ok(&["diff", "apart", "shared"]);
+    assert!(said.contains("some values of frame of shared"), "{said}");
+    assert!(!said.contains("some values of frame of apart"), "{said}");
+    sandbox.refuses(&["diff", "apart", "shared", "--require", "frame"], "is not met");
+}
+
+#[test]
 fn the_transparency_of_a_picture_is_named() {
     let sandbox = Sandbox::new();
     for (name, png) in ["solid", "clear"].into_iter().zip(PIXELS) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_evidence::{Conclusion, Hunt, Hunted, Plan, Shard, Verdict, Verifier};
-use tracedb_model::{Error, Result};
+use tracedb_model::{Error, Result, some_of};
 
 use super::sides::SideRecorder;
 use crate::explore::{USUAL_SEED, usual_seed};
@@ -123,6 +123,13 @@ impl Operation for Verify {
 impl Verify {
     fn verify(&self, engine: &Engine, control: &Control) -> Result<Verified> {
         let plan = Plan::read(&engine.files.readable(&self.suite)?)?;
+        let passed_over = plan.passed_over();
+        if !passed_over.is_empty() {
+            control.note(format_args!(
+                "warning: a pattern takes no hidden file and no folder, so this is not verified: {}",
+                some_of(&passed_over)
+            ));
+        }
         let verifier = Verifier {
             recorder: &SideRecorder::new(engine, plan.folder(), control),
             replayer: engine.replayer(),

@@ -9,8 +9,8 @@ use tracedb_model::ticks::without_ticks;
 use tracedb_model::{
     Error, LoggedInput, Machine, Movie, Playback, Recipe, Result, Symbols, counted, kinds,
 };
-use tracedb_recorder::Recording;
-use tracedb_store::{NewRun, Run, RunInfo};
+use tracedb_recorder::{Monitor, Recording};
+use tracedb_store::{NewRun, Run, RunInfo, Store};
 
 use super::files_out::FilesOut;
 use super::input::{Feed, Feeding, follower};
@@ -18,6 +18,7 @@ use super::movies::{Ends, takes_only_movies, warn_if_unrepeatable, whole_movie};
 use super::start::{Purpose, Started, Starting};
 use super::ticks::{NamedMovie, Ticking, add_patience, missing_ticks, needs_tick};
 use super::{Naming, Observing, Recorded, durably, note_kept};
+use crate::symbols::Guesses;
 use crate::{Control, Engine, Operation};
 
 /// Run a program on a machine from its start to its end, and store the run.
@@ -62,7 +63,8 @@ impl Record {
         let mut started = self.starting.start(engine, control, purpose)?;
         let loaded = SystemTime::now();
         let mut new = self.naming.new_run();
-        self.observing.apply(engine, &*started.machine, &mut new)?;
+        let mut guesses = Guesses::default();
+        self.observing.apply(engine, &*started.machine, &mut new, &mut guesses)?;
         let feed = self.feed(engine, control, &mut started, movie.as_ref(), &new.symbols)?;
         let files_out = FilesOut::prepare(engine, started.kind, self.files_out.clone())?;
 
@@ -70,7 +72,7 @@ impl Record {
         let mut playback = Playback::new(started.machine, std::iter::empty())?;
         playback.source = Some(feed.source);
         let store = engine.store_to_write()?;
-        let recording = Recording::start(store, new, playback, follower.monitor())?;
+        let recording = start_recording(store, new, playback, &guesses, follower.monitor())?;
         let (run, mut ended) = finish(control, recording)?;
 
         files_out.deliver(engine, control, without_ticks(&mut *ended.machine))?;
@@ -170,6 +172,21 @@ impl Operation for Record {
         }
         Ok(recorded)
     }
+}
+
+/// As [`Recording::start`], with the guessed widths among the run's losses.
+pub(super) fn start_recording<'a>(
+    store: &Store,
+    new: NewRun,
+    mut playback: Playback,
+    guesses: &Guesses,
+    monitor: Monitor<'a>,
+) -> Result<Recording<'a>> {
+    playback.machine.observe(new.depth, &new.watches, &mut playback.trace)?;
+    let mut recipe = playback.machine.recipe();
+    guesses.add_to_notes(&recipe.machine, &new.watches, &mut recipe.notes);
+    let writer = store.begin(new, playback.machine.profile(), recipe)?;
+    Ok(Recording::go_on(writer, playback, monitor))
 }
 
 /// Records to the ending. After trouble, what was recorded is kept as an incomplete run.

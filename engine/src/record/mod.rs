@@ -29,7 +29,7 @@ use tracedb_model::{Depth, Error, Machine, Result, Symbols, Watch, counted, near
 use tracedb_store::{NewRun, RunInfo};
 
 use crate::ask::runs::RunSummary;
-use crate::symbols::read_symbols;
+use crate::symbols::{Guesses, read_symbols_noting};
 use crate::{Control, Engine};
 
 /// What a new run is called.
@@ -84,11 +84,17 @@ pub struct Observing {
 }
 
 impl Observing {
-    /// Adds the depth, the symbols and the watches to `new`.
-    fn apply(&self, engine: &Engine, machine: &dyn Machine, new: &mut NewRun) -> Result<()> {
+    /// Adds the depth, the symbols and the watches to `new`, and brings `guesses` up to date.
+    fn apply(
+        &self,
+        engine: &Engine,
+        machine: &dyn Machine,
+        new: &mut NewRun,
+        guesses: &mut Guesses,
+    ) -> Result<()> {
         new.depth = self.depth.unwrap_or(new.depth);
         for path in &self.symbols {
-            new.symbols.extend(read_symbols(engine, machine, path)?);
+            new.symbols.extend(read_symbols_noting(engine, machine, path, guesses)?);
         }
         let mut watches = new.symbols.watches();
         watches.extend(self.watch.iter().flat_map(|name| new.symbols.watches_for(name)));

@@ -7,13 +7,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::forms::{name_and_value, pairs};
 use tracedb_model::ticks::TickSettings;
-use tracedb_model::{Depth, Error, InputStyle, Machine, Playback, Position, Result, Step, Value};
-use tracedb_recorder::Recording;
+use tracedb_model::{
+    Depth, Error, InputStyle, Loss, Machine, Playback, Position, Result, Step, Value,
+};
 use tracedb_replayer::Disagreement;
 use tracedb_store::{NewRun, Run};
 
 use super::input::{Feed, Feeding, follower};
-use super::machine::finish;
+use super::machine::{finish, start_recording};
 use super::movies::{Ends, takes_only_movies, whole_movie};
 use super::script::Script;
 use super::start::guest_folder;
@@ -21,6 +22,7 @@ use super::ticks::{NamedMovie, Ticking, missing_ticks};
 use super::{Naming, Observing, Recorded, durably};
 use crate::ask::movie::movie_of;
 use crate::forms::{self, TypedValue};
+use crate::symbols::Guesses;
 use crate::{Control, Engine, Operation};
 
 /// Run the input log again, and check every snapshot, signal and event.
@@ -268,7 +270,8 @@ impl Operation for Deepen {
             ..self.naming.new_run()
         };
         let machine = replayer.load(&run)?;
-        self.observing.apply(engine, &*machine, &mut new)?;
+        let mut guesses = Guesses::of_notes(&run.info().notes);
+        self.observing.apply(engine, &*machine, &mut new, &mut guesses)?;
         let follower = control.follow("replaying", Some(Step(run.info().steps)));
         let mut other_recipe = machine.recipe_for(&new.symbols, &[])?;
         let earlier_ticks = TickSettings::among(&run.settings()?)?;
@@ -277,12 +280,20 @@ impl Operation for Deepen {
             other_recipe = Some(ticks.added_to(other_recipe.unwrap_or_else(|| machine.recipe())));
         }
         let deepened = match other_recipe {
-            None => replayer.deepen(&run, new, follower.monitor())?,
+            None => {
+                let mut notes = run.info().notes.clone();
+                guesses.add_to_notes(&run.info().machine, &new.watches, &mut notes);
+                let noted = run.with_labels(run.info().tags.clone(), notes);
+                replayer.deepen(&noted, new, follower.monitor())?
+            }
             // Hooked calls and ticks are part of a snapshot, so the stored ones are of no use.
-            Some(recipe) => {
+            Some(mut recipe) => {
+                // The machine would give the earlier guesses back as its own notes.
+                recipe.notes.remove(Loss::NOTE);
                 run.require_complete()?;
                 let playback = Playback::new(engine.machines().load(&recipe)?, run.inputs(0))?;
-                let recording = Recording::start(run.store(), new, playback, follower.monitor())?;
+                let recording =
+                    start_recording(run.store(), new, playback, &guesses, follower.monitor())?;
                 finish(control, recording)?.0
             }
         };

@@ -1,6 +1,6 @@
 //! Puts the variables and functions of a linked ELF file into the words of a symbol file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::Serialize;
@@ -36,14 +36,19 @@ pub(super) fn is_executable(elf: &[u8]) -> bool {
 }
 
 /// The text of a symbol file. A variable that the DWARF does not describe gets a type by its size.
-pub(super) fn as_symbol_file(path: &Path, elf: &[u8]) -> Result<String> {
+/// The names are of those that have no size either.
+pub(super) fn as_symbol_file(path: &Path, elf: &[u8]) -> Result<(String, BTreeSet<String>)> {
     let image = Image::parse(path, elf)?;
     let mut included = super::Included::default();
     let mut variables = BTreeMap::new();
+    let mut sizeless = BTreeSet::new();
     for symbol in image.symbols().iter().filter(|symbol| is_plain(&symbol.name)) {
         if symbol.is_function {
             included.routines.insert(symbol.name.clone(), symbol.address);
             continue;
+        }
+        if symbol.bytes == 0 {
+            sizeless.insert(symbol.name.clone());
         }
         let (ty, shape) = match symbol.bytes {
             0 => ("u8".to_owned(), Vec::new()),
@@ -57,13 +62,16 @@ pub(super) fn as_symbol_file(path: &Path, elf: &[u8]) -> Result<String> {
     if let Some(debug) = image.debug()? {
         let (types, described) = Types::with_variables(debug)?;
         included.types = types;
+        for variable in &described {
+            sizeless.remove(&variable.name);
+        }
         variables.extend(described.into_iter().map(|variable| (variable.name.clone(), variable)));
     }
     if variables.is_empty() && included.routines.is_empty() {
         return Err(Error::invalid("it names nothing: link it with -g, and do not strip it"));
     }
     let file = File { symbol: variables.into_values().collect(), included };
-    toml::to_string(&file).map_err(Error::invalid)
+    Ok((toml::to_string(&file).map_err(Error::invalid)?, sizeless))
 }
 
 /// For a symbol file that includes the program: its symbols may then go by their names alone.

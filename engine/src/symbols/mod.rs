@@ -5,6 +5,7 @@
 
 mod executable;
 mod object_file;
+mod widths;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use tracedb_query::HeldMemory;
 use tracedb_store::Run;
 
 use self::object_file::Types;
+pub(crate) use self::widths::Guesses;
 use crate::Engine;
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";
@@ -39,11 +41,26 @@ struct Included {
 type Reader<'a> = &'a dyn Fn(&[u8]) -> Result<Symbols>;
 
 pub(crate) fn read_symbols(engine: &Engine, machine: &dyn Machine, path: &Path) -> Result<Symbols> {
-    read_with(engine, &|file| machine.read_symbols(file), path)
+    read_symbols_noting(engine, machine, path, &mut Guesses::default())
+}
+
+/// As [`read_symbols`], and brings `guesses` up to date.
+pub(crate) fn read_symbols_noting(
+    engine: &Engine,
+    machine: &dyn Machine,
+    path: &Path,
+    guesses: &mut Guesses,
+) -> Result<Symbols> {
+    read_with(engine, &|file| machine.read_symbols(file), path, guesses)
 }
 
 /// A run that holds its memory needs no machine for this.
-pub(crate) fn read_symbols_for_run(engine: &Engine, run: &Run, path: &Path) -> Result<Symbols> {
+pub(crate) fn read_symbols_for_run(
+    engine: &Engine,
+    run: &Run,
+    path: &Path,
+    guesses: &mut Guesses,
+) -> Result<Symbols> {
     let machines = engine.machines();
     let (reader, settings) = if run.info().profile.source() == Source::Machine {
         let kind = machines.behind(&run.info().machine).ok();
@@ -53,21 +70,35 @@ pub(crate) fn read_symbols_for_run(engine: &Engine, run: &Run, path: &Path) -> R
     };
     match reader {
         Some(reader) if HeldMemory::of(run)?.is_some() => {
-            read_with(engine, &|file| reader(&settings, file), path)
+            read_with(engine, &|file| reader(&settings, file), path, guesses)
         }
-        _ => read_symbols(engine, &*engine.replayer().load(run)?, path),
+        _ => read_symbols_noting(engine, &*engine.replayer().load(run)?, path, guesses),
     }
 }
 
-fn read_with(engine: &Engine, reader: Reader, path: &Path) -> Result<Symbols> {
+fn read_with(
+    engine: &Engine,
+    reader: Reader,
+    path: &Path,
+    guesses: &mut Guesses,
+) -> Result<Symbols> {
     let file = engine.files.read(path)?;
-    read(engine, reader, path, &file).map_err(|error| error.at(path.display()))
+    read(engine, reader, path, &file, guesses).map_err(|error| error.at(path.display()))
 }
 
-fn read(engine: &Engine, reader: Reader, path: &Path, file: &[u8]) -> Result<Symbols> {
+fn read(
+    engine: &Engine,
+    reader: Reader,
+    path: &Path,
+    file: &[u8],
+    guesses: &mut Guesses,
+) -> Result<Symbols> {
     if file.starts_with(ELF_MAGIC) {
         if executable::is_executable(file) {
-            return reader(executable::as_symbol_file(path, file)?.as_bytes());
+            let (text, sizeless) = executable::as_symbol_file(path, file)?;
+            let symbols = reader(text.as_bytes())?;
+            guesses.add(&symbols, |name| sizeless.contains(name));
+            return Ok(symbols);
         }
         return Err(Error::invalid(
             "an object file has only types to give: name it in the `include` of a symbol file",
@@ -77,7 +108,7 @@ fn read(engine: &Engine, reader: Reader, path: &Path, file: &[u8]) -> Result<Sym
     let text = text_of(file).unwrap_or_default();
     let head: Head = toml::from_str(&text).unwrap_or_default();
     if head.include.is_empty() {
-        return reader(file);
+        return read_plain(reader, file, guesses);
     }
 
     let mut included = Included::default();
@@ -95,7 +126,8 @@ fn read(engine: &Engine, reader: Reader, path: &Path, file: &[u8]) -> Result<Sym
                 head.pointer.as_deref() == Some("far"),
             )?;
         } else {
-            symbols.extend(reader(&bytes).map_err(|error| error.at(other.display()))?);
+            let listed = read_plain(reader, &bytes, guesses);
+            symbols.extend(listed.map_err(|error| error.at(other.display()))?);
         }
     }
     for symbol in symbols.data() {
@@ -106,6 +138,16 @@ fn read(engine: &Engine, reader: Reader, path: &Path, file: &[u8]) -> Result<Sym
     included.routines.extend(symbols.routines().map(|(address, name)| (name.to_owned(), address)));
     let table =
         toml::to_string(&BTreeMap::from([("included", included)])).map_err(Error::invalid)?;
-    symbols.extend(reader(format!("{text}\n{table}").as_bytes())?);
+    let own = reader(format!("{text}\n{table}").as_bytes())?;
+    guesses.add(&own, |_| false);
+    symbols.extend(own);
+    Ok(symbols)
+}
+
+/// Reads a file that includes no other.
+fn read_plain(reader: Reader, file: &[u8], guesses: &mut Guesses) -> Result<Symbols> {
+    let symbols = reader(file)?;
+    let is_toml = text_of(file).is_ok_and(|text| toml::from_str::<toml::Table>(&text).is_ok());
+    guesses.add(&symbols, |_| !is_toml);
     Ok(symbols)
 }

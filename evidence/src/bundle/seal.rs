@@ -149,6 +149,12 @@ impl Sealer<'_> {
                 }
                 runs.insert(wanted.name.clone(), true);
             }
+            if let Some(cases) = ledger::failed_since(store, &verdict.suite)? {
+                return Err(Error::invalid(format!(
+                    "{cases} failed under --case since suite `{}` was verified: verify all of it again",
+                    verdict.suite
+                )));
+            }
         }
         if suites.is_empty() && self.runs.is_empty() {
             let all = store.runs()?.into_iter().filter(|run| run.status == RunStatus::Complete);

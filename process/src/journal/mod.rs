@@ -20,6 +20,7 @@ use super::ticks::{KEYS, Ticks};
 const HAND_OVER_PERIOD: Duration = Duration::from_millis(200);
 /// Output that never stopped after the end of input. It is no reply, so it is not compared as one.
 const OVERFLOW: &str = "overflow";
+const UNREAD_INPUT: &str = "unread input";
 
 /// Which part of the dialogue some output is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -124,6 +125,11 @@ impl<'a> Journal<'a> {
         self.emit_reader.losses().add(what, LossCause::Dropped, self.trace.step);
     }
 
+    /// Notes that the program ended before it had taken all of its input.
+    pub(super) fn lose_rest_of_input(&mut self) {
+        self.emit_reader.losses().add(UNREAD_INPUT, LossCause::Unread, self.trace.step);
+    }
+
     /// The files that the program's frames were read from.
     pub(super) fn pictures(&self) -> &HashSet<PathBuf> {
         self.emit_reader.pictures()
@@ -141,6 +147,7 @@ impl<'a> Journal<'a> {
 
     /// Notes what the program is given.
     pub(super) fn give(&mut self, input: Input) {
+        self.emit_reader.release_pictures();
         let step = self.trace.step;
         match &input {
             Input::Preamble(line) => self.trace.event(step, kinds::PREAMBLE, line, |_| {}),
@@ -218,6 +225,12 @@ impl<'a> Journal<'a> {
 
     /// Warns of what was emitted and is not stored, and gives the run's note of it.
     pub(super) fn note_of_losses(&mut self) -> Option<(String, String)> {
+        if let Some(path) = self.emit_reader.reused_picture() {
+            self.warnings.push(format!(
+                "several frames have the file `{}`, which may have been overwritten before it was read; give each frame its own",
+                path.display()
+            ));
+        }
         let losses = self.emit_reader.losses();
         self.warnings.extend(losses.warning_of_vanished());
         // In a dialogue it is usual to report a value again within a turn, and so it is within a tick.
@@ -248,6 +261,8 @@ impl<'a> Journal<'a> {
                 self.emit_reader.losses().add("tick.keys", LossCause::Dropped, ticks.open_step());
             }
             self.emit_reader.add(line, ticks.open_step(), &mut self.trace)?;
+        } else if let Ok(line) = &line {
+            self.emit_reader.pass_over(line, self.trace.step);
         }
         if is_tick {
             ticks.close(self.trace.step);

@@ -1,5 +1,6 @@
 //! Calls and draws as events.
 
+use tracedb_model::Loss;
 use tracedb_model::testing::Collected;
 
 use crate::{Project, trace};
@@ -72,4 +73,28 @@ int main(void) { srand(1); tick(); tick(); }";
     ];
     assert_eq!(events(&collected, 2), expected);
     assert!(ending.warnings[0].starts_with("the result of `roll` cannot be seen"));
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn arguments_that_are_not_stored_are_losses() {
+    let source = "int roll(int sides) { return 1 % sides; }
+void hit(int who, int harm) {}
+void look(int *at) {}
+void tick(void) { hit(roll(6), 2); look((int *)8); }
+int main(void) { tick(); }";
+    let project = Project::of_c(source, "-O0");
+    for (routine, expected) in [
+        ("name = 'roll', event = 'random', arguments = ['i32']", &["random.arguments"][..]),
+        ("name = 'roll', event = 'random'", &["random.arguments"][..]),
+        ("name = 'hit', arguments = ['i32']", &["call.arguments"][..]),
+        ("name = 'hit', arguments = ['i32', 'i32']", &[][..]),
+        ("name = 'look', arguments = ['*i32']", &["call"][..]),
+    ] {
+        let symbols = format!("routine = [{{ {routine} }}]");
+        let (_, ending) = trace(&project.options_with_symbols("tick", &symbols));
+        let losses = Loss::from_notes(&ending.notes.into_iter().collect());
+        let names: Vec<&str> = losses.iter().map(|loss| loss.what.as_str()).collect();
+        assert_eq!(names, expected, "{routine}");
+    }
 }

@@ -214,3 +214,26 @@ done >>"$TRACEDB_EMIT""#;
     assert_eq!(sealed_verdict(&sandbox), verdict);
     assert!(unzip(&sandbox, "e.zip").contains_key("data/suites/suite/cases/all/run.movie"));
 }
+
+#[test]
+fn a_pass_is_not_sealed_once_a_chosen_case_has_failed() {
+    let sandbox = emitters(&[("day", &both(DRAW))]);
+    verify(&sandbox, 0, &[]);
+    sandbox.write("cases/night.txt", format!("{DRAW};\n"));
+    verify(&sandbox, 1, &["--case", "night"]);
+    sandbox.refuses(&words("seal -o e.zip"), "all/night failed under --case");
+    verify(&sandbox, 1, &[]);
+    assert_eq!(statuses(&sealed_verdict(&sandbox)), ["day exact", "night differs"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn no_case_is_passed_over_in_silence() {
+    let sandbox = emitters(&[("day", &both(DRAW)), (".night", ";")]);
+    sandbox.write("cases/.gitkeep", "");
+    sandbox.write("cases/more/dusk.txt", ";\n");
+    let ran = sandbox.exits(0, &words("verify suite.toml"));
+    assert_has(&ran.stderr, "this is not verified: cases/.night.txt, cases/more");
+    std::os::unix::fs::symlink("gone.txt", sandbox.path("cases/dawn.txt")).unwrap();
+    sandbox.refuses(&words("verify suite.toml"), "is a broken link");
+}

@@ -256,6 +256,8 @@ fn machines_that_fail_alike_are_listed_and_one_that_never_starts_is_trouble() {
     sandbox.write("suite.toml", format!("original.{side}\nremake.{side}\nsets.a = '*.txt'"));
     sandbox.write("one.txt", "1");
     let said = sandbox.ok(&words("verify suite.toml"));
+    assert_has(&said, "; in 1 case both sides ended in timeout");
+    assert_has(sandbox.ok(&words("seal -o e.zip")), "; in 1 case both sides ended in timeout");
     assert_has(said, "Failed alike:\n  a/one [exact] both sides ended in timeout");
     sandbox.write("double.man", "");
     assert_has(&verify(&sandbox, 2, &[])["cases"][0]["reason"], "nothing ran");

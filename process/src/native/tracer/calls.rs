@@ -211,6 +211,9 @@ impl Calls {
         for call in self.open.drain(..).rev() {
             call.report(None, reporter);
         }
+        for hook in self.purposes.values().flat_map(|purpose| &purpose.hooks) {
+            hook.report_wild_pointers(reporter);
+        }
         for (name, routine) in &scope.native.routines {
             if routine.hook && !self.fired.contains(name) {
                 reporter.warn(format!("the hook `{name}` never fired"));

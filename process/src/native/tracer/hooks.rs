@@ -1,5 +1,7 @@
 //! Turns the calls of a function into events.
 
+use std::cell::Cell;
+
 use serde_json::json;
 use tracedb_dwarf::{Arrival, DebugInfo, Layout, Number, Passed, Thread, Type};
 use tracedb_model::{Result, Value, kinds};
@@ -31,7 +33,11 @@ pub(super) struct Hook {
     pub inlined_into: Option<String>,
     /// None if one of them cannot be read.
     arguments: Option<Vec<Argument>>,
+    /// Whether the function takes more arguments than the symbol file lists.
+    has_more_arguments: bool,
     result: Outcome,
+    /// Whether an argument or a result was a wild pointer, whose value is unknown like a null one's.
+    has_met_wild_pointer: Cell<bool>,
 }
 
 struct Argument {
@@ -77,6 +83,8 @@ impl Hook {
             bias: 0,
             inlined_into: None,
             arguments: None,
+            has_more_arguments: false,
+            has_met_wild_pointer: Cell::new(false),
             result: Outcome::Returned(Reading { form: INT, is_pointer: false }),
         };
         match &site.described {
@@ -100,6 +108,9 @@ impl Hook {
         let Description { debug, instance, bias } = description;
         self.bias = *bias;
         self.arguments = arguments(description, &routine.arguments)?;
+        let parameters = debug.parameters(instance)?;
+        let explicit = parameters.iter().filter(|parameter| !parameter.is_implicit);
+        self.has_more_arguments = explicit.count() > routine.arguments.len();
         let result =
             Reading::new(debug, instance.result, routine.result.as_deref().unwrap_or_default())?;
         self.result = match (&instance.arrival, result) {
@@ -131,6 +142,35 @@ impl Hook {
             ));
             reporter.send(Report::LeftOut(field.to_owned()));
         }
+        let lists_arguments = self.arguments.as_ref().is_none_or(|all| !all.is_empty());
+        if self.is_random && lists_arguments {
+            reporter.warn(format!(
+                "a `random` event has no arguments, so those of `{}` are not stored; without `event`, its calls have them",
+                self.name
+            ));
+        }
+        if self.has_more_arguments || self.is_random && lists_arguments {
+            reporter.send(Report::LeftOut(format!("{}.arguments", self.kind())));
+        }
+    }
+
+    /// At the end of the run.
+    pub(super) fn report_wild_pointers(&self, reporter: &Reporter) {
+        if self.has_met_wild_pointer.get() {
+            reporter.send(Report::LeftOut(self.kind().to_owned()));
+        }
+    }
+
+    fn kind(&self) -> &'static str {
+        if self.is_random { kinds::RANDOM } else { kinds::CALL }
+    }
+
+    fn value(&self, reading: &Reading, bits: u64, memory: &mut Memory) -> Value {
+        let value = reading.value(bits, memory);
+        if reading.is_pointer && bits != 0 && !value.is_known() {
+            self.has_met_wild_pointer.set(true);
+        }
+        value
     }
 
     /// Whether the event is at the return, as it is for a machine.
@@ -150,7 +190,7 @@ impl Hook {
                     passed.evaluate(reading.bytes(), self.bias, &mut thread)
                 }
             };
-            Some(reading.value(bits?, &mut thread.memory))
+            Some(self.value(reading, bits?, &mut thread.memory))
         };
         let arguments = self.arguments.as_ref().and_then(|all| all.iter().map(read).collect());
         Call { caller, arguments }
@@ -163,7 +203,10 @@ impl Hook {
             (Outcome::Returned(reading), Some(standing)) => {
                 let mut thread = StandingThread { standing, memory: Memory::of(standing.thread) };
                 let bits = thread.register(if reading.is_float() { XMM0 } else { RAX });
-                Some(bits.map(|bits| reading.value(bits, &mut thread.memory)).unwrap_or_default())
+                Some(
+                    bits.map(|bits| self.value(reading, bits, &mut thread.memory))
+                        .unwrap_or_default(),
+                )
             }
             _ => Some(Value::Unknown),
         };

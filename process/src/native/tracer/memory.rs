@@ -17,19 +17,27 @@ pub(super) struct Memory {
     pages: FxHashMap<u64, Option<Box<[u8]>>>,
     /// Every read so far, if that is wanted.
     pub reads: Option<Vec<Range<u64>>>,
+    /// How many reads have failed.
+    pub misses: u64,
 }
 
 impl Memory {
     /// It is good until the thread goes on.
     pub(super) fn of(thread: ThreadId) -> Self {
-        Self { thread, pages: FxHashMap::default(), reads: None }
+        Self { thread, pages: FxHashMap::default(), reads: None, misses: 0 }
     }
 
     pub(super) fn has_failed(&self) -> bool {
         self.pages.values().any(Option::is_none)
     }
 
-    pub(super) fn read(&mut self, mut address: u64, mut bytes: &mut [u8]) -> Option<()> {
+    pub(super) fn read(&mut self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        let read = self.copy(address, bytes);
+        self.misses += u64::from(read.is_none());
+        read
+    }
+
+    fn copy(&mut self, mut address: u64, mut bytes: &mut [u8]) -> Option<()> {
         let range = address..address.checked_add(bytes.len() as u64)?;
         while !bytes.is_empty() {
             let rest = &self.page(address / PAGE_BYTES)?[(address % PAGE_BYTES) as usize..];

@@ -230,6 +230,7 @@ impl<'a> Session<'a> {
         if memory.has_failed() && is_killed(standing.thread) {
             return Ok(Next::Continue);
         }
+        watches.note_wild_pointers();
         report_shortcomings(watches, self.reporter);
         let changes = changes(&self.values, &values);
         self.values = values;

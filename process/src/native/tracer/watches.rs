@@ -31,6 +31,10 @@ pub(super) struct Watches {
     /// One for each signal.
     sources: Vec<Source>,
     lists: Vec<WatchedList>,
+    /// The signals that the latest reading found behind a wild pointer.
+    wild_now: Vec<usize>,
+    /// Those that have been named for that.
+    wild_before: BTreeSet<usize>,
 }
 
 enum Source {
@@ -88,7 +92,7 @@ impl Watches {
                 self.left_out.insert(name.clone());
             }
         }
-        let read = |source: &Source| match source {
+        let read = |source: &Source, memory: &mut Memory| match source {
             Source::Plain(probe) => probe.read(memory, None),
             Source::Element { list, position, probe } => {
                 probe.read(memory, lists[*list].addresses.get(*position).copied())
@@ -98,7 +102,25 @@ impl Watches {
             }
             Source::Count { .. } => Value::Unknown,
         };
-        self.sources.iter().map(read).collect()
+        self.wild_now.clear();
+        let mut values = Vec::with_capacity(self.sources.len());
+        for (signal, source) in self.sources.iter().enumerate() {
+            let misses = memory.misses;
+            values.push(read(source, memory));
+            if memory.misses > misses {
+                self.wild_now.push(signal);
+            }
+        }
+        values
+    }
+
+    /// A value is unknown behind a null pointer and behind any wild one, so those look alike.
+    pub(super) fn note_wild_pointers(&mut self) {
+        for &signal in &self.wild_now {
+            if self.wild_before.insert(signal) {
+                self.left_out.insert(self.signals[signal].name.clone());
+            }
+        }
     }
 
     /// The value of one signal. It reads no more memory than decides that value.
@@ -168,6 +190,7 @@ impl<'a> Builder<'a> {
             ));
         }
         self.watches.left_out.append(&mut hidden);
+        self.watches.left_out.extend(self.first_only.iter().map(|name| format!("{name}[1..]")));
         if !self.first_only.is_empty() {
             self.watches.warnings.insert(format!(
                 "where {} points, one structure is stored: if more follow it, watch each by its index, or give the symbol a `shape`",
