@@ -16,11 +16,27 @@ pub struct Losses(BTreeMap<LossCause, BTreeMap<String, (u64, Step)>>);
 
 impl Losses {
     pub fn add(&mut self, what: &str, cause: LossCause, step: Step) {
+        self.add_many(what, cause, 1, step);
+    }
+
+    /// `step` is that of the first.
+    pub(crate) fn add_many(&mut self, what: &str, cause: LossCause, count: u64, step: Step) {
+        if count == 0 {
+            return;
+        }
         let named = self.0.entry(cause).or_default();
         let what = if named.len() < NAMED_MAX || named.contains_key(what) { what } else { FURTHER };
         match named.get_mut(what) {
-            Some((count, _)) => *count += 1,
-            None => drop(named.insert(what.to_owned(), (1, step))),
+            Some((sum, _)) => *sum += count,
+            None => drop(named.insert(what.to_owned(), (count, step))),
+        }
+    }
+
+    /// The name ends in the footprint's hash, so that `diff` sees whether two runs lost the same.
+    pub(crate) fn add_footprint(&mut self, what: &str, footprint: &Footprint) {
+        if let Some(first) = footprint.first {
+            let what = format!("{what} (#{:012x})", footprint.hash >> 16);
+            self.0.entry(LossCause::Omitted).or_default().insert(what, (footprint.count, first));
         }
     }
 
@@ -65,6 +81,37 @@ impl Losses {
             some_of(named.keys())
         ))
     }
+}
+
+/// A run does not say whether a value was given again or only kept. This sums up where a source did
+/// one of the two, and to which signals. Steps count from the first, so a skipped start is no matter.
+#[derive(Debug, Default)]
+pub(crate) struct Footprint {
+    first: Option<Step>,
+    count: u64,
+    hash: u64,
+}
+
+impl Footprint {
+    /// The order of the names is no matter, nor is their letter case.
+    pub(crate) fn add<'a>(&mut self, step: Step, names: impl IntoIterator<Item = &'a str>) {
+        let first = *self.first.get_or_insert(step);
+        let seed = scrambled(step.0.wrapping_sub(first.0));
+        let absorb = |hash: u64, byte: u8| {
+            (hash ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0000_01B3)
+        };
+        let hashes = names.into_iter().map(|name| scrambled(name.bytes().fold(seed, absorb)));
+        self.hash = self.hash.wrapping_add(scrambled(hashes.fold(seed, u64::wrapping_add)));
+        self.count += 1;
+    }
+}
+
+/// SplitMix64. A footprint is stored, so its hash must be the same in every release.
+fn scrambled(number: u64) -> u64 {
+    let number = number.wrapping_add(0x9E37_79B9_7F4A_7C15);
+    let number = (number ^ (number >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let number = (number ^ (number >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    number ^ (number >> 31)
 }
 
 /// What a source last gave each signal, and when.

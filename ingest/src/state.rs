@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracedb_model::{LossCause, Result, SignalId, Trace, Value};
 
-use crate::losses::{Latest, Losses};
+use crate::losses::{Footprint, Latest, Losses};
 use crate::names::Names;
 
 /// Finding which keys an object lacks takes a look at each key that it has had. After so many
@@ -37,6 +37,11 @@ pub(crate) struct State {
     last_lines: Vec<Arc<[SignalId]>>,
     last_line: Arc<[SignalId]>,
     looks: u64,
+    /// How many signals have a value.
+    known_count: usize,
+    /// The lines that left out a signal with a value, each with the keys that it gave. None for a
+    /// program, whose steps need not be those of another.
+    pub partial_lines: Option<Footprint>,
     pub losses: Losses,
 }
 
@@ -87,6 +92,12 @@ impl State {
             self.objects.insert(object);
         }
         self.check_line(&given, trace);
+        let known = given.iter().filter(|given| given.is_known);
+        if let Some(footprint) = &mut self.partial_lines
+            && known.clone().count() < self.known_count
+        {
+            footprint.add(trace.step, known.map(|given| given.name.as_str()));
+        }
         Ok(())
     }
 
@@ -99,6 +110,7 @@ impl State {
         if update.overwrites {
             self.losses.add(&name, LossCause::Overwritten, trace.step);
         }
+        self.known_count = self.known_count + usize::from(is_known) - usize::from(update.was_known);
         if update.was_known != is_known
             && let Some((object, _)) = name.split_once('.')
         {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tracedb_model::{Error, Loss, LossCause, Result, SignalId, Sink, Step, Trace, Value};
 
-use crate::losses::{Latest, Losses};
+use crate::losses::{Footprint, Latest, Losses};
 use crate::names::Names;
 use crate::{cell, limits};
 
@@ -21,6 +21,8 @@ pub(crate) struct Writer<'a> {
     /// How the source writes each signal, where its reader had to learn that.
     pub notations: Vec<(String, &'static str)>,
     pub losses: Losses,
+    /// The writes that left a register as it was.
+    pub rewrites: Footprint,
     latest: Latest,
     /// How many lines, rows or times have been written.
     pub records: u64,
@@ -40,6 +42,7 @@ impl<'a> Writer<'a> {
             notes: Vec::new(),
             notations: Vec::new(),
             losses: Losses::default(),
+            rewrites: Footprint::default(),
             latest: Latest::default(),
             records: 0,
             located: None,
@@ -65,11 +68,27 @@ impl<'a> Writer<'a> {
     /// Sets a signal at the trace's step, for a source that may do so twice.
     #[inline]
     pub(crate) fn change(&mut self, signal: SignalId, value: Value) {
+        self.set(signal, value);
+    }
+
+    /// As [`Self::change`], for a source that says which registers an instruction wrote.
+    #[inline]
+    pub(crate) fn write_register(&mut self, signal: SignalId, value: Value) {
+        if self.set(signal, value) {
+            self.rewrites.add(self.trace.step, [self.names.name(signal)]);
+        }
+    }
+
+    /// Says whether the signal had that value already.
+    #[inline]
+    fn set(&mut self, signal: SignalId, value: Value) -> bool {
         let step = self.trace.step;
-        if self.latest.update(signal, step, &value).overwrites {
+        let update = self.latest.update(signal, step, &value);
+        if update.overwrites {
             self.losses.add(self.names.name(signal), LossCause::Overwritten, step);
         }
         self.trace.set(step, signal, value);
+        update.is_repeat
     }
 
     /// Notes a line that was not read.

@@ -237,10 +237,13 @@ fn what_json_lines_may_hide_is_compared_or_named_in_the_first_line() {
 
     let without_false = r#"{"x":1,"lit":true} {"y":1} {"x":1}"#;
     let line = diff(without_false, r#"{"x":1,"lit":true} {"y":1} {"x":1,"lit":true}"#);
-    assert!(line.ends_with("not compared: some values of lit of left."), "{line}");
+    assert!(line.contains("not compared: ") && line.contains("some values of lit"), "{line}");
     assert!(!diff(without_false, without_false).contains("not compared"));
     let line = diff(r#"{"in":{"a":1}} {"in":{"b":1}}"#, r#"{"in":{"a":1}} {"in":{"a":1,"b":1}}"#);
-    assert!(line.ends_with("not compared: some values of in of left."), "{line}");
+    assert!(line.contains("not compared: some values of in"), "{line}");
+    let line =
+        diff(r#"{"x":1,"y":1} {"x":2} {"x":3,"y":1}"#, r#"{"x":1,"y":1} {"x":2,"y":1} {"x":3}"#);
+    assert!(line.contains("not compared: some values of keys left out"), "{line}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::layout::{Extent, Guard, Layout, Slot};
 use super::pieces::{self, Form, PC_BANK, Piece};
 use super::shape::{Part, Shape, question_of_base};
 use super::survey::key_of;
-use super::vocabulary::NEVER_ABSENT;
+use super::vocabulary::{NEVER_ABSENT, is_register};
 use super::words::is_hex;
 use crate::cell;
 use crate::text::Refusal;
@@ -125,10 +125,10 @@ impl Shape {
         }
         let mut losses = Vec::from_iter(follows_output.then_some(OUTPUT));
         let mut slots = Vec::new();
-        for piece in pieces {
+        for piece in &pieces {
             let meaning = self.parts[part].meanings.get(&piece.label);
             let Some(meaning) = meaning.filter(|meaning| !meaning.columns.is_empty()) else {
-                let is_zero = cell::hex(&line[piece.span]) == Some(0);
+                let is_zero = cell::hex(&line[piece.span.clone()]) == Some(0);
                 let loss = if piece.label == PC_BANK { BANK } else { OUTPUT };
                 if !(loss == BANK && is_zero || losses.contains(&loss)) {
                     losses.push(loss);
@@ -160,9 +160,16 @@ impl Shape {
                 Kind::Text | Kind::Binary => Extent::Word,
                 _ => Extent::Number,
             };
-            slots.push(Slot { span: piece.span, extent, fields, guard });
+            slots.push(Slot { span: piece.span.clone(), extent, fields, guard });
         }
-        Ok(Layout::new(line, part, slots, losses, self.fields_vary))
+        let mut layout = Layout::new(line, part, slots, losses, self.fields_vary);
+        layout.watches = self.residue.watches(&layout.slots, &self.columns);
+        // A line with other text is counted already, and shows nothing of the usual marks.
+        if !layout.losses.contains(&OUTPUT) {
+            let comes_and_goes = |label: &str| !self.steady.contains(label) && is_register(label);
+            layout.marks = self.residue.marks(part, line, &pieces, &comes_and_goes);
+        }
+        Ok(layout)
     }
 
     fn check(

@@ -172,6 +172,15 @@ pub(super) fn split_code(code: &[u8]) -> (&[u8], &[u8]) {
     (opcode, rest.strip_prefix(b":").filter(|_| end > 0).unwrap_or(rest))
 }
 
+/// Whether DOSBox's disassembly is followed by something that its value leaves out.
+#[inline]
+pub(super) fn has_dosbox_note(code: &[u8]) -> bool {
+    let code = code.trim_ascii();
+    let overflow = code.get(DOSBOX_ASSEMBLY_CHARACTERS..).unwrap_or_default();
+    overflow.windows(2).any(|pair| pair == b"  ")
+        || code.contains(&b'(') && dosbox_assembly(code).len() < code.len()
+}
+
 fn dosbox_assembly(code: &[u8]) -> &[u8] {
     let code = code.trim_ascii_start();
     let overflow = code.get(DOSBOX_ASSEMBLY_CHARACTERS..).unwrap_or_default();

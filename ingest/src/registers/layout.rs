@@ -10,6 +10,7 @@ use tracedb_model::{SignalId, Step, Trace};
 
 use super::address;
 use super::kind::Kind;
+use super::residue::Watch;
 use super::shape::Column;
 use super::words::Words;
 
@@ -100,6 +101,9 @@ pub(super) struct Layout {
     pub slots: Vec<Slot>,
     /// What such a line says, and no signal holds.
     pub losses: Vec<&'static str>,
+    /// The tallies of the marks between its values.
+    pub marks: Vec<usize>,
+    pub watches: Vec<Watch>,
     /// One before each slot, and one after the last.
     gaps: Vec<Gap>,
     /// The last line that was read. The spans of the slots are its.
@@ -135,6 +139,8 @@ impl Layout {
             part,
             slots,
             losses,
+            marks: Vec::new(),
+            watches: Vec::new(),
             gaps,
             line,
             has_open_end,
@@ -152,6 +158,12 @@ impl Layout {
     pub(super) fn text_of(&self, column: usize) -> Option<&[u8]> {
         let slot = self.slots.iter().find(|slot| slot.fields.iter().any(|it| it.0 == column))?;
         Some(&self.line[slot.span.clone()])
+    }
+
+    /// The text of a slot on the last line.
+    #[inline]
+    pub(super) fn text_in(&self, slot: usize) -> &[u8] {
+        &self.line[self.slots[slot].span.clone()]
     }
 
     /// Whether the text that ended the last line has all of that line's names again, in order.

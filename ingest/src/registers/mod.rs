@@ -4,6 +4,7 @@
 //! first lines, with `address`, and `shape` learns their signals, with `naming`, `bases` and `flags`.
 //! This file then reads the log: `fitting` makes a `layout` of each line that is unlike those before,
 //! and the layouts read all the others. A line that is no state goes to `writes` or `messages`.
+//! `residue` counts what a state's line has besides its values.
 
 mod address;
 mod bases;
@@ -14,6 +15,7 @@ mod layout;
 mod messages;
 mod naming;
 mod pieces;
+mod residue;
 mod shape;
 mod survey;
 mod vocabulary;
@@ -395,6 +397,7 @@ impl Reader {
                 self.first_with_output.get_or_insert(number);
             }
         }
+        self.shape.residue.count(layout, step);
         if layout.ends_in_another_state() {
             writer.losses.add("a second state on a line", LossCause::Unread, step);
             self.first_with_two_states.get_or_insert(number);
@@ -450,6 +453,7 @@ impl Reader {
         if let Some(messages) = &self.messages {
             messages.finish(self.shape.parts.len(), writer)?;
         }
+        self.shape.residue.enter(&mut writer.losses);
         std::mem::take(&mut self.shape.warnings)
             .into_iter()
             .for_each(|warning| writer.warn(warning));

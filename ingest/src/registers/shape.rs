@@ -12,6 +12,7 @@ use super::kind::{Kind, split_code};
 use super::messages::Marks;
 use super::naming::{Naming, is_plain_nestest};
 use super::pieces::{ADDRESS, CODE, Form, Habits, LETTERS, PC_BANK, Piece, TEXT};
+use super::residue::Residue;
 use super::survey::{Sample, Survey, key_of};
 use super::vocabulary;
 use super::words::{Words, is_decimal, is_hex, is_value_byte};
@@ -61,6 +62,7 @@ pub(super) struct Shape {
     pub header_end: u64,
     /// Lines such as `Registers:`, which come with each record, and what each is called as a loss.
     pub fillers: HashMap<Vec<u8>, String>,
+    pub residue: Residue,
     pub warnings: Vec<String>,
     /// Whether registers come and go, as where a line has only those that its instruction uses.
     pub registers_vary: bool,
@@ -191,6 +193,7 @@ impl Shape {
             columns: Vec::new(),
             header_end: header.last().map_or(0, |line| line.number),
             fillers: fillers(&header, &others, parts[0].len()),
+            residue: Residue::default(),
             warnings: naming.warning().into_iter().collect(),
             registers_vary: all.iter().filter(varies).any(|seen| is_plain_register(seen.label)),
             fields_vary: all.iter().any(|seen| varies(&seen)),

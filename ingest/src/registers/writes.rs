@@ -205,7 +205,7 @@ impl Writes {
                     writer.names.declare(&mut writer.trace, signal)?
                 }
             };
-            writer.change(signal, value);
+            writer.write_register(signal, value);
             self.least_width = Some(self.least_width.map_or(text.len(), |it| it.min(text.len())));
         }
         Ok(())

@@ -16,7 +16,7 @@ use arrow_array::{
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{DataType, Fields, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use tracedb_model::{Error, Result, Value};
+use tracedb_model::{Error, LossCause, Result, Step, Value};
 
 use super::pandas::{self, RangeIndex};
 use super::{Cells, Table};
@@ -78,6 +78,7 @@ fn read_batches(
 ) -> Result<()> {
     let mut names = Vec::new();
     leaf_names("", batches.schema().fields(), &mut names);
+    lose_units("", batches.schema().fields(), writer);
     // The index is read as a last column, unless one has its name.
     let is_taken = |name: &String| names.iter().any(|it| it.eq_ignore_ascii_case(name));
     let index = index.filter(|index| !index.name.as_ref().is_some_and(is_taken));
@@ -114,6 +115,42 @@ fn leaf_names(prefix: &str, fields: &Fields, names: &mut Vec<String>) {
             _ if field.name() == "__index_level_0__" => names.push(String::new()),
             _ => names.push(format!("{prefix}{}", field.name())),
         }
+    }
+}
+
+/// A time is stored as its count, so 1 s would equal 1 ms. A count with no unit named is of
+/// nanoseconds.
+fn lose_units(prefix: &str, fields: &Fields, writer: &mut Writer<'_>) {
+    for field in fields {
+        let name = format!("{prefix}{}", field.name());
+        if let DataType::Struct(members) = field.data_type() {
+            lose_units(&format!("{name}."), members, writer);
+        } else if let Some(unit) = coarse_unit(field.data_type()) {
+            writer.losses.add(&format!("{name}'s unit ({unit})"), LossCause::Dropped, Step::ZERO);
+        }
+    }
+}
+
+/// The unit of a time, unless it is the nanosecond.
+fn coarse_unit(ty: &DataType) -> Option<&'static str> {
+    match ty {
+        DataType::Duration(unit)
+        | DataType::Timestamp(unit, _)
+        | DataType::Time32(unit)
+        | DataType::Time64(unit) => match unit {
+            TimeUnit::Second => Some("s"),
+            TimeUnit::Millisecond => Some("ms"),
+            TimeUnit::Microsecond => Some("us"),
+            TimeUnit::Nanosecond => None,
+        },
+        DataType::Date32 => Some("days"),
+        DataType::Date64 => Some("ms"),
+        DataType::Dictionary(_, values) => coarse_unit(values),
+        DataType::List(item)
+        | DataType::LargeList(item)
+        | DataType::FixedSizeList(item, _)
+        | DataType::RunEndEncoded(_, item) => coarse_unit(item.data_type()),
+        _ => None,
     }
 }
 

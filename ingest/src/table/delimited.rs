@@ -14,6 +14,8 @@ use crate::writer::Writer;
 use crate::{Options, cell};
 
 const SEPARATORS: [u8; 4] = *b"|;\t,";
+/// Where a table has one column, a blank line may be a row with an empty cell.
+const BLANK_LINES: &str = "blank lines of a single column";
 /// The separator and the header are looked for in this many rows.
 const HEAD_ROWS: usize = 30;
 
@@ -223,7 +225,14 @@ impl Body {
         // Where rows are counted, an empty one is a step, unless only its like follow.
         let mut empty_lines = Vec::new();
         let mut first_empty_step = None;
+        let has_one_column = width == 1 && self.table.counts_rows();
+        let mut next_line = rows.last_line + 1;
         while let Some(line) = rows.next(writer)? {
+            if has_one_column {
+                let blanks = line.saturating_sub(next_line);
+                writer.losses.add_many(BLANK_LINES, LossCause::Unread, blanks, writer.trace.step);
+                next_line = rows.last_line + 1;
+            }
             if rows.is_empty() {
                 empty_lines
                     .extend((self.table.counts_rows() && rows.row.len() >= width).then_some(line));

@@ -69,6 +69,8 @@ pub(super) struct Rows<'a> {
     pub row: ByteRecord,
     /// The columns of the cells that had spaces around them, outside any quotes.
     pub trimmed: Vec<usize>,
+    /// The number of the last line of the row.
+    pub last_line: u64,
     spare: ByteRecord,
 }
 
@@ -81,6 +83,7 @@ impl<'a> Rows<'a> {
             separator,
             row: ByteRecord::new(),
             trimmed: Vec::new(),
+            last_line: 0,
             spare: ByteRecord::new(),
         }
     }
@@ -129,6 +132,7 @@ impl<'a> Rows<'a> {
             let written = self.parser.get_ref().row.get_ref();
             if self.row.len() > 1 || !written.trim_ascii().is_empty() {
                 self.tidy();
+                self.last_line = line + inner_lines;
                 return Ok(Some(line));
             }
             writer.pass_line().map_err(|error| at_line(error, line))?;

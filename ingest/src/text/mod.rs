@@ -54,7 +54,7 @@ impl LineLog for EmitReader {
     }
 
     fn finish(&mut self, writer: &mut Writer<'_>) -> Result<()> {
-        writer.losses.join(std::mem::take(self.losses()));
+        writer.losses.join(self.take_losses());
         Ok(())
     }
 }

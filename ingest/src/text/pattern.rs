@@ -5,6 +5,7 @@ use tracedb_model::{Error, LossCause, Result, Signal, SignalType, Step, Value};
 
 use super::{LineLog, Refusal, Taken};
 use crate::lines::Line;
+use crate::losses::Footprint;
 use crate::options::Notation;
 use crate::writer::Writer;
 use crate::{Options, cell};
@@ -24,6 +25,8 @@ struct Parsed {
     step: Option<u64>,
     /// The index and the value of each group that changed.
     values: Vec<(usize, Value)>,
+    /// Whether a group that has a value took no part in the match.
+    is_partial: bool,
 }
 
 pub(crate) struct Pattern {
@@ -31,6 +34,8 @@ pub(crate) struct Pattern {
     locations: CaptureLocations,
     groups: Vec<Group>,
     step_group: Option<Group>,
+    /// The lines that left out a group with a value, each with those groups.
+    partial_lines: Footprint,
 }
 
 impl Pattern {
@@ -56,7 +61,8 @@ impl Pattern {
         if groups.is_empty() {
             return Err(Error::invalid("the pattern names no signal; write a group as (?<NAME>…)"));
         }
-        Ok(Self { locations: regex.capture_locations(), regex, groups, step_group })
+        let locations = regex.capture_locations();
+        Ok(Self { locations, regex, groups, step_group, partial_lines: Footprint::default() })
     }
 
     fn text_of<'a>(&self, group: &Group, line: &'a [u8]) -> Option<&'a [u8]> {
@@ -72,15 +78,17 @@ impl Pattern {
             .as_ref()
             .map(|group| cell::step(&group.value(self.text_of(group, line).unwrap_or_default())?));
         let mut values = Vec::new();
+        let mut is_partial = false;
         for (index, group) in self.groups.iter().enumerate() {
             let text = self.text_of(group, line);
+            is_partial |= text.is_none() && group.last_text.is_some();
             if text != group.last_text.as_deref()
                 && let Some(text) = text
             {
                 values.push((index, group.value(text)?));
             }
         }
-        Ok(Parsed { step: step.transpose()?.map(|step| step.0), values })
+        Ok(Parsed { step: step.transpose()?.map(|step| step.0), values, is_partial })
     }
 }
 
@@ -97,10 +105,18 @@ impl Group {
 
 impl LineLog for Pattern {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<Taken, Refusal> {
-        let Parsed { step, values } = self.parse(line.text).map_err(Refusal::Foreign)?;
+        let Parsed { step, values, is_partial } =
+            self.parse(line.text).map_err(Refusal::Foreign)?;
         writer.move_to(Step(step.unwrap_or(writer.records)))?;
         if self.locations.get(0) != Some((0, line.text.len())) {
             writer.losses.add(UNMATCHED, LossCause::Dropped, writer.trace.step);
+        }
+        if is_partial {
+            let is_kept = |group: &&Group| {
+                group.last_text.is_some() && self.locations.get(group.index).is_none()
+            };
+            let kept = self.groups.iter().filter(is_kept).map(|group| group.name.as_str());
+            self.partial_lines.add(writer.trace.step, kept);
         }
         for (index, value) in values {
             let text = self.text_of(&self.groups[index], line.text).unwrap_or_default();
@@ -121,5 +137,10 @@ impl LineLog for Pattern {
             writer.names.set(&mut writer.trace, &group.name, value)?;
         }
         Ok(Taken::Record)
+    }
+
+    fn finish(&mut self, writer: &mut Writer<'_>) -> Result<()> {
+        writer.losses.add_footprint("groups left out", &self.partial_lines);
+        Ok(())
     }
 }

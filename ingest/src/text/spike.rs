@@ -1,7 +1,7 @@
 //! The log of Spike, the RISC-V simulator: `-l` writes each instruction on a line, and
 //! `--log-commits` what it wrote on another. Like Tenet's traces, it has only what changed.
 
-use tracedb_model::{Result, Signal, SignalType, Step, Value};
+use tracedb_model::{LossCause, Result, Signal, SignalId, SignalType, Step, Value};
 
 use super::{LineLog, Refusal, Taken};
 use crate::cell;
@@ -12,6 +12,8 @@ use crate::writer::Writer;
 pub(crate) struct Spike {
     /// The core and the address of an instruction whose commit may be the next line.
     uncommitted: Option<(u64, u64)>,
+    /// The opcode of that instruction.
+    opcode: String,
     has_assembly: bool,
 }
 
@@ -108,15 +110,24 @@ fn effects(text: &str) -> Option<Vec<Effect<'_>>> {
     Some(effects)
 }
 
-fn set(writer: &mut Writer<'_>, name: &str, hex_digits: u8, value: Value) -> Result<()> {
-    let signal = match writer.names.find(name) {
-        Some(signal) => signal,
+fn signal_for(
+    writer: &mut Writer<'_>,
+    name: &str,
+    hex_digits: u8,
+    value: &Value,
+) -> Result<SignalId> {
+    match writer.names.find(name) {
+        Some(signal) => Ok(signal),
         None => {
             let is_text = matches!(value, Value::Text(_));
             let ty = if is_text { SignalType::Text } else { SignalType::Unsigned };
-            writer.names.declare(&mut writer.trace, Signal::new(name, ty).hex(hex_digits))?
+            writer.names.declare(&mut writer.trace, Signal::new(name, ty).hex(hex_digits))
         }
-    };
+    }
+}
+
+fn set(writer: &mut Writer<'_>, name: &str, hex_digits: u8, value: Value) -> Result<()> {
+    let signal = signal_for(writer, name, hex_digits, &value)?;
     writer.trace.set(writer.trace.step, signal, value);
     Ok(())
 }
@@ -136,7 +147,8 @@ fn write_effect(core: u64, effect: Effect<'_>, writer: &mut Writer<'_>) -> Resul
             if core > 0 {
                 name = format!("CORE{core}.{name}");
             }
-            set(writer, &name, 8, value)?;
+            let signal = signal_for(writer, &name, 8, &value)?;
+            writer.write_register(signal, value);
         }
         Effect::Read(address) => writer.trace.event(step, "read", &[], |fields| {
             fields.put("address", address);
@@ -155,7 +167,10 @@ impl LineLog for Spike {
         let (core, entry) = parse(line.text).map_err(Refusal::Foreign)?;
         match entry {
             // A symbol is a name for the next address, and nothing that the program did.
-            Entry::Note(text) if text.starts_with(">>>>") => Ok(Taken::Nothing),
+            Entry::Note(text) if text.starts_with(">>>>") => {
+                writer.losses.add("the names of symbols", LossCause::Dropped, writer.trace.step);
+                Ok(Taken::Nothing)
+            }
             Entry::Note(text) => {
                 writer.trace.event(writer.trace.step, "note", &[], |fields| {
                     fields.put("core", core).put("text", text);
@@ -166,6 +181,7 @@ impl LineLog for Spike {
                 begin_step(core, &place, writer)?;
                 set(writer, "ASM", 0, assembly.into())?;
                 self.uncommitted = Some((core, place.pc));
+                place.opcode.clone_into(&mut self.opcode);
                 self.has_assembly = true;
                 Ok(Taken::Record)
             }
@@ -176,6 +192,8 @@ impl LineLog for Spike {
                     if self.has_assembly {
                         set(writer, "ASM", 0, Value::Unknown)?;
                     }
+                } else if cell::hex(place.opcode.as_bytes()) != cell::hex(self.opcode.as_bytes()) {
+                    writer.losses.add("a commit's opcode", LossCause::Dropped, writer.trace.step);
                 }
                 set(writer, "PRIVILEGE", 0, privilege.into())?;
                 effects.into_iter().try_for_each(|effect| write_effect(core, effect, writer))?;

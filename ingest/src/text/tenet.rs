@@ -70,18 +70,16 @@ impl LineLog for Tenet {
     fn add(&mut self, line: Line<'_>, writer: &mut Writer<'_>) -> Result<Taken, Refusal> {
         let entries = parse(line.text).map_err(Refusal::Foreign)?;
         let step = Step(writer.records);
-        let trace = &mut writer.trace;
-        trace.step = step;
+        writer.trace.step = step;
         for entry in entries {
             match entry {
                 Entry::Register { name, value } => {
-                    let id = writer
-                        .names
-                        .declare(trace, Signal::new(name, SignalType::Unsigned).hex(8))?;
-                    trace.set(step, id, value);
+                    let signal = Signal::new(name, SignalType::Unsigned).hex(8);
+                    let id = writer.names.declare(&mut writer.trace, signal)?;
+                    writer.change(id, value);
                 }
                 Entry::Access { kinds, address, bytes } => kinds.iter().for_each(|kind| {
-                    trace.event(step, kind, &[], |fields| {
+                    writer.trace.event(step, kind, &[], |fields| {
                         fields.put("address", address).put("bytes", &bytes);
                     });
                 }),

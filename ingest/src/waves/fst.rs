@@ -8,9 +8,9 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use fst_reader::{
     FstFilter, FstHierarchyEntry, FstReader, FstSignalValue, FstVarType, ReadSignalsError,
 };
-use tracedb_model::{Recipe, Result, Value};
+use tracedb_model::{LossCause, Recipe, Result, Step, Value};
 
-use super::{Header, Holds, fst_sizes, lose_time_zero, timescale};
+use super::{Header, Holds, PAUSES, fst_sizes, lose_time_zero, timescale};
 use crate::Options;
 use crate::guard::{Budget, broken, guarded};
 use crate::writer::Writer;
@@ -27,7 +27,10 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 
 pub(crate) fn read(file: File, options: &Options, writer: &mut Writer<'_>) -> Result<()> {
     let budget = Budget::of(&file, options)?;
-    let mut file = fst_sizes::checked(file, budget)?;
+    let (mut file, has_pauses) = fst_sizes::checked(file, budget)?;
+    if has_pauses {
+        writer.losses.add(PAUSES, LossCause::Unread, Step::ZERO);
+    }
     let offset = time_zero(&mut file).map_err(|cause| broken(NAME, cause))?;
     lose_time_zero(&offset.to_string(), writer);
     let mut reader = guarded(NAME, || FstReader::open(BufReader::new(file)))?;
@@ -96,6 +99,11 @@ fn add_entry(entry: FstHierarchyEntry, header: &mut Header, is_text: &mut Vec<bo
             let holds = match tpe {
                 FstVarType::Event => Holds::Trigger,
                 FstVarType::GenericString | FstVarType::Port => Holds::Text,
+                FstVarType::Integer
+                | FstVarType::Int
+                | FstVarType::ShortInt
+                | FstVarType::LongInt
+                | FstVarType::Byte => Holds::Signed(length as usize),
                 _ if tpe.is_real() => Holds::Real,
                 _ => Holds::Bits(length as usize),
             };

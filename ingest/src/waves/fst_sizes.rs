@@ -25,9 +25,10 @@ const UNFINISHED: u8 = 255;
 /// The three numbers that end a block of changes, and describe its table of times.
 const TIME_FACTS_BYTES: u64 = 24;
 
-/// The file, out of its gzip wrapper if it has one, and at its start.
-pub(super) fn checked(file: File, budget: Budget) -> Result<File> {
-    let mut sizes = Sizes { file: BufReader::new(file), budget };
+/// The file, out of its gzip wrapper if it has one, and at its start. Also whether it says that
+/// dumping was turned off or on.
+pub(super) fn checked(file: File, budget: Budget) -> Result<(File, bool)> {
+    let mut sizes = Sizes { file: BufReader::new(file), budget, has_pauses: false };
     let mut length = budget.file_bytes;
     if sizes.byte()? == WRAPPER {
         sizes.long()?;
@@ -42,7 +43,7 @@ pub(super) fn checked(file: File, budget: Budget) -> Result<File> {
     sizes.check_blocks(length)?;
     let mut file = sizes.file.into_inner();
     file.rewind().map_err(|cause| Error::io("a temporary file", cause))?;
-    Ok(file)
+    Ok((file, sizes.has_pauses))
 }
 
 fn damaged() -> Error {
@@ -56,6 +57,7 @@ fn at_most(number: u64, most: u64) -> Result<u64> {
 struct Sizes {
     file: BufReader<File>,
     budget: Budget,
+    has_pauses: bool,
 }
 
 impl Sizes {
@@ -110,7 +112,7 @@ impl Sizes {
                 CHANGES | ALIASED_CHANGES | SIGNED_ALIASED_CHANGES => {
                     self.check_changes(kind, start, end)?;
                 }
-                BLACKOUT => drop(at_most(self.varying()?.0, length)?),
+                BLACKOUT => self.has_pauses = at_most(self.varying()?.0, length)? > 0,
                 GEOMETRY => {
                     at_most(24, length)?;
                     let size = self.long()?;

@@ -15,12 +15,18 @@ use crate::{cell, limits};
 
 /// The kind of the event that says that an `event` variable fired.
 const TRIGGER: &str = "trigger";
+/// What is lost between a `$dumpoff` and the next `$dumpon`.
+const PAUSES: &str = "times when dumping was off";
+/// The width of Verilog's and VHDL's `integer`.
+const INTEGER_BITS: usize = 32;
 /// The units of a timescale, each a thousandth of the one before.
 const TIME_UNITS: [&str; 8] = ["s", "ms", "us", "ns", "ps", "fs", "as", "zs"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Holds {
     Bits(usize),
+    /// Bits that are a signed number. They are stored as any others are.
+    Signed(usize),
     Real,
     Text,
     /// Each change says that it fired.
@@ -65,7 +71,7 @@ impl Header {
 
     /// Variables with the same `wire` share their values.
     fn add(&mut self, name: &str, wire: usize, holds: Holds) -> Result<()> {
-        if matches!(holds, Holds::Bits(bits) if bits > limits::VECTOR_BITS) {
+        if matches!(holds, Holds::Bits(bits) | Holds::Signed(bits) if bits > limits::VECTOR_BITS) {
             return Err(Error::limit(format!("a vector has at most {} bits", limits::VECTOR_BITS)));
         }
         if self.variables.len() == limits::SIGNALS || wire >= limits::SIGNALS {
@@ -102,6 +108,13 @@ impl Header {
                 let what = format!("{name}'s range {range}");
                 writer.losses.add(&what, LossCause::Dropped, Step::ZERO);
             }
+            if let Holds::Signed(bits) = *holds
+                && bits != INTEGER_BITS
+            {
+                // -1 in 8 bits and 255 in 32 are both stored as 255.
+                let what = format!("{name}'s sign in {bits} bits");
+                writer.losses.add(&what, LossCause::Dropped, Step::ZERO);
+            }
             let mut name = if is_shared { [name.as_str(), range].concat() } else { name.clone() };
             if writer.names.find(&name).is_some() {
                 let count = counts.entry(name.clone()).or_insert(1);
@@ -110,16 +123,22 @@ impl Header {
             }
             let signal = match *holds {
                 Holds::Real => Signal::new(name, SignalType::Float),
-                Holds::Text | Holds::Bits(65..) => Signal::new(name, SignalType::Text),
-                Holds::Trigger | Holds::Bits(..4) => Signal::new(name, SignalType::Unsigned),
-                Holds::Bits(bits) => {
+                Holds::Text | Holds::Bits(65..) | Holds::Signed(65..) => {
+                    Signal::new(name, SignalType::Text)
+                }
+                Holds::Trigger | Holds::Bits(..4) | Holds::Signed(..4) => {
+                    Signal::new(name, SignalType::Unsigned)
+                }
+                Holds::Bits(bits) | Holds::Signed(bits) => {
                     Signal::new(name, SignalType::Unsigned).hex(bits.div_ceil(4) as u8)
                 }
             };
             wires.resize_with(wires.len().max(wire + 1), Wire::default);
             let wire = &mut wires[*wire];
             wire.signals.push(writer.names.declare(&mut writer.trace, signal)?);
-            wire.bits = wire.bits.max(if let Holds::Bits(bits) = *holds { bits } else { 0 });
+            if let Holds::Bits(bits) | Holds::Signed(bits) = *holds {
+                wire.bits = wire.bits.max(bits);
+            }
             wire.is_trigger |= *holds == Holds::Trigger;
         }
         Ok(Waves { wires, fired: Vec::new() })

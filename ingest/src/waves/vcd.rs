@@ -6,7 +6,7 @@ use std::io::Seek;
 use memchr::memmem;
 use tracedb_model::{Error, ErrorKind, LossCause, Recipe, Result, Step, Value, text_reader};
 
-use super::{Header, Holds, TIME_UNITS, Waves, is_bit, lose_time_zero};
+use super::{Header, Holds, PAUSES, TIME_UNITS, Waves, is_bit, lose_time_zero};
 use crate::feed::{self, Feed};
 use crate::format::HEAD_BYTES;
 use crate::lines::{Lines, at_line};
@@ -30,6 +30,8 @@ struct Reader {
     is_in_body: bool,
     /// Whether this is between `$dumpvars`, or the like, and its `$end`.
     is_in_dump: bool,
+    /// Whether this is between `$dumpoff` and `$dumpon`.
+    is_paused: bool,
     wires_by_code: rustc_hash::FxHashMap<Vec<u8>, usize>,
     waves: Waves,
     /// A vector, real or string value that waits for its code.
@@ -177,13 +179,19 @@ impl Reader {
         match word {
             b"$dumpvars" | b"$dumpall" | b"$dumpon" | b"$dumpoff" | b"$end" if self.is_in_body => {
                 self.is_in_dump = word != b"$end";
+                self.is_paused = word == b"$dumpoff" || self.is_paused && word != b"$dumpon";
             }
             [b'$', ..] if word != b"$end" => {
                 self.command.push(String::from_utf8_lossy(word).into_owned())
             }
             _ if !self.is_in_body => return Err(cell::expected("a command such as `$var`", word)),
             [b'#', ..] => {
+                let before = writer.trace.step;
                 self.waves.move_to(self.time(word)?, writer)?;
+                if self.is_paused {
+                    let times = writer.trace.step - before;
+                    writer.losses.add_many(PAUSES, LossCause::Unread, times, before);
+                }
                 // Some tools never close their `$dumpvars`.
                 self.is_in_dump = false;
                 writer.end_record(Some(line))?;
@@ -247,6 +255,10 @@ impl Reader {
                 ));
             }
             ["$enddefinitions", ..] => self.declare(writer)?,
+            [command, _, ..] if self.is_in_body => {
+                let what = format!("{} among the changes", cell::quote(command));
+                writer.losses.add(&what, LossCause::Dropped, writer.trace.step);
+            }
             _ => {}
         }
         Ok(())
@@ -258,6 +270,7 @@ impl Reader {
             "real" | "realtime" | "shortreal" | "real_parameter" => Holds::Real,
             "string" => Holds::Text,
             "event" => Holds::Trigger,
+            "integer" | "int" | "shortint" | "longint" | "byte" => Holds::Signed(bits),
             _ => Holds::Bits(bits),
         };
         let wire_count = self.wires_by_code.len();

@@ -9,6 +9,7 @@ mod json_lines;
 mod messages;
 mod mutation;
 mod registers;
+mod residue;
 mod transcript;
 mod waves;
 mod writes;
