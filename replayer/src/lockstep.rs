@@ -6,7 +6,10 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
-use tracedb_model::{Depth, MemoryWrite, Outcome, Playback, Result, Step, Trace, Value, kinds};
+use tracedb_model::{
+    Depth, MemoryWrite, Outcome, Playback, Result, Step, Symbols, Trace, Value, kinds,
+};
+use tracedb_query::diff::{Options, differing_bytes};
 use tracedb_store::Run;
 
 use crate::Replayer;
@@ -47,8 +50,23 @@ pub(crate) struct Parting {
     pub mismatches: Vec<Mismatch>,
 }
 
-/// Whether a signal or a kind of event is left out of the comparison.
-pub(crate) type Ignores<'a> = &'a (dyn Fn(&str) -> bool + Sync);
+/// What is left out of the comparison.
+#[derive(Clone, Copy)]
+pub(crate) struct Ignores<'a> {
+    pub options: &'a Options,
+    pub symbols: &'a Symbols,
+}
+
+impl Ignores<'_> {
+    pub(crate) fn signal(self, name: &str) -> bool {
+        self.options.ignores(name, self.symbols)
+    }
+
+    /// A kind of event, or memory.
+    pub(crate) fn other(self, name: &str) -> bool {
+        self.options.ignores_of_run(name, self.symbols)
+    }
+}
 
 #[derive(PartialEq)]
 struct Happening {
@@ -154,10 +172,13 @@ impl Replayer {
 
 /// The memory behind the ignored signals: its writes are no difference either.
 pub(crate) fn ignored_memory(run: &Run, playback: &Playback, ignores: Ignores) -> Vec<Range<u64>> {
-    let is_ignored = |name: &&String| ignores(name);
+    let is_ignored = |name: &&String| ignores.signal(name);
     let signals = playback.trace.signals.iter().map(|signal| &signal.name).filter(is_ignored);
-    let watches =
-        run.watches().iter().filter(|watch| ignores(&watch.name)).map(|watch| &watch.expression);
+    let watches = run
+        .watches()
+        .iter()
+        .filter(|watch| ignores.signal(&watch.name))
+        .map(|watch| &watch.expression);
     signals
         .chain(watches)
         .filter_map(|expression| playback.machine.extent(expression))
@@ -172,7 +193,7 @@ impl Comparison<'_> {
             if index == self.signals.len() {
                 self.signals.push(Signal {
                     name: signal.name.clone(),
-                    is_ignored: (self.ignores)(&signal.name),
+                    is_ignored: self.ignores.signal(&signal.name),
                     is_declared: [self.is_one_machine; 2],
                     values: [Value::Unknown, Value::Unknown],
                 });
@@ -190,14 +211,15 @@ impl Comparison<'_> {
             let kind = String::from_utf8_lossy(trace.kind_of(event)).into_owned();
             let is_common =
                 self.is_one_machine || [kinds::OUTPUT, kinds::FRAME].contains(&kind.as_str());
-            if is_common && kind != kinds::SAMPLE && !(self.ignores)(&kind) {
+            if is_common && kind != kinds::SAMPLE && !self.ignores.other(&kind) {
                 let fields = trace.fields_of(event).to_vec();
                 let payload = trace.payload_of(event).to_vec();
                 record.events.push_back(Happening { step: event.step, kind, fields, payload });
             }
         }
         let is_compared = |write: &&MemoryWrite| {
-            !self.ignored_memory.iter().any(|range| range.contains(&write.address))
+            let mut addresses = write.address..write.address.saturating_add(write.bytes.into());
+            addresses.any(|address| !is_within(&self.ignored_memory, address))
         };
         record.writes.extend(trace.writes.iter().filter(is_compared));
     }
@@ -223,7 +245,7 @@ impl Comparison<'_> {
         while let Some(step) = next_step(sides).filter(|&step| step <= first_end.unwrap_or(through))
         {
             let mut mismatches = self.signal_mismatches(sides, step);
-            mismatches.extend(write_mismatches(sides, step, named_by));
+            mismatches.extend(write_mismatches(sides, step, named_by, &self.ignored_memory));
             mismatches.extend(event_mismatches(sides, step));
             if !mismatches.is_empty() {
                 return Some(Parting { step, mismatches });
@@ -293,7 +315,16 @@ fn take_unless_same<T>(
         .map(|items| std::iter::from_fn(|| items.pop_front_if(|item| is_at_step(item))).collect())
 }
 
-fn write_mismatches(sides: &mut [Side; 2], step: u64, named_by: &Run) -> Vec<Mismatch> {
+fn is_within(ranges: &[Range<u64>], address: u64) -> bool {
+    ranges.iter().any(|range| range.contains(&address))
+}
+
+fn write_mismatches(
+    sides: &mut [Side; 2],
+    step: u64,
+    named_by: &Run,
+    ignored: &[Range<u64>],
+) -> Vec<Mismatch> {
     let effect = |write: &MemoryWrite| (write.step, write.address, write.bytes, write.new);
     let queues = sides.each_mut().map(|side| &mut side.record.writes);
     let writes = take_unless_same(
@@ -306,11 +337,14 @@ fn write_mismatches(sides: &mut [Side; 2], step: u64, named_by: &Run) -> Vec<Mis
     places.sort_unstable();
     places.dedup();
     let mismatch = |(address, bytes): (u64, u8)| {
-        let [left, right] = writes.each_ref().map(|writes| {
-            let last =
-                writes.iter().rfind(|write| (write.address, write.bytes) == (address, bytes));
-            last.map_or("not written".into(), |write| write.new.into())
+        let lasts = writes.each_ref().map(|writes| {
+            writes.iter().rfind(|write| (write.address, write.bytes) == (address, bytes)).copied()
         });
+        if differing_bytes(named_by, lasts).into_iter().all(|byte| is_within(ignored, byte)) {
+            return None;
+        }
+        let [left, right] =
+            lasts.map(|last| last.map_or(Value::from("not written"), |write| write.new.into()));
         let symbol = named_by.symbols().ok().and_then(|symbols| symbols.name_at(address));
         let what = symbol.unwrap_or_else(|| format!("u{}[{address:#06x}]", u32::from(bytes) * 8));
         (left != right).then_some(Mismatch::new(&what, left, right))

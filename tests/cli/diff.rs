@@ -296,8 +296,27 @@ fn a_requirement_holds_when_both_runs_fail_alike() {
     for name in ["left", "right"] {
         sandbox.run(&words(&format!("record dos SPIN.COM --limit 1000 --name {name}")));
     }
-    sandbox.ok(&words("diff left right"));
+    for command in ["diff left right", "bisect left right"] {
+        let said = sandbox.ok(&words(command));
+        let line = said.lines().next().unwrap();
+        assert!(line.contains("; not compared: what follows the outcome `limit` of "), "{said}");
+    }
     sandbox.refuses(&words("diff left right --require score"), "names nothing that is compared");
+}
+
+#[test]
+fn a_state_that_is_replaced_after_the_end_of_input_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", "go\n");
+    for (name, x) in [("left", 1), ("right", 2)] {
+        let emit = |x: u8| format!("echo '{{\"x\":{x}}}' >>$TRACEDB_EMIT");
+        let script =
+            format!("printf '>'; while read line; do {}; printf '>'; done; {}", emit(x), emit(0));
+        let mut command = words("record process --input in.txt --name");
+        command.extend([name, "--", "sh", "-c", script.as_str()]);
+        sandbox.ok(&command);
+    }
+    assert_names_as_left_out(&sandbox, "x");
 }
 
 #[test]

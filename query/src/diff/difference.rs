@@ -106,6 +106,9 @@ pub struct Difference {
     /// The name of another signal that holds the same value.
     #[serde(skip)]
     pub(super) twin_of: Option<String>,
+    /// Of writes, the address of each byte that differs.
+    #[serde(skip)]
+    pub(super) bytes: Vec<u64>,
     /// Where it lies in the alignment. Steps cannot tell, since several ticks may share one.
     #[serde(skip)]
     pub(super) moment: Moment,
@@ -179,6 +182,7 @@ impl Difference {
             frames: None,
             passage: None,
             twin_of: None,
+            bytes: Vec::new(),
             moment: Moment::default(),
         }
     }

@@ -117,6 +117,12 @@ pub enum Why {
     NotRecorded,
     Notation,
     OtherLabels,
+    SharedLabel,
+    BrokeOff,
+    UnsampledEnd,
+    UnknownInBoth,
+    /// Neither run could read it, although one had before.
+    NoLongerRead,
 }
 
 impl Why {
@@ -139,6 +145,10 @@ impl Why {
                 | Self::NeverKnown
                 | Self::NoLastState
                 | Self::UnknownAtEnd
+                | Self::SharedLabel
+                | Self::BrokeOff
+                | Self::UnsampledEnd
+                | Self::NoLongerRead
         )
     }
 
@@ -196,6 +206,13 @@ impl Why {
             }
             Self::OtherLabels => {
                 "numbers are compared, and the other run gives its labels to others"
+            }
+            Self::SharedLabel => "the other run gives a name, which several numbers have",
+            Self::BrokeOff => "the run broke off there, so the rest never ran",
+            Self::UnsampledEnd => "after the last aligning event, where a run has no sample",
+            Self::UnknownInBoth => "moments at which it is unknown in both runs",
+            Self::NoLongerRead => {
+                "moments at which neither run could read it, as through a null or a wild pointer"
             }
             Self::Notation => {
                 "signals and fields are compared by value, not by spelling, quoting, encoding, \
@@ -326,10 +343,11 @@ impl Ledger {
         Account { kind: item, total, compared }
     }
 
-    /// The entry for `what`, if a reader would expect it to have been compared. A signal that
-    /// lacks only its last value has been.
+    /// The entry for `what`, if a reader would expect it to have been compared. What lacks
+    /// only its end, or a value at some moments, has been.
     pub fn unexpected(&self, what: &str) -> Option<&Uncompared> {
-        let mut entries = self.uncompared.iter().filter(|entry| entry.why != Why::UnknownAtEnd);
+        let in_part = [Why::UnknownAtEnd, Why::UnsampledEnd, Why::NoLongerRead];
+        let mut entries = self.uncompared.iter().filter(|entry| !in_part.contains(&entry.why));
         entries.find(|entry| entry.unexpected && entry.what == what)
     }
 

@@ -2,7 +2,7 @@
 
 use tracedb_model::Value;
 
-use super::names::Glob;
+use super::names::{Filter, Glob};
 use super::rules::{Map, Mask, RuleId, RuleKind, Rules, Tolerance};
 use super::{Both, Edition, LEFT, RIGHT};
 
@@ -29,12 +29,14 @@ impl<'a> Leniency<'a> {
     pub const NONE: Self =
         Self { map: None, mask: None, tolerance: None, mask_shift: 0, is_mirrored: false };
 
-    pub fn of(rules: &'a Rules, names: &[&str]) -> Self {
+    /// `filter` is that for the sort of thing that has these names.
+    pub fn of(rules: &'a Rules, filter: &Filter, names: &[&str]) -> Self {
+        let covers = |what: &Glob| filter.covers(what, names);
         Self {
-            map: RuleKind::Map.number(&rules.map).find(|(_, rule)| rule.what.covers_any(names)),
-            mask: RuleKind::Mask.number(&rules.mask).find(|(_, rule)| rule.what.covers_any(names)),
+            map: RuleKind::Map.number(&rules.map).find(|(_, rule)| covers(&rule.what)),
+            mask: RuleKind::Mask.number(&rules.mask).find(|(_, rule)| covers(&rule.what)),
             tolerance: (RuleKind::Tolerance.number(&rules.tolerance))
-                .find(|(_, rule)| rule.what.covers_any(names)),
+                .find(|(_, rule)| covers(&rule.what)),
             mask_shift: 0,
             is_mirrored: rules.is_mirrored,
         }
@@ -101,8 +103,9 @@ impl<'a> Leniency<'a> {
             .mask
             .filter(|(_, rule)| agree_in(self.compared_bits(rule), left, right))
             .map(|(id, _)| id);
-        let near =
-            || self.tolerance.filter(|(_, rule)| rule.excuses(left, right)).map(|(id, _)| id);
+        let near = || {
+            self.tolerance.filter(|(_, rule)| rule.excuses(left, right, edition)).map(|(id, _)| id)
+        };
         masked.or_else(near).map_or(Likeness::Different, Likeness::ExcusedBy)
     }
 
@@ -150,16 +153,29 @@ fn agree_in(bits: i128, left: &Value, right: &Value) -> bool {
     left.as_int().zip(right.as_int()).is_some_and(|(left, right)| (left ^ right) & bits == 0)
 }
 
+/// Beyond 2^53 the nearest float to an integer may be far from it, so wholes are subtracted first.
+fn distance_between(int: i128, float: f64) -> f64 {
+    match whole(float) {
+        Some(other) => int.abs_diff(other) as f64,
+        None => (int as f64 - float).abs(),
+    }
+}
+
 impl Tolerance {
-    fn excuses(&self, left: &Value, right: &Value) -> bool {
+    fn excuses(&self, left: &Value, right: &Value, edition: Edition) -> bool {
         let number = |value: &Value| match value {
             Value::Bool(_) => None,
             other => other.as_float(),
         };
         let Some((left_float, right_float)) = number(left).zip(number(right)) else { return false };
-        let distance = match left.as_int().zip(right.as_int()) {
-            Some((left, right)) => left.abs_diff(right) as f64,
-            None => (left_float - right_float).abs(),
+        let distance = match (left, right) {
+            (Value::Int(left), Value::Int(right)) => left.abs_diff(*right) as f64,
+            (Value::Int(int), Value::Float(float)) | (Value::Float(float), Value::Int(int))
+                if edition != Edition::First =>
+            {
+                distance_between(*int, *float)
+            }
+            _ => (left_float - right_float).abs(),
         };
         let size = left_float.abs().max(right_float.abs());
         let margins = [self.absolute.map(|it| it.0), self.relative.map(|it| it.0 * size)];

@@ -44,6 +44,8 @@ pub use self::comparison::{Comparison, PairState, SignalPair};
 pub use self::condition::Condition;
 pub use self::difference::{Category, Difference, FramePair};
 use self::differences::Differences;
+#[doc(hidden)]
+pub use self::differences::{differing_bytes, ending::unplayed};
 pub use self::frames::{FrameDiff, FrameMode, Region, diff_frames};
 pub use self::groups::{Extent, Group, Parting, StepRange};
 pub use self::hints::Hint;

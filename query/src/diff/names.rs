@@ -1,5 +1,6 @@
 //! Globs over the names of signals, kinds of event and fields.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -10,8 +11,13 @@ use wildmatch::WildMatch;
 
 use super::Options;
 use super::ledger::Why;
+use super::pairing::FILES;
+use super::pairing::files::path_in;
 use super::rules::{RuleId, RuleKind};
 use super::tally::Tally;
+
+/// A glob that starts with this names no signal, even if one has its name.
+pub const OF_RUN: &str = "run:";
 
 /// A name with `*` and `?`. It also covers the parts of what it names: `player` covers
 /// `player.room`, and `global` covers `global[3]`. `memory[FIRST..LAST]` covers those addresses.
@@ -21,6 +27,10 @@ pub struct Glob {
     text: String,
     wild: Option<WildMatch>,
     addresses: Option<RangeInclusive<u64>>,
+    /// What follows [`OF_RUN`], if it starts with that.
+    of_run: Option<Box<Glob>>,
+    /// Whether it names all that has its name. To narrow `--only` would compare less.
+    is_wide: bool,
 }
 
 impl Glob {
@@ -38,6 +48,28 @@ impl Glob {
 
     pub fn covers_any(&self, names: &[&str]) -> bool {
         names.iter().any(|name| self.covers(name))
+    }
+
+    /// Whether it matches all of a name, and not just a whole that the name is a part of.
+    pub fn matches(&self, name: &str) -> bool {
+        self.wild.as_ref().map_or(self.text == name, |wild| wild.matches(name))
+    }
+
+    /// Whether it names `files[PATH]`. The extension of a path is no part of something.
+    fn covers_file(&self, name: &str, takes_path_alone: bool) -> bool {
+        let Some(path) = path_in(name) else { return false };
+        self.matches(FILES)
+            || (takes_path_alone || self.text.starts_with(FILES)) && self.matches(name)
+            || takes_path_alone && self.matches(path)
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        self.wild.is_some()
+    }
+
+    /// The glob without [`OF_RUN`].
+    pub fn unmarked(&self) -> &Self {
+        self.of_run.as_deref().unwrap_or(self)
     }
 
     /// Whether it was written for all of a register or a vector, and not for this part of it.
@@ -64,7 +96,9 @@ impl Glob {
 impl From<String> for Glob {
     fn from(text: String) -> Self {
         let wild = text.contains(['*', '?']).then(|| WildMatch::new(&text));
-        Self { wild, addresses: addresses_in(&text), text }
+        let rest = text.strip_prefix(OF_RUN).filter(|rest| !rest.starts_with(OF_RUN));
+        let of_run = rest.map(|rest| Box::new(Self::from(rest.to_owned())));
+        Self { wild, addresses: addresses_in(&text), of_run, is_wide: false, text }
     }
 }
 
@@ -102,23 +136,84 @@ fn beginnings(name: &str) -> impl Iterator<Item = &str> {
     [name].into_iter().chain(name.rmatch_indices(['.', '[']).map(|(at, _)| &name[..at]))
 }
 
-/// The globs of `--only`, `--ignore`, `--require` and the rules.
+/// The sorts of thing that may share a name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sort {
+    /// A signal or a symbol.
+    Signal,
+    /// A written file, as `files[PATH]`.
+    File,
+    /// Events, their fields, memory, and how a run ends.
+    Other,
+}
+
+/// The globs of `--only`, `--ignore`, `--require` and the rules, as they apply to one sort of thing.
 pub struct Filter<'a> {
     options: &'a Options,
+    sort: Sort,
+    /// The globs that name a signal, and so no other thing of that name.
+    of_signals: BTreeSet<String>,
     only: Vec<Glob>,
     ignore: Vec<Glob>,
     require: Vec<Glob>,
 }
 
 impl<'a> Filter<'a> {
+    /// The filter for signals.
     pub fn new(options: &'a Options) -> Self {
-        let globs = |texts: &[String]| texts.iter().cloned().map(Glob::from).collect();
+        Self::of(options, Sort::Signal, BTreeSet::new())
+    }
+
+    pub fn of(options: &'a Options, sort: Sort, of_signals: BTreeSet<String>) -> Self {
+        let globs =
+            |texts: &[String]| -> Vec<Glob> { texts.iter().cloned().map(Glob::from).collect() };
+        let only = globs(&options.only).into_iter().map(|glob| Glob { is_wide: true, ..glob });
         Self {
             options,
-            only: globs(&options.only),
+            sort,
+            of_signals,
+            only: only.collect(),
             ignore: globs(&options.ignore),
             require: globs(&options.require),
         }
+    }
+
+    /// What a glob means for this sort of thing, if anything.
+    pub fn meaning<'g>(&self, glob: &'g Glob) -> Option<&'g Glob> {
+        match self.sort {
+            Sort::Signal => Some(glob),
+            _ if !glob.has_wildcard() && self.is_of_signals(glob) => None,
+            _ => Some(glob.unmarked()),
+        }
+    }
+
+    fn is_of_signals(&self, glob: &Glob) -> bool {
+        !glob.is_wide && self.of_signals.contains(&glob.text)
+    }
+
+    /// Whether a glob names a thing of this sort that has these names.
+    pub fn covers(&self, glob: &Glob, names: &[&str]) -> bool {
+        let Some(meant) = self.meaning(glob) else { return false };
+        match self.sort {
+            Sort::File => {
+                names.iter().any(|name| meant.covers_file(name, !self.is_of_signals(glob)))
+            }
+            _ => meant.covers_any(names),
+        }
+    }
+
+    /// The globs that mean one thing where a name stands for several: all but those of `--only`.
+    pub fn narrow_globs(&self) -> Vec<&Glob> {
+        let rules = &self.options.rules;
+        let mut globs: Vec<&Glob> = self.ignores().map(|(_, glob)| glob).collect();
+        globs.extend(self.requirements().map(|(_, glob)| glob));
+        globs.extend(rules.accept.iter().filter_map(|rule| rule.what.as_ref()));
+        globs.extend(rules.map.iter().map(|rule| &rule.what));
+        globs.extend(rules.mask.iter().map(|rule| &rule.what));
+        globs.extend(rules.tolerance.iter().map(|rule| &rule.what));
+        globs.sort_unstable_by(|one, other| one.text.cmp(&other.text));
+        globs.dedup_by(|one, other| one.text == other.text);
+        globs
     }
 
     /// Whether any glob may leave something out.
@@ -137,7 +232,7 @@ impl<'a> Filter<'a> {
 
     /// Whether a glob asks for something with these names to be compared.
     pub fn insists_on(&self, names: &[&str]) -> bool {
-        self.only().chain(self.requirements()).any(|(_, glob)| glob.covers_any(names))
+        self.only().chain(self.requirements()).any(|(_, glob)| glob.unmarked().covers_any(names))
     }
 
     /// Whether the globs leave something with these names to be compared.
@@ -170,7 +265,8 @@ impl<'a> Filter<'a> {
 
     /// Whether the globs could leave out some fields of a kind that is compared.
     pub fn may_leave_out_field_of(&self, [left, right]: &[String; 2]) -> bool {
-        !self.admits(&[left, right]) || self.ignores().any(|(_, glob)| glob.may_name_field_of(left))
+        let mut globs = self.ignores().filter_map(|(_, glob)| self.meaning(glob));
+        !self.admits(&[left, right]) || globs.any(|glob| glob.may_name_field_of(left))
     }
 
     fn ignores(&self) -> impl Iterator<Item = (RuleId, &Glob)> {
@@ -180,17 +276,18 @@ impl<'a> Filter<'a> {
 
     /// The rules that ignore something with these names.
     pub fn ignoring(&self, names: &[&str]) -> impl Iterator<Item = RuleId> {
-        self.ignores().filter(|(_, glob)| glob.covers_any(names)).map(|(id, _)| id)
+        self.ignores().filter(move |(_, glob)| self.covers(glob, names)).map(|(id, _)| id)
     }
 
     /// The rule that ignores exactly this word, with no wildcard.
     pub fn naming(&self, word: &str) -> Option<RuleId> {
-        self.ignores().find(|(_, glob)| glob.text == word).map(|(id, _)| id)
+        let is_word = |glob: &Glob| self.meaning(glob).is_some_and(|meant| meant.text == word);
+        self.ignores().find(|(_, glob)| is_word(glob)).map(|(id, _)| id)
     }
 
     /// The globs of `--only` that ask for something with these names.
     fn asking(&self, names: &[&str]) -> impl Iterator<Item = RuleId> {
-        self.only().filter(|(_, glob)| glob.covers_any(names)).map(|(id, _)| id)
+        self.only().filter(move |(_, glob)| self.covers(glob, names)).map(|(id, _)| id)
     }
 
     pub fn admits(&self, names: &[&str]) -> bool {
@@ -200,7 +297,7 @@ impl<'a> Filter<'a> {
     /// Whether `--only` admits a kind of event, or one of its fields.
     pub fn admits_part_of(&self, names: &[&str]) -> bool {
         let asks_part = |glob: &Glob| names.iter().any(|name| is_part_of(&glob.text, name));
-        self.admits(names) || self.only.iter().any(asks_part)
+        self.admits(names) || self.only.iter().filter_map(|glob| self.meaning(glob)).any(asks_part)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a comparison is asked to do.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Error, Result, Symbols, kinds};
 
-use super::names::Filter;
+use super::names::{Filter, Sort, is_part_of};
 use super::{Condition, FrameMode, Reportable, Rules};
 
 /// Which moment of one run is compared with which of the other.
@@ -166,5 +167,21 @@ impl Options {
         let alias = symbols.name_of(name).or_else(|| symbols.expression(name));
         let names: Vec<&str> = [name].into_iter().chain(alias.as_deref()).collect();
         filter.ignoring(&names).next().is_some() || !filter.admits_part_of(&names)
+    }
+
+    /// Whether a kind of event, or memory, is left out. A symbol of that name takes its rules.
+    #[doc(hidden)]
+    pub fn ignores_of_run(&self, name: &str, symbols: &Symbols) -> bool {
+        if !Filter::new(self).has_globs() {
+            return false;
+        }
+        let mut of_signals = BTreeSet::new();
+        if symbols.data().any(|symbol| is_part_of(&symbol.name, name)) {
+            of_signals.insert(name.to_owned());
+        }
+        let filter = Filter::of(self, Sort::Other, of_signals);
+        let names = [name];
+        let is_ignored = filter.ignoring(&names).next().is_some();
+        is_ignored || !filter.admits_part_of(&names)
     }
 }

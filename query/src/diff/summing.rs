@@ -241,7 +241,10 @@ fn check_requirements(pairing: &Pairing, totals: &Totals) -> Result<()> {
         return Err(Error::not_found(format!("`{rule}` names only what is unknown in both runs")));
     }
     for (id, glob) in pairing.filter.requirements() {
-        let what = if glob.as_str() == TEXT { kinds::OUTPUT } else { glob.as_str() };
+        let what = match pairing.filter.meaning(glob).map(|meant| meant.as_str()) {
+            Some(TEXT) => kinds::OUTPUT,
+            meant => meant.unwrap_or(glob.as_str()),
+        };
         if let Some(entry) = totals.ledger.unexpected(what) {
             let rule = id.in_words(pairing.options).rule;
             return Err(Error::invalid(format!(

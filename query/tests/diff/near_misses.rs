@@ -1,10 +1,10 @@
 //! Runs that look alike at a glance, and must not pass for equal in silence.
 
 use serde_json::json;
-use tracedb_model::{Input, Outcome, Value};
+use tracedb_model::{Input, MemoryWrite, Outcome, Signal, SignalType, Value};
 use tracedb_query::diff::{Category, Edition, Item, Options, SideName};
 
-use crate::support::{Draft, aligned, ignoring, left_out, only, pair, rules};
+use crate::support::{Draft, aligned, ignoring, left_out, matches, only, pair, rules};
 
 fn first_edition() -> Options {
     Options { edition: Edition::First, ..Options::default() }
@@ -151,4 +151,120 @@ fn a_file_that_only_one_outside_program_writes_is_named() {
     assert_eq!(pair(saving(&[("a", "1")]), saving(&[("a", "2")])).first().what, "files[a]");
     let verdict = pair(saving(&[("a", "1")]), saving(&[])).verdict();
     assert!(verdict.headline().ends_with("not compared: files[a] of run1."), "{verdict}");
+}
+
+fn requiring(glob: &str) -> Options {
+    Options { require: vec![glob.to_owned()], ..Options::default() }
+}
+
+#[test]
+fn what_two_runs_never_came_to_is_on_the_first_line() {
+    let cases = [
+        ("toy", Outcome::failure("unsupported", ""), "what follows the outcome `unsupported`"),
+        ("toy", Outcome::failure("limit", ""), "what follows the outcome `limit`"),
+        ("process", Outcome::normal("early-exit", ""), "the unread input"),
+    ];
+    for (family, outcome, what) in cases {
+        let run = || Draft::of(family).say("Hi").with(|it| it.outcome = Some(outcome.clone()));
+        let runs = pair(run(), run());
+        let verdict = runs.verdict();
+        let expected = format!("; not compared: {what} of run1, and {what} of run2.");
+        assert!(verdict.equal && verdict.headline().ends_with(&expected), "{verdict}");
+        assert!(!runs.diff(&first_edition()).headline().contains("not compared"));
+    }
+}
+
+#[test]
+fn a_rule_for_a_byte_covers_no_other_byte_of_a_write() {
+    for (family, low, high) in [("dos", 0x100, 0x101), ("zmachine", 0x101, 0x100)] {
+        let writing = |new: u64| {
+            let write =
+                MemoryWrite { step: 1, address: 0x100, new, bytes: 2, ..Default::default() };
+            Draft::of(family).set("x", 1).at(2).full().with(|it| it.trace.writes.push(write))
+        };
+        let runs = pair(writing(0x0107), writing(0x0207));
+        let [low, high]: [String; 2] = [low, high].map(|at: u64| format!("memory[{at:#06x}]"));
+        for (glob, is_equal) in [(&*low, false), (&*high, true), ("memory[0x100..0x101]", true)] {
+            assert_eq!(runs.diff(&ignoring(&[glob])).equal, is_equal, "{family} {glob}");
+            let accepting = rules(&format!("[[accept]]\nwhat = '{glob}'\nreason = 'r'"));
+            assert_eq!(runs.diff(&accepting).equal, is_equal, "{family} {glob}");
+        }
+        let by_start = Options { edition: Edition::First, ..ignoring(&["memory[0x0100]"]) };
+        assert!(runs.diff(&by_start).equal);
+    }
+}
+
+#[test]
+fn a_rule_for_a_signal_covers_nothing_else_of_its_name() {
+    let run = |signal: i64, field: i64| {
+        Draft::of("import").set("x", 1).set("hit", signal).event("hit", json!({"who": field}))
+    };
+    let runs = pair(run(1, 1), run(2, 2));
+    let verdict = runs.diff(&ignoring(&["hit"]));
+    assert!(verdict.notes[0].contains("`run:hit` names the rest"), "{verdict}");
+    assert_eq!(verdict.first.unwrap().what, "hit.who");
+    assert_eq!(runs.diff(&ignoring(&["run:hit"])).first.unwrap().what, "hit");
+    assert!(runs.diff(&ignoring(&["hit", "run:hit"])).equal);
+    assert!(runs.diff(&Options { edition: Edition::First, ..ignoring(&["hit"]) }).equal);
+    for rule in ["accept = [{what = 'hit', reason = 'r'}]", "mask = [{what = 'hit', bits = 0}]"] {
+        assert_eq!(runs.diff(&rules(rule)).first.unwrap().what, "hit.who", "{rule}");
+    }
+    assert!(!pair(run(1, 1), run(1, 2)).diff(&only(&["hit"])).equal);
+
+    let runs = pair(Draft::log(["x", "end"], [[1, 1]]), Draft::log(["x", "end"], [[1, 2], [1, 2]]));
+    assert_eq!(runs.diff(&ignoring(&["end"])).first.unwrap().category, Category::Missing);
+    assert!(runs.diff(&ignoring(&["end", "run:end"])).equal);
+}
+
+#[test]
+fn a_file_goes_by_its_whole_path() {
+    let saving = |text| Draft::talk(["Hi"]).writing(&[("score.dat", text)]);
+    let runs = pair(saving("1"), saving("2"));
+    assert!(!runs.diff(&ignoring(&["score"])).equal);
+    for glob in ["score.dat", "*.dat", "files", "files[score.*]"] {
+        assert!(runs.diff(&ignoring(&[glob])).equal, "{glob}");
+    }
+    assert!(pair(saving("1"), saving("1")).trouble(&requiring("score")).contains("names nothing"));
+    let runs = pair(saving("1").set("score.best", 1), saving("2").set("score.best", 2));
+    assert_eq!(runs.diff(&ignoring(&["score.*"])).first.unwrap().what, "files[score.dat]");
+}
+
+#[test]
+fn a_tolerance_is_exact_between_a_float_and_a_huge_integer() {
+    let near = rules("[[tolerance]]\nwhat = 'x'\nabsolute = 1");
+    for (more, is_equal) in [(1, true), (100, false)] {
+        let float = Draft::of("import").set("x", (1_u64 << 60) as f64);
+        let int = Draft::of("import").set("x", (1_u64 << 60) + more);
+        assert_eq!(pair(float, int).diff(&near).equal, is_equal);
+    }
+}
+
+#[test]
+fn a_field_that_is_always_null_meets_no_requirement() {
+    let run = || Draft::of("import").event("random", json!({"range": 6, "value": null}));
+    let runs = pair(run(), run());
+    assert!(runs.trouble(&requiring("random.value")).contains("null in both runs"));
+    assert!(runs.diff(&requiring("random.range")).equal);
+}
+
+#[test]
+fn ignoring_the_last_moment_is_a_match() {
+    let run = |x: i64| Draft::of("import").set("x", 1).event("mark", json!({})).at(1).set("x", x);
+    let options = Options { ignore: vec!["end".into()], ..aligned("mark") };
+    let verdict = pair(run(2), run(3)).diff(&options);
+    assert_eq!((verdict.equal, matches(&verdict)), (true, vec![1]));
+}
+
+#[test]
+fn a_name_that_several_numbers_have_is_on_the_first_line() {
+    for (room, name, is_named) in [(1, "Maze", true), (3, "Hall", false)] {
+        let mut original = Draft::of("toy");
+        original.declare(Signal::new("room", SignalType::Unsigned).labels("object"));
+        let labels = [(1, "Maze".into()), (2, "Maze".into()), (3, "Hall".into())];
+        original.trace.labels.insert("object".into(), labels.into());
+        let original = original.set("room", Value::Int(room));
+        let verdict = pair(original, Draft::of("process").set("room", name)).verdict();
+        assert!(verdict.equal, "{verdict}");
+        assert_eq!(verdict.headline().contains("the number in room of run1"), is_named);
+    }
 }

@@ -75,3 +75,18 @@ fn a_last_pass_that_a_remake_does_not_report_is_named_and_its_events_are_compare
     assert_eq!(pair(original(), remake().draw("f", 3)).first().what, "random.value");
     assert_eq!(pair(original(), remake().draw("f", 2).set("x", 8)).first().what, "x");
 }
+
+#[test]
+fn what_follows_the_last_tick_of_sampled_runs_is_compared_or_named() {
+    let sampled = |last_step: u64, value: i64| {
+        let mut draft = Draft::of("toy");
+        draft.profile.aligns_by_tick = true;
+        draft.profile.sampled = true;
+        draft.outcome = Some(Outcome::normal("stopped", ""));
+        let draft = draft.at(5).set("x", 1).event("sample", json!({}));
+        draft.event("tick", json!({"keys": "-"})).at(last_step).draw("f", value)
+    };
+    assert_eq!(pair(sampled(5, 1), sampled(5, 2)).first().what, "random.value");
+    let verdict = pair(sampled(6, 1), sampled(6, 2)).verdict();
+    assert!(verdict.headline().contains("the last random events of run1"), "{verdict}");
+}

@@ -61,7 +61,7 @@ fn differing_bytes(machines: [&dyn Machine; 2], ignored: &[Range<u64>], ignores:
             let address = left.start.0 + offset as u64;
             if values[0] == values[1]
                 || ignored.iter().any(|range| range.contains(&address))
-                || ignores(&format!("memory[{address:#06x}]"))
+                || ignores.other(&format!("memory[{address:#06x}]"))
             {
                 continue;
             }

@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tracedb_model::{Depth, ErrorKind, Machine, Result, Source, Step, Symbols, kinds};
-use tracedb_query::diff::{Align, Category, Options, RuleUse, Verdict, diff};
+use tracedb_query::diff::{Align, Category, Item, Options, RuleUse, Verdict, diff, unplayed};
 use tracedb_recorder::Monitor;
 use tracedb_store::{Run, RunStatus};
 
-use crate::lockstep::{Mismatch, Parting};
+use crate::lockstep::{Ignores, Mismatch, Parting};
 use crate::{Instruction, Replayer};
 
 const MAY_HAVE_HEALED: &str = "A difference that healed within an interval that was not replayed may \
@@ -71,6 +71,9 @@ pub struct Bisection {
     pub stored: Option<Verdict>,
     #[serde(skip)]
     names: [String; 2],
+    /// What a reader of "equal" would expect to have been compared, and no replay could.
+    #[serde(skip)]
+    left_out: Vec<String>,
 }
 
 /// The steps after `after`, up to and with `through`.
@@ -119,7 +122,7 @@ impl Replayer {
         let intervals = intervals(runs, stored.as_ref(), &mut effort, &mut notes)?;
         let mut symbols = runs[1].symbols()?.clone();
         symbols.extend(runs[0].symbols()?.clone());
-        let ignores = |name: &str| options.ignores(name, &symbols);
+        let ignores = Ignores { options: &options, symbols: &symbols };
         for RuleUse { rule, .. } in options.rules.list_apart_from_choices() {
             notes.push(format!(
                 "Replays are compared exactly, so this rule was not applied to them: {rule}."
@@ -127,7 +130,7 @@ impl Replayer {
         }
         let replay = |interval: &Interval| {
             monitor.reached(Step(interval.after))?;
-            self.lockstep(runs, interval.after, interval.through, &ignores)
+            self.lockstep(runs, interval.after, interval.through, ignores)
         };
         // A sampled machine reaches a step only from the start, so it goes through in order.
         let is_sampled = left.profile.sampled || right.profile.sampled;
@@ -145,9 +148,9 @@ impl Replayer {
             Some(parting) => Some(self.describe(runs, &symbols, parting)?),
             None => stored.as_ref().and_then(|stored| only_stored_first(stored, &mut notes)),
         };
-        if is_one_machine && !is_sampled && !ignores("memory") {
+        if is_one_machine && !is_sampled && !ignores.other("memory") {
             let last = first.is_none().then_some(Step(effort.steps));
-            let parting = self.memory_parting(runs, last, &ignores, &mut notes)?;
+            let parting = self.memory_parting(runs, last, ignores, &mut notes)?;
             // Two builds always differ in their code, which matters only if nothing else does.
             if let (None, Some(parting)) = (&first, parting) {
                 first = Some(self.describe(runs, &symbols, parting)?);
@@ -157,7 +160,10 @@ impl Replayer {
         if !thorough && replayed.len() < passed.count() {
             notes.push(MAY_HAVE_HEALED.to_owned());
         }
+        let left_out = if first.is_none() { left_out(runs, stored.as_ref()) } else { Vec::new() };
+        notes.extend(left_out.iter().map(|what| format!("Not compared: {what}.")));
         Ok(Bisection {
+            left_out,
             equal: first.is_none(),
             first,
             compared: effort,
@@ -237,6 +243,20 @@ impl Replayer {
             right_instruction,
         })
     }
+}
+
+/// What the runs never came to, and the written files that `diff` could not compare.
+fn left_out(runs: [&Run; 2], stored: Option<&Verdict>) -> Vec<String> {
+    let mut left_out = Vec::new();
+    for run in runs {
+        let what = run.info().outcome.as_ref().and_then(unplayed);
+        left_out.extend(what.map(|what| format!("{what} of `{}`", run.name())));
+    }
+    let mut entries = stored.into_iter().flat_map(|verdict| &verdict.uncompared);
+    if entries.any(|it| it.unexpected && (it.kind == Item::File || it.what == "files")) {
+        left_out.push("some written files".to_owned());
+    }
+    left_out
 }
 
 /// One value may show as a signal, as another name for that signal, and as a write.
@@ -372,6 +392,7 @@ impl Bisection {
                 "This is the stored answer, which misses what was not stored: {reason}."
             )],
             stored: Some(stored),
+            left_out: Vec::new(),
             names: runs.map(|run| run.name().to_owned()),
         }
     }

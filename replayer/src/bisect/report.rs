@@ -55,9 +55,13 @@ impl fmt::Display for Bisection {
             (_, None) => {
                 let [left, right] = &self.names;
                 let Effort { replayed_steps, steps, .. } = self.compared;
+                let mut rest = self.left_out.join(", and ");
+                if !rest.is_empty() {
+                    rest.insert_str(0, "; not compared: ");
+                }
                 writeln!(
                     text,
-                    "`{left}` and `{right}` are equal, with {replayed_steps} of {steps} steps replayed"
+                    "`{left}` and `{right}` are equal, with {replayed_steps} of {steps} steps replayed{rest}"
                 )?;
             }
         }

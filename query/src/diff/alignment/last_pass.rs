@@ -34,10 +34,7 @@ impl LastPass {
         if pairs.is_empty() || pairing.is_first_edition() || pairing.filter.naming(END).is_some() {
             return Ok(last_pass);
         }
-        let is_program = |side: usize| pairing.source(side) == Source::Program;
-        let are_traced = try_both(|side| {
-            Ok(is_program(side) && pairing.runs[side].settings()?.contains_key(TRACED))
-        })?;
+        let are_traced = try_both(|side| is_traced(pairing, side))?;
         for side in SIDES {
             let run = pairing.runs[side];
             let status = run.info().outcome.as_ref().map(|outcome| outcome.status.as_str());
@@ -93,6 +90,12 @@ impl LastPass {
         let omissions = self.omissions.into_iter().filter(|(pair, _)| !pair.is_some_and(is_named));
         omissions.map(|(_, omission)| omission).collect()
     }
+}
+
+/// Whether a side is an outside program whose memory was read.
+pub fn is_traced(pairing: &Pairing, side: usize) -> Result<bool> {
+    let is_program = pairing.source(side) == Source::Program;
+    Ok(is_program && pairing.runs[side].settings()?.contains_key(TRACED))
 }
 
 fn changes_after_last_tick(pairing: &Pairing, side: usize) -> Result<bool> {

@@ -5,9 +5,11 @@
 //! compares the signals of a window, which tells `resync` where the runs may have slipped; it and
 //! `offset` search with `tokens`, leaving out the pairs that are `apart` already. `nearby` searches
 //! where values need only be near. `lulls` spare all of them the pairs that have not changed.
-//! `last_pass` says what the runs' ends can show, and `map` is a whole alignment as a value.
+//! `last_pass` says what the runs' ends can show, `blind_spots` where agreeing values say little, and
+//! `map` is a whole alignment as a value.
 
 mod apart;
+mod blind_spots;
 pub mod chunks;
 pub mod clock;
 mod drops;

@@ -33,6 +33,8 @@ pub struct Scan<'a> {
     pub disagreements: Vec<Disagreement>,
     /// How many places each rule excused.
     pub excused: Vec<(RuleId, u64)>,
+    /// A pair, a side, and for how many places that side's number met a label that others have too.
+    pub shared_labels: Vec<(usize, usize, u64)>,
 }
 
 impl<'a> Scan<'a> {
@@ -105,7 +107,11 @@ impl<'a> Scan<'a> {
                 let changes = [lanes[LEFT].passed, lanes[RIGHT].passed];
                 let values = SIDES.map(|side| series[side].value(changes[side]));
                 match likeness(pairing, pair, &values) {
-                    Likeness::Equal => {}
+                    Likeness::Equal => {
+                        if let Some(side) = side_with_shared_label(pairing, pair, &values) {
+                            self.shared_labels.push((index, side, end - place));
+                        }
+                    }
                     Likeness::ExcusedBy(rule) => match self.excused.last_mut() {
                         Some((last, count)) if *last == rule => *count += end - place,
                         _ => self.excused.push((rule, end - place)),
@@ -144,6 +150,38 @@ pub fn is_known_in(window: &Window, clocks: &Clocks, pair: usize) -> Result<bool
         }
     }
     Ok(false)
+}
+
+/// Gives `visit` each two values that a pair has in a window, and how many places they last for.
+pub fn for_each_state(
+    window: &Window,
+    clocks: &Clocks,
+    pair: usize,
+    mut visit: impl FnMut(&Both<Value>, u64),
+) -> Result<()> {
+    let Some(first) = window.stretches.first() else { return Ok(()) };
+    let series = try_both(|side| clocks[side].chunks.at(first.steps[side])?.of_pair(pair))?;
+    let mut lanes = SIDES.map(|side| Lane::new(&series[side].column, side, &window.stretches));
+    let mut place = first.start.place;
+    while place < window.end.place {
+        let end = lanes[LEFT].next_place.min(lanes[RIGHT].next_place).min(window.end.place);
+        visit(&SIDES.map(|side| series[side].value(lanes[side].passed)), end - place);
+        place = end;
+        lanes.iter_mut().for_each(|lane| lane.pass(place));
+    }
+    Ok(())
+}
+
+/// Of two values that are equal, the side whose number is only one of those with the other's text.
+#[inline]
+fn side_with_shared_label(pairing: &Pairing, pair: &Pair, values: &Both<Value>) -> Option<usize> {
+    let (side, label) = match values {
+        [Value::Int(_), Value::Text(label)] => (LEFT, label),
+        [Value::Text(label), Value::Int(_)] => (RIGHT, label),
+        _ => return None,
+    };
+    let is_shared = pairing.rosters[side].is_shared_label(pair.ids[side], label);
+    (is_shared && !pairing.is_first_edition()).then_some(side)
 }
 
 #[inline]

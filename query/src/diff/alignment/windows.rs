@@ -1,7 +1,8 @@
 //! Lines the ticks of two runs up, a window at a time.
 
-use tracedb_model::{Result, Step};
+use tracedb_model::{Result, Source, Step};
 
+use super::blind_spots::BlindSpots;
 use super::clock::Clocks;
 use super::last_pass::LastPass;
 use super::lulls::SharedLull;
@@ -9,7 +10,7 @@ use super::offset;
 use super::resync::{Resync, Slip};
 use super::states::{Scan, is_known_in};
 use super::window::{Moment, Stretch, Window};
-use crate::diff::differences::ending::{END, STOPPED};
+use crate::diff::differences::ending::{END, STOPPED, is_waived};
 use crate::diff::ledger::{Item, Ledger, Progress, Why};
 use crate::diff::pairing::Pairing;
 use crate::diff::tally::Tally;
@@ -37,10 +38,13 @@ pub struct Reach {
     pub left_over: Both<u64>,
     /// The place at which the runs' ends were compared, after their last aligning events.
     pub tail: Option<u64>,
+    /// Whether the runs' ends were not compared, since one of them has no sample there.
+    pub is_tail_unsampled: bool,
 }
 
 pub struct Windows<'a> {
     pairing: &'a Pairing<'a>,
+    tally: &'a Tally,
     pub clocks: Clocks<'a>,
     next: Moment,
     /// The most ticks that the next window may have.
@@ -49,6 +53,10 @@ pub struct Windows<'a> {
     /// By pair. It is empty until the first slip, since only then do windows get short.
     lulls: Vec<SharedLull>,
     tail: Option<u64>,
+    is_tail_unsampled: bool,
+    /// Whether a rule has been counted for leaving out the runs' ends.
+    is_tail_waived: bool,
+    blind_spots: BlindSpots,
     /// Where ticks are no steps: how many steps of each run have been lined up, and the last.
     step_counts: Both<u64>,
     last_steps: Both<Option<u64>>,
@@ -71,12 +79,16 @@ impl<'a> Windows<'a> {
         Ok(Self {
             never_known: (0..pairs.len()).filter(is_counted).collect(),
             pairing,
+            tally,
             next: Moment { place: 0, ticks: clocks.start },
             clocks,
             length_max: u64::MAX,
             resync: resyncs.then(Resync::default),
             lulls: Vec::new(),
             tail: None,
+            is_tail_unsampled: false,
+            is_tail_waived: false,
+            blind_spots: BlindSpots::new(pairing)?,
             step_counts: [0; 2],
             last_steps: [None; 2],
             kept: None,
@@ -86,7 +98,12 @@ impl<'a> Windows<'a> {
     pub fn reach(&self) -> Reach {
         let left_over =
             SIDES.map(|side| self.clocks[side].ticks.end.saturating_sub(self.next.ticks[side]));
-        Reach { end: self.next, left_over, tail: self.tail }
+        Reach {
+            end: self.next,
+            left_over,
+            tail: self.tail,
+            is_tail_unsampled: self.is_tail_unsampled,
+        }
     }
 
     /// There is no further window once either run has ended.
@@ -113,7 +130,9 @@ impl<'a> Windows<'a> {
             self.find_known(&window, |pair| !last_pass.is_unread(pair))?;
         } else {
             self.find_known(&window, |_| true)?;
+            self.blind_spots.add_gaps(&window, &self.clocks)?;
         }
+        self.blind_spots.add_labels(&scan);
         self.note(&window);
         Ok(Some(Aligned { window, scan, slip }))
     }
@@ -223,15 +242,20 @@ impl<'a> Windows<'a> {
         let pairing = self.pairing;
         let may_have_tails = matches!(pairing.unit, Align::Event(_))
             && !pairing.is_first_edition()
-            && pairing.filter.naming(END).is_none()
+            && !self.is_tail_waived
             && !self.is_cut_at_tick()
             && self.tail.is_none()
             && self.reach().left_over == [0; 2];
         if !may_have_tails || !(self.has_tail(LEFT)? || self.has_tail(RIGHT)?) {
             return Ok(None);
         }
+        if is_waived(pairing, self.tally, END) {
+            self.is_tail_waived = true;
+            return Ok(None);
+        }
         let steps = pairing.runs.map(|run| run.info().steps);
         if try_both(|side| pairing.runs[side].is_sampled_at(Step(steps[side])))? != [true; 2] {
+            self.is_tail_unsampled = true;
             return Ok(None);
         }
         let stretch = Stretch { start: self.next, steps, length: 1 };
@@ -248,7 +272,9 @@ impl<'a> Windows<'a> {
         let pairing = self.pairing;
         let outcomes = pairing.runs.map(|run| run.info().outcome.as_ref());
         let are_stopped = outcomes.map(|outcome| outcome.is_some_and(|it| it.status == STOPPED));
-        let are_stopped_alike = are_stopped == [true; 2] && pairing.is_one_machine();
+        let [left, right] = pairing.runs.map(|run| &run.info().machine);
+        let is_one_machine = left == right && pairing.source(LEFT) == Source::Machine;
+        let are_stopped_alike = are_stopped == [true; 2] && is_one_machine;
         pairing.is_by_game_tick() && are_stopped.contains(&true) && !are_stopped_alike
     }
 
@@ -266,6 +292,11 @@ impl<'a> Windows<'a> {
             }
         }
         Ok(false)
+    }
+
+    /// Accounts for the moments at which signals only seemed to be compared.
+    pub fn account_for_blind_spots(&self, ledger: &mut Ledger) {
+        self.blind_spots.account(self.pairing, &self.never_known, ledger);
     }
 
     /// Accounts for each run's steps, up to `stop` if the reader stopped. Gives their totals.

@@ -7,10 +7,12 @@ use regex::Regex;
 use tracedb_model::{Result, Value};
 
 use super::describer::Describer;
+use super::writes::ONLY_ITS_BYTES;
 use super::{Body, Found};
 use crate::diff::leniency::is_same;
-use crate::diff::pairing::TEXT;
+use crate::diff::pairing::memory::name_of;
 use crate::diff::pairing::signals::bits_of;
+use crate::diff::pairing::{Pairing, TEXT};
 use crate::diff::rules::{Accept, RuleId, RuleKind};
 use crate::diff::tally::Tally;
 use crate::diff::words::{join, words};
@@ -48,8 +50,10 @@ impl Acceptance {
             misses
         };
         let find = |moments: &[&Difference], names: &[&str]| {
-            let accepts =
-                |rule: &Accept| moments.iter().all(|it| rule.accepts(it, names, rules.is_mirrored));
+            let accepts = |rule: &Accept| {
+                moments.iter().all(|it| rule.accepts(it, rules.is_mirrored))
+                    && rule.names(pairing, tally, moments[0], names)
+            };
             rules.accept.iter().position(|rule| !misses_part(rule) && accepts(rule))
         };
         // A rule for one turn or step does not cover a difference that outlasts it.
@@ -94,8 +98,40 @@ impl Acceptance {
 }
 
 impl Accept {
+    /// Whether its `what`, if it has one, names all of a difference that goes by `names`.
+    fn names(
+        &self,
+        pairing: &Pairing,
+        tally: &Tally,
+        difference: &Difference,
+        names: &[&str],
+    ) -> bool {
+        let Some(what) = &self.what else { return true };
+        let is_named = match difference.category {
+            Category::Signal => what.covers_any(names),
+            // A key says what sort of thing is meant.
+            _ if self.key.is_some() && what.covers_any(names) => true,
+            Category::File => pairing.file_filter.covers(what, names),
+            Category::Memory => {
+                let is_symbol = difference.twin_of.as_ref().is_some_and(|it| what.covers(it));
+                is_symbol || pairing.filter.covers(what, &[&difference.what])
+            }
+            _ => pairing.filter.covers(what, names),
+        };
+        // Two values say what all the bytes of a write may be.
+        if difference.bytes.is_empty() || self.left.is_some() && self.right.is_some() {
+            return is_named;
+        }
+        let names_byte = |address: &u64| pairing.filter.covers(what, &[&name_of(*address)]);
+        let names_all = difference.bytes.iter().all(names_byte);
+        if is_named && !names_all {
+            tally.note(ONLY_ITS_BYTES.to_owned());
+        }
+        names_all
+    }
+
     /// In mirrored rules, a turn, a step or a name was written for what is now the right.
-    fn accepts(&self, difference: &Difference, names: &[&str], is_mirrored: bool) -> bool {
+    fn accepts(&self, difference: &Difference, is_mirrored: bool) -> bool {
         let wanted = [&self.left, &self.right];
         let values = [&difference.left, &difference.right];
         let fits = |side: usize| match (wanted[side], values[side], &difference.passage) {
@@ -113,8 +149,7 @@ impl Accept {
         };
         let turn = if is_mirrored { difference.right_turn } else { difference.turn };
         let step = if is_mirrored { difference.right_step } else { difference.left_step };
-        self.what.as_ref().is_none_or(|what| what.covers_any(names))
-            && self.key.as_ref().is_none_or(has_key)
+        self.key.as_ref().is_none_or(has_key)
             && self.turn.is_none_or(|wanted| wanted == turn)
             && self.step.is_none_or(|wanted| wanted == step)
             && SIDES.map(fits) == [true; 2]

@@ -22,6 +22,17 @@ pub const EXTRA: &str = "extra";
 pub const STOPPED: &str = "stopped";
 /// The status of a run that was ended where it asked for more.
 const END_OF_INPUT: &str = "end-of-input";
+/// The status of an outside program that ended with lines of its input unread.
+pub const EARLY_EXIT: &str = "early-exit";
+
+/// What a run never came to, if it broke off.
+#[doc(hidden)]
+pub fn unplayed(outcome: &Outcome) -> Option<String> {
+    if outcome.status == EARLY_EXIT {
+        return Some("the unread input".to_owned());
+    }
+    outcome.failed.then(|| format!("what follows the outcome `{}`", outcome.status))
+}
 
 /// Whether the options ignore a difference that `what` names.
 pub fn is_waived(pairing: &Pairing, tally: &Tally, what: &str) -> bool {
@@ -183,7 +194,7 @@ fn asks_for_more(run: &Run) -> Result<Option<bool>> {
     })
 }
 
-fn has_end_of_input(run: &Run) -> Result<bool> {
+pub(super) fn has_end_of_input(run: &Run) -> Result<bool> {
     // Each of a program's turns has a line of the log, and the end comes after them.
     let is_program = run.info().profile.source() == tracedb_model::Source::Program;
     for logged in run.inputs(if is_program { run.info().turns } else { 0 }) {
@@ -230,6 +241,11 @@ impl<'a> Source<'a> for Outcomes<'a> {
                 ledger.leave_out(side, Item::Detail, "outcome.status", status, Why::OwnWords);
                 let message = u64::from(left.message != right.message);
                 ledger.leave_out(side, Item::Detail, "outcome.message", message, Why::OwnWords);
+                if !self.pairing.is_first_edition()
+                    && let Some(what) = unplayed([left, right][side])
+                {
+                    ledger.leave_out(side, Item::Detail, &what, 1, Why::BrokeOff);
+                }
             }
         }
         Ok(())

@@ -158,7 +158,7 @@ impl<'a> Kind<'a> {
         // Mirrored rules were written for the names of what is now the right.
         let name =
             if rules.is_mirrored { format!("{}.{right_name}", self.names[RIGHT]) } else { name };
-        Some(FieldRules { right_name, leniency: Leniency::of(rules, &[&name]) })
+        Some(FieldRules { right_name, leniency: Leniency::of(rules, &pairing.filter, &[&name]) })
     }
 
     /// What differs: only the first thing, unless all are wanted for the verdict.

@@ -27,6 +27,7 @@ use tracedb_model::{Result, Value};
 
 pub use self::accept::mirror_key;
 pub use self::stream::Differences;
+pub use self::writes::differing_bytes;
 use super::alignment::clock::Clocks;
 use super::alignment::window::{Moment, Window};
 use super::alignment::windows::Reach;
@@ -104,7 +105,11 @@ struct Halt {
 impl Halt {
     /// Why the rest was not read.
     fn why(&self) -> Why {
-        if self.stop.is_some() { Why::AfterFirstDifference } else { Why::AfterOtherEnd }
+        match self.stop {
+            Some(_) => Why::AfterFirstDifference,
+            None if self.reach.is_tail_unsampled => Why::UnsampledEnd,
+            None => Why::AfterOtherEnd,
+        }
     }
 
     /// How many moments were compared.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tracedb_model::{Loss, LossCause, Result, SignalId, Source as RunSource, Value, kinds};
 
+use super::ending::has_end_of_input;
 use super::{Body, Found, Halt, Source, Totals, show};
 use crate::diff::alignment::clock::Clocks;
 use crate::diff::alignment::states::Scan;
@@ -65,7 +66,7 @@ impl<'a> Signals<'a> {
         left_out
     }
 
-    fn account(&self, side: usize, never_known: &[usize], ledger: &mut Ledger) {
+    fn account(&self, side: usize, never_known: &[usize], ledger: &mut Ledger) -> Result<()> {
         let signals = &self.pairing.signals;
         let unknown = self.leave_out_unknown(side, never_known, ledger);
         ledger.compare(side, Item::Signal, signals.compared[side] - unknown);
@@ -94,7 +95,7 @@ impl<'a> Signals<'a> {
                 other.what == loss.what && self.pairing.lose_alike(side, &loss, other)
             };
             let is_shared = other_losses.iter().any(is_its_like);
-            let Loss { what, count, cause, .. } = loss;
+            let Loss { what, count, cause, first_step } = loss;
             let why = match cause {
                 // None of that text is compared, and the ledger says so already.
                 _ if what == kinds::OUTPUT
@@ -104,14 +105,31 @@ impl<'a> Signals<'a> {
                     continue;
                 }
                 LossCause::Overwritten if !has_rounds => Why::LastStateOnly,
+                // What it reported once its input had ended may hide the state of its last turn.
+                LossCause::Overwritten
+                    if first_step == info.steps
+                        && self.pairing.unit == Align::Turn
+                        && self.pairing.source(side) == RunSource::Program
+                        && has_end_of_input(self.pairing.runs[side])? =>
+                {
+                    Why::LastStateOnly
+                }
                 LossCause::Omitted if !is_shared && !is_against_machine => Why::OmittedByOne,
                 cause => Why::Lost(cause),
             };
-            let names = [what.as_str(), path_in(&what).unwrap_or(&what)];
-            if self.pairing.filter.ignoring(&names).next().is_none() {
+            let filter = if self.pairing.rosters[side].find(&what).is_some() {
+                &self.pairing.signal_filter
+            } else if path_in(&what).is_some() {
+                &self.pairing.file_filter
+            } else {
+                &self.pairing.filter
+            };
+            let is_ignored = filter.ignoring(&[&what]).next().is_some();
+            if !is_ignored {
                 ledger.leave_out(side, Item::Detail, &what, count, why);
             }
         }
+        Ok(())
     }
 }
 
@@ -143,7 +161,7 @@ impl<'a> Source<'a> for Signals<'a> {
         }
         totals.ledger.enter(&self.pairing.signals.omissions);
         for side in SIDES {
-            self.account(side, &totals.never_known, &mut totals.ledger);
+            self.account(side, &totals.never_known, &mut totals.ledger)?;
         }
         Ok(())
     }

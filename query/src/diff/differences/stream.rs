@@ -200,6 +200,7 @@ impl<'a> Differences<'a> {
             if halt.reach.left_over == [0; 2] {
                 totals.ledger.enter(&LastPass::of(pairing)?.omissions(&totals.never_known));
             }
+            self.windows.account_for_blind_spots(&mut totals.ledger);
         }
         self.signals.sum_up(halt, &mut self.windows.clocks, &mut totals)?;
         totals.ledger.enter(&pairing.kinds.omissions);

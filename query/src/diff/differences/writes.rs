@@ -11,8 +11,16 @@ use crate::diff::alignment::window::{Moment, Spot, Window};
 use crate::diff::ledger::{Item, Progress};
 use crate::diff::pairing::memory::name_of;
 use crate::diff::pairing::{MEMORY, Pairing};
+use crate::diff::rules::RuleId;
 use crate::diff::tally::Tally;
 use crate::diff::{Align, Both, Category, Difference, LEFT, RIGHT, SIDES, try_both};
+
+/// The families whose order of bytes is known.
+const LOW_BYTE_FIRST: &str = "dos";
+const HIGH_BYTE_FIRST: &str = "zmachine";
+
+pub(super) const ONLY_ITS_BYTES: &str = "A rule covers only the bytes that it names, and not all \
+    of a wider write; memory[FIRST..LAST] names several.";
 
 struct Queue {
     chunks: Box<dyn Iterator<Item = Result<Vec<MemoryWrite>>>>,
@@ -118,23 +126,102 @@ impl<'a> Writes<'a> {
         let values = writes.map(|write| write.map_or(Value::Unknown, |write| write.new.into()));
         let address = writes.into_iter().flatten().next().unwrap_or_default().address;
         let difference = Difference::new(Category::Write, &name_of(address), values);
-        Difference { key: format!("write:{MEMORY}"), ..difference }
+        let mut bytes = Vec::new();
+        if !self.pairing.is_first_edition() {
+            bytes = differing_bytes(self.pairing.runs[LEFT], writes);
+        }
+        Difference { key: format!("write:{MEMORY}"), bytes, ..difference }
             .saying(format!("{left}; {right}"))
     }
 
-    /// The first side whose write a glob ignores.
-    fn ignored_side(&self, writes: Both<Option<MemoryWrite>>) -> Option<usize> {
+    /// Which sides' writes the globs set aside: one whose every byte they ignore, or two to one
+    /// place that differ only in such bytes.
+    fn ignored_sides(&self, writes: Both<Option<MemoryWrite>>) -> Both<bool> {
         if !self.pairing.filter.has_globs() {
-            return None;
+            return [false; 2];
         }
         let is_ignored = |write: MemoryWrite| {
-            let name = name_of(write.address);
-            let symbol = self.pairing.symbols[LEFT].name_at(write.address);
-            let names = [name.as_str(), symbol.as_deref().unwrap_or(&name)];
-            self.tally.add_each(self.pairing.filter.ignoring(&names))
+            if self.pairing.is_first_edition() {
+                return self.ignores_all(&[write.address]);
+            }
+            self.ignores_all(&addresses_of(&write))
         };
-        SIDES.into_iter().find(|&side| writes[side].is_some_and(is_ignored))
+        if let Some(ignored) = SIDES.into_iter().find(|&side| writes[side].is_some_and(is_ignored))
+        {
+            return SIDES.map(|side| side == ignored);
+        }
+        if self.pairing.is_first_edition() {
+            return [false; 2];
+        }
+        if let [Some(left), Some(right)] = &writes
+            && have_one_place(left, right)
+            && self.ignores_all(&differing_bytes(self.pairing.runs[LEFT], writes))
+        {
+            return [true; 2];
+        }
+        if writes.iter().flatten().any(|write| !self.ignoring(write.address).is_empty()) {
+            self.tally.note(ONLY_ITS_BYTES.to_owned());
+        }
+        [false; 2]
     }
+
+    /// Whether each of some bytes is ignored. If so, that is a match for the rules that do it.
+    fn ignores_all(&self, addresses: &[u64]) -> bool {
+        let mut rules = Vec::new();
+        for &address in addresses {
+            let own = self.ignoring(address);
+            if own.is_empty() {
+                return false;
+            }
+            for rule in own {
+                if !rules.contains(&rule) {
+                    rules.push(rule);
+                }
+            }
+        }
+        self.tally.add_each(rules.into_iter())
+    }
+
+    /// The rules that ignore a byte, by its address or by a symbol.
+    fn ignoring(&self, address: u64) -> Vec<RuleId> {
+        let pairing = self.pairing;
+        let mut rules: Vec<RuleId> = pairing.filter.ignoring(&[&name_of(address)]).collect();
+        if let Some(symbol) = pairing.symbols[LEFT].name_at(address) {
+            rules.extend(pairing.signal_filter.ignoring(&[&symbol]));
+        }
+        rules
+    }
+}
+
+fn addresses_of(write: &MemoryWrite) -> Vec<u64> {
+    (0..u64::from(write.bytes.max(1))).map(|offset| write.address.wrapping_add(offset)).collect()
+}
+
+fn have_one_place(left: &MemoryWrite, right: &MemoryWrite) -> bool {
+    left.address == right.address && left.bytes == right.bytes
+}
+
+/// The addresses at which two writes of runs like `run` may leave different bytes.
+#[doc(hidden)]
+pub fn differing_bytes(run: &Run, writes: [Option<MemoryWrite>; 2]) -> Vec<u64> {
+    let (left, right) = match writes {
+        [Some(left), Some(right)] if have_one_place(&left, &right) => (left, right),
+        _ => return writes.iter().flatten().flat_map(addresses_of).collect(),
+    };
+    // No run stores its order of bytes. Where the family does not tell it, it may be either.
+    let family = run.info().profile.family.as_str();
+    let changed = (left.new ^ right.new).to_le_bytes();
+    let differs = |place: usize| changed.get(place).is_some_and(|&byte| byte != 0);
+    let addresses = addresses_of(&left);
+    let mut differing = Vec::new();
+    for (offset, &address) in addresses.iter().enumerate() {
+        let low_first = family != HIGH_BYTE_FIRST && differs(offset);
+        let high_first = family != LOW_BYTE_FIRST && differs(addresses.len() - 1 - offset);
+        if low_first || high_first {
+            differing.push(address);
+        }
+    }
+    differing
 }
 
 #[inline]
@@ -161,9 +248,12 @@ impl<'a> Source<'a> for Writes<'a> {
             let writes =
                 heads.map(|head| head.filter(|(moment, _)| *moment == at).map(|(_, write)| write));
             let is_equal = matches!(&writes, [Some(left), Some(right)] if are_alike(left, right));
-            if !is_equal && let Some(side) = self.ignored_side(writes) {
-                self.queues[side].next += 1;
-                self.queues[side].progress.ignored += 1;
+            let are_ignored = if is_equal { [false; 2] } else { self.ignored_sides(writes) };
+            if are_ignored.contains(&true) {
+                for side in SIDES.into_iter().filter(|&side| are_ignored[side]) {
+                    self.queues[side].next += 1;
+                    self.queues[side].progress.ignored += 1;
+                }
                 continue;
             }
             for side in SIDES {

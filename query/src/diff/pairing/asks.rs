@@ -2,6 +2,7 @@
 
 use tracedb_model::{Error, Result, kinds};
 
+use super::fields::has_value;
 use super::{MEMORY, Pairing, TEXT, files};
 use crate::diff::differences::ending::{END, OUTCOME};
 use crate::diff::names::Glob;
@@ -24,7 +25,7 @@ pub(super) fn check(pairing: &Pairing, tally: &Tally) -> Result<Vec<RuleId>> {
         }
     }
     for (id, glob) in pairing.filter.requirements() {
-        let count = count_compared(pairing, glob, &[])?;
+        let count = count_compared(pairing, glob, &[], true)?;
         tally.add(id, count);
         if count == 0 {
             unmet.push((id, glob.as_str()));
@@ -45,7 +46,7 @@ pub fn unmet_by_unknown(pairing: &Pairing, never_known: &[usize]) -> Result<Vec<
         return Ok(unmet);
     }
     for (id, glob) in pairing.filter.requirements().chain(pairing.filter.only()) {
-        if !pairing.unmet.contains(&id) && count_compared(pairing, glob, never_known)? == 0 {
+        if !pairing.unmet.contains(&id) && count_compared(pairing, glob, never_known, true)? == 0 {
             unmet.push(id);
         }
     }
@@ -57,10 +58,15 @@ fn unmet_error(pairing: &Pairing, id: RuleId, name: &str) -> Error {
     let has_it = |side: usize| {
         pairing.find_signal(side, name).is_some() || !pairing.runs[side].events(name).is_empty()
     };
+    let is_null_field = || {
+        let count = count_compared(pairing, &Glob::from(name.to_owned()), &[], false);
+        id.0 != RuleKind::Rename && count.is_ok_and(|count| count > 0)
+    };
     let mut cause = match (has_it(LEFT), has_it(RIGHT)) {
         (true, true) => "; a rule or flag leaves it out".to_owned(),
         (true, false) => format!("; only `{}` has it", pairing.name(LEFT)),
         (false, true) => format!("; only `{}` has it", pairing.name(RIGHT)),
+        (false, false) if is_null_field() => "; it is null in both runs".to_owned(),
         (false, false) => pairing.near(name),
     };
     for doubt in &pairing.signals.doubts {
@@ -75,7 +81,7 @@ fn check_only(pairing: &Pairing, tally: &Tally) -> Result<()> {
             let mut kinds = pairing.kinds.pairs.iter();
             tally.matches(id) > 0 || kinds.any(|kinds| glob.is_within(&kinds[LEFT]))
         } else {
-            count_compared(pairing, glob, &[])? > 0
+            count_compared(pairing, glob, &[], !pairing.options.defers_requirements)? > 0
         };
         if !is_met {
             let cause = format!("--only {glob} names nothing that both runs have");
@@ -97,14 +103,26 @@ fn renames_a_field(pairing: &Pairing, id: RuleId) -> Result<bool> {
     Ok(false)
 }
 
-/// How many of the things that are compared a glob names. Fields count only if nothing else does.
-fn count_compared(pairing: &Pairing, glob: &Glob, never_known: &[usize]) -> Result<u64> {
+/// How many of the things that are compared a glob names. Fields count only if nothing else does,
+/// and with `needs_values` only if they are not null throughout.
+fn count_compared(
+    pairing: &Pairing,
+    glob: &Glob,
+    never_known: &[usize],
+    needs_values: bool,
+) -> Result<u64> {
     let mut count = 0;
     for (index, pair) in pairing.pairs().iter().enumerate() {
         let has_values = !pair.is_surplus() && never_known.binary_search(&index).is_err();
         let is_named = pairing.with_names(pair.names, |names| glob.covers_any(names));
         count += usize::from(has_values && is_named);
     }
+    let names_file = |path: &&str| pairing.file_filter.covers(glob, &[&files::name_of(path)]);
+    let has_file = pairing.files.paths.iter().any(names_file);
+    let has_byte = count == 0 && pairing.memory.has(&pairing.filter, glob);
+    let Some(glob) = pairing.filter.meaning(glob) else {
+        return Ok(count as u64 + u64::from(has_byte));
+    };
     let kind_pairs = &pairing.kinds.pairs;
     count += kind_pairs.iter().filter(|[left, right]| glob.covers_any(&[left, right])).count();
     let has_output = pairing.kinds.compares_text;
@@ -113,8 +131,8 @@ fn count_compared(pairing: &Pairing, glob: &Glob, never_known: &[usize]) -> Resu
         pairing.kinds.compares_inputs && glob.covers(kinds::INPUT),
         has_output && glob.covers(kinds::OUTPUT) || (has_output || has_values) && glob.covers(TEXT),
         pairing.writes_left_out.is_none() && glob.covers(MEMORY),
-        count == 0 && pairing.memory.has(glob),
-        pairing.files.paths.iter().any(|path| glob.covers_any(&[&files::name_of(path), path])),
+        count == 0 && has_byte,
+        has_file,
         [END, OUTCOME].iter().any(|&it| glob.as_str() == it && pairing.filter.naming(it).is_none()),
     ];
     count += others.into_iter().filter(|&is_named| is_named).count();
@@ -128,13 +146,21 @@ fn count_compared(pairing: &Pairing, glob: &Glob, never_known: &[usize]) -> Resu
         }
         let mut fields = pairing.field_pairs(kinds)?;
         // Every event has a step, so a wildcard that finds no more has found nothing.
-        if glob.as_str().ends_with(".step") && Some(kinds) != replies.as_ref() {
+        let names_step = glob.as_str().ends_with(".step") && Some(kinds) != replies.as_ref();
+        if names_step {
             fields.push(["step".to_owned(), "step".to_owned()]);
         }
         for [left, right] in fields {
             let names = [format!("{}.{left}", kinds[LEFT]), format!("{}.{right}", kinds[RIGHT])];
             let is_named = names.iter().any(|name| glob.covers(name));
-            count += usize::from(is_named && pairing.why_not_field(kinds, &left).is_none());
+            if !is_named || pairing.why_not_field(kinds, &left).is_some() {
+                continue;
+            }
+            let is_met = !needs_values
+                || names_step && left == "step"
+                || has_value(pairing.runs[LEFT], &kinds[LEFT], &left)?
+                || has_value(pairing.runs[RIGHT], &kinds[RIGHT], &right)?;
+            count += usize::from(is_met);
         }
     }
     Ok(count as u64)
@@ -147,7 +173,7 @@ fn warn_of_idle_rules(pairing: &Pairing, tally: &Tally) -> Result<()> {
     let masks = RuleKind::Mask.number(rules.mask.iter().map(|rule| &rule.what));
     let tolerances = RuleKind::Tolerance.number(rules.tolerance.iter().map(|rule| &rule.what));
     for (id, glob) in maps.chain(masks).chain(tolerances) {
-        if count_compared(pairing, glob, &[])? == 0 {
+        if count_compared(pairing, glob, &[], false)? == 0 {
             let rule = id.in_words(pairing.options).rule;
             let near = pairing.near(glob.as_str());
             let stop = if near.is_empty() { "." } else { "" };

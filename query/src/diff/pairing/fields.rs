@@ -75,6 +75,18 @@ pub fn has_payload(run: &Run, kind: &str) -> Result<bool> {
     Ok(false)
 }
 
+/// Whether a field is not null in some event of a kind.
+pub fn has_value(run: &Run, kind: &str, field: &str) -> Result<bool> {
+    let mut events = run.events(kind);
+    for index in 0..events.len() {
+        let fields = events.get_without_payload(index)?.fields()?;
+        if fields.get(field).is_some_and(|value| !value.is_null()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 impl Pairing<'_> {
     /// The fields that a side can report in events of a kind. Those of other runs count 0.
     pub fn census(&self, side: usize, kind: &str) -> Result<Rc<Census>> {

@@ -38,10 +38,10 @@ pub(super) fn pair<'a>(pairing: &Pairing<'a>, tally: &Tally) -> FilePairs<'a> {
         let is_lone = written.iter().flatten().any(|files| !files.contains_key(path));
         // An outside program may keep a log of its own, or have another name for its saves.
         let why = if are_known && is_lone && has_program {
-            pairing.filter.why_not_lone(&[&name, path], tally).or(Some(Why::NoPartner))
+            pairing.file_filter.why_not_lone(&[&name], tally).or(Some(Why::NoPartner))
         } else if are_known {
-            pairing.filter.why_not(&[&name, path], tally)
-        } else if pairing.filter.keeps(&[&name, path]) {
+            pairing.file_filter.why_not(&[&name], tally)
+        } else if pairing.file_filter.keeps(&[&name]) {
             Some(Why::NotStored)
         } else {
             Some(Why::Ignored)

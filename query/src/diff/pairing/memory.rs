@@ -6,7 +6,7 @@ use tracedb_model::{Meaning, Recipe, Result, Step, Symbol};
 
 use super::{MEMORY, Pairing};
 use crate::diff::ledger::{Item, Omission, Why};
-use crate::diff::names::Glob;
+use crate::diff::names::{Filter, Glob};
 use crate::diff::tally::Tally;
 use crate::diff::{Both, LEFT, RIGHT, SIDES, try_both};
 use crate::memory::HeldMemory;
@@ -87,7 +87,7 @@ fn are_other_programs(pairing: &Pairing) -> bool {
 
 fn is_insisted_on(pairing: &Pairing) -> bool {
     let mut globs = pairing.filter.only().chain(pairing.filter.requirements());
-    globs.any(|(_, glob)| crate::diff::names::is_part_of(glob.as_str(), MEMORY))
+    globs.any(|(_, glob)| crate::diff::names::is_part_of(glob.unmarked().as_str(), MEMORY))
 }
 
 /// The addresses that a side knows by its end.
@@ -126,9 +126,9 @@ impl<'a> MemoryPair<'a> {
     }
 
     /// Whether a glob names any byte that is compared.
-    pub fn has(&self, glob: &Glob) -> bool {
+    pub fn has(&self, filter: &Filter, glob: &Glob) -> bool {
         let is_in_span = |span: &Span| {
-            span.addresses.clone().any(|address| glob.covers(&name_of(address)))
+            span.addresses.clone().any(|address| filter.covers(glob, &[&name_of(address)]))
                 || self.symbols.iter().any(|symbol| {
                     let mut addresses = overlap(&symbol.extent(), &span.addresses);
                     addresses.any(|it| symbol.part_at(it).is_some_and(|name| glob.covers(&name)))
@@ -195,13 +195,13 @@ impl<'a> MemoryPair<'a> {
         let has_globs = filter.has_globs();
         let usual = Fate { is_asked_for: filter.admits(&[MEMORY]), ..Fate::default() };
         let mut fates = vec![usual; (range.end - range.start) as usize];
-        let judge = |fate: &mut Fate, name: &str| {
+        let judge = |fate: &mut Fate, filter: &Filter, name: &str| {
             fate.is_ignored = fate.is_ignored || tally.add_each(filter.ignoring(&[name]));
             fate.is_asked_for |= filter.why_not_asked(&[name], tally).is_none();
         };
         if has_globs {
             for (fate, address) in fates.iter_mut().zip(range.clone()) {
-                judge(fate, &name_of(address));
+                judge(fate, filter, &name_of(address));
             }
         }
         for (symbol, index) in self.symbols.iter().zip(0..) {
@@ -210,7 +210,7 @@ impl<'a> MemoryPair<'a> {
                 let fate = &mut fates[(address - range.start) as usize];
                 fate.symbol.get_or_insert(index);
                 if has_globs {
-                    judge(fate, &name);
+                    judge(fate, &pairing.signal_filter, &name);
                 }
             }
         }

@@ -5,6 +5,7 @@ pub mod asks;
 pub mod fields;
 pub mod files;
 mod held;
+mod homonyms;
 pub mod kinds;
 pub mod memory;
 pub mod parts;
@@ -13,6 +14,8 @@ pub mod roster;
 mod shapes;
 pub mod signals;
 mod terms;
+
+use std::collections::BTreeSet;
 
 use tracedb_model::{Depth, Loss, Recipe, Result, SignalId, Source, Step, Symbols, near_names};
 use tracedb_store::Run;
@@ -24,8 +27,9 @@ use self::kinds::KindPairs;
 use self::memory::MemoryPair;
 use self::roster::Roster;
 use self::signals::{Pair, SignalPairs};
+use super::differences::ending::EARLY_EXIT;
 use super::ledger::Why;
-use super::names::{Aliases, Filter};
+use super::names::{Aliases, Filter, Sort};
 use super::rules::{RuleId, RuleKind};
 use super::tally::Tally;
 use super::{Align, Both, Edition, LEFT, Options, RIGHT, try_both};
@@ -45,6 +49,9 @@ pub struct Pairing<'a> {
     pub scales: Both<u64>,
     pub rosters: Both<Roster<'a>>,
     pub symbols: Both<&'a Symbols>,
+    /// The globs as they apply to signals and symbols, to written files, and to all else.
+    pub signal_filter: Filter<'a>,
+    pub file_filter: Filter<'a>,
     pub filter: Filter<'a>,
     aliases: Aliases<'a>,
     censuses: Censuses,
@@ -77,6 +84,8 @@ impl<'a> Pairing<'a> {
                 Roster::new(runs[side], &options.reportable[side], held)
             })?,
             symbols,
+            signal_filter: Filter::new(options),
+            file_filter: Filter::of(options, Sort::File, BTreeSet::new()),
             filter: Filter::new(options),
             aliases,
             censuses: Censuses::default(),
@@ -87,6 +96,11 @@ impl<'a> Pairing<'a> {
             writes_left_out: None,
             unmet: Vec::new(),
         };
+        if !pairing.is_first_edition() {
+            let of_signals = homonyms::find(&pairing, tally)?;
+            pairing.file_filter = Filter::of(options, Sort::File, of_signals.clone());
+            pairing.filter = Filter::of(options, Sort::Other, of_signals);
+        }
         pairing.signals = signals::pair(&pairing, tally);
         pairing.memory = memory::pair(&pairing, tally)?;
         pairing.kinds = kinds::pair(&pairing, tally)?;
@@ -145,7 +159,7 @@ impl<'a> Pairing<'a> {
     /// Whether a run broke off, which may be why it lacks what the other has.
     pub fn has_given_up(&self) -> bool {
         let mut outcomes = self.runs.iter().filter_map(|run| run.info().outcome.as_ref());
-        outcomes.any(|outcome| outcome.failed || outcome.status == "early-exit")
+        outcomes.any(|outcome| outcome.failed || outcome.status == EARLY_EXIT)
     }
 
     /// Whether a loss of one side and a loss of the other are as many, and begin at one moment.

@@ -1,5 +1,7 @@
 //! The signals that one side can report.
 
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use tracedb_model::{Result, Signal, SignalId, Value};
@@ -15,6 +17,8 @@ pub struct Roster<'a> {
     /// In order.
     absent: Vec<&'a str>,
     held: HeldSignals<'a>,
+    /// For each set of labels, those that several numbers have.
+    shared_labels: OnceCell<BTreeMap<String, BTreeSet<String>>>,
 }
 
 impl<'a> Roster<'a> {
@@ -25,7 +29,7 @@ impl<'a> Roster<'a> {
         absent.extend(&held.names);
         absent.sort_unstable();
         absent.dedup();
-        Ok(Self { catalog, absent, held })
+        Ok(Self { catalog, absent, held, shared_labels: OnceCell::new() })
     }
 
     pub fn has_held(&self) -> bool {
@@ -85,6 +89,23 @@ impl<'a> Roster<'a> {
     pub fn label(&self, id: SignalId, value: &Value) -> Option<&'a str> {
         self.stored(id)?;
         self.catalog.label(id, value)
+    }
+
+    /// Whether several of a signal's values have this label, as the rooms of a maze do.
+    pub fn is_shared_label(&self, id: SignalId, label: &str) -> bool {
+        let Some(set) = self.stored(id).and_then(|signal| signal.labels.as_ref()) else {
+            return false;
+        };
+        let shared = self.shared_labels.get_or_init(|| {
+            let mut shared = BTreeMap::new();
+            for (set, labels) in self.catalog.labels() {
+                let mut seen = BTreeSet::new();
+                let repeated = labels.values().filter(|label| !seen.insert(*label));
+                shared.insert(set.clone(), repeated.cloned().collect::<BTreeSet<String>>());
+            }
+            shared
+        });
+        shared.get(set).is_some_and(|labels| labels.contains(label))
     }
 
     /// A value as people read it.

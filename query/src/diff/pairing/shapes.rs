@@ -41,7 +41,7 @@ fn add(matcher: &mut Matcher, side: usize, whole: SignalId, part: Part, other: S
 
 fn leave_out_the_rest(matcher: &mut Matcher, side: usize, whole: SignalId) {
     let name = matcher.name(side, whole);
-    if matcher.pairing.filter.keeps(&[name]) {
+    if matcher.pairing.signal_filter.keeps(&[name]) {
         matcher.found.omissions.push(Omission::new(side, Item::Detail, name, 1, Why::OtherParts));
     }
 }

@@ -232,7 +232,7 @@ impl<'a> Matcher<'_, 'a> {
 
     /// One signal is always kept, so that a glob for its partner's name covers it too.
     fn not_left_out(&self, side: usize, ids: &[SignalId]) -> Vec<SignalId> {
-        let is_kept = |id: &SignalId| self.pairing.filter.keeps(&[self.name(side, *id)]);
+        let is_kept = |id: &SignalId| self.pairing.signal_filter.keeps(&[self.name(side, *id)]);
         ids.iter().copied().filter(|id| ids.len() == 1 || is_kept(id)).collect()
     }
 
@@ -279,7 +279,7 @@ impl<'a> Matcher<'_, 'a> {
             self.found.pairs.sort_by_key(|pair| pair.ids);
         }
         let twins = self.watched_twins();
-        let has_rules = pairing.filter.has_globs() || pairing.options.rules.has_leniency();
+        let has_rules = pairing.signal_filter.has_globs() || pairing.options.rules.has_leniency();
         let mut is_compared = rosters.each_ref().map(|roster| vec![false; roster.len()]);
         let mut reasons = rosters.each_ref().map(|roster| vec![None; roster.len()]);
         self.found.pairs.retain_mut(|pair| {
@@ -293,8 +293,9 @@ impl<'a> Matcher<'_, 'a> {
                 why = Some(Why::Twin);
             } else if has_rules {
                 pairing.with_names(pair.names, |names| {
-                    why = pairing.filter.why_not(names, tally);
-                    let leniency = Leniency::of(&pairing.options.rules, names);
+                    why = pairing.signal_filter.why_not(names, tally);
+                    let leniency =
+                        Leniency::of(&pairing.options.rules, &pairing.signal_filter, names);
                     pair.leniency = leniency.has_rules().then(|| Box::new(leniency));
                 });
                 self.found.doubts.extend(fit_rules_to_part(pairing, pair));
@@ -321,7 +322,7 @@ impl<'a> Matcher<'_, 'a> {
                 }
                 let name = self.name(side, id);
                 let why = reasons[side][id.index()];
-                match why.or_else(|| pairing.filter.why_not_lone(&[name], tally)) {
+                match why.or_else(|| pairing.signal_filter.why_not_lone(&[name], tally)) {
                     Some(why) => {
                         self.found.omissions.push(Omission::new(side, Item::Signal, name, 1, why))
                     }

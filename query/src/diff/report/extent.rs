@@ -114,7 +114,10 @@ fn subject(entry: &Uncompared) -> String {
         Why::UnknownAtEnd => format!("the last value of {what}"),
         Why::Lost(_) if what.starts_with(&format!("{FILES}[")) => what.clone(),
         Why::Lost(LossCause::Unread) => format!("some {what}"),
-        Why::Lost(_) | Why::LastStateOnly | Why::OmittedByOne => format!("some values of {what}"),
+        Why::UnsampledEnd if entry.kind == Item::Event => format!("the last {what} events"),
+        Why::Lost(_) | Why::LastStateOnly | Why::OmittedByOne | Why::NoLongerRead => {
+            format!("some values of {what}")
+        }
         Why::OtherProgram => "the memory".to_owned(),
         Why::NotShownYet => "some memory".to_owned(),
         _ if entry.kind == Item::Event => format!("the {what} events"),
