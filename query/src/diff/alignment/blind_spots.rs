@@ -49,8 +49,9 @@ impl BlindSpots {
             return Ok(spots);
         }
         for (index, pair) in pairing.pairs().iter().enumerate() {
-            let may_be_wild = pair.names.iter().any(|name| routed.contains(name));
-            if (has_traced || may_be_wild) && !pair.is_surplus() {
+            let is_routed = pair.names.iter().any(|name| routed.contains(name));
+            if (has_traced || is_routed) && !pair.is_surplus() {
+                let may_be_wild = is_routed && !pair.names.iter().any(|it| is_in_list(it, &routed));
                 spots.gaps.push(Gaps { pair: index, may_be_wild, ..Gaps::default() });
             }
         }
@@ -93,4 +94,12 @@ impl BlindSpots {
             ledger.leave_out(side, Item::Detail, &what, count, Why::SharedLabel);
         }
     }
+}
+
+/// A list's `count` says which of its places are empty, and is itself unknown at a wild pointer.
+fn is_in_list(name: &str, watched: &BTreeSet<&str>) -> bool {
+    name.match_indices('[').any(|(at, _)| {
+        let count = format!("{}.count", &name[..at]);
+        watched.contains(count.as_str())
+    })
 }
