@@ -237,10 +237,13 @@ fn what_json_lines_may_hide_is_compared_or_named_in_the_first_line() {
 
     let without_false = r#"{"x":1,"lit":true} {"y":1} {"x":1}"#;
     let line = diff(without_false, r#"{"x":1,"lit":true} {"y":1} {"x":1,"lit":true}"#);
-    assert!(line.ends_with("not compared: some values of lit of left."), "{line}");
+    assert!(line.contains("not compared: ") && line.contains("some values of lit"), "{line}");
     assert!(!diff(without_false, without_false).contains("not compared"));
     let line = diff(r#"{"in":{"a":1}} {"in":{"b":1}}"#, r#"{"in":{"a":1}} {"in":{"a":1,"b":1}}"#);
-    assert!(line.ends_with("not compared: some values of in of left."), "{line}");
+    assert!(line.contains("not compared: some values of in"), "{line}");
+    let line =
+        diff(r#"{"x":1,"y":1} {"x":2} {"x":3,"y":1}"#, r#"{"x":1,"y":1} {"x":2,"y":1} {"x":3}"#);
+    assert!(line.contains("not compared: some values of keys left out"), "{line}");
 }
 
 #[test]
@@ -293,8 +296,27 @@ fn a_requirement_holds_when_both_runs_fail_alike() {
     for name in ["left", "right"] {
         sandbox.run(&words(&format!("record dos SPIN.COM --limit 1000 --name {name}")));
     }
-    sandbox.ok(&words("diff left right"));
+    for command in ["diff left right", "bisect left right"] {
+        let said = sandbox.ok(&words(command));
+        let line = said.lines().next().unwrap();
+        assert!(line.contains("; not compared: what follows the outcome `limit` of "), "{said}");
+    }
     sandbox.refuses(&words("diff left right --require score"), "names nothing that is compared");
+}
+
+#[test]
+fn a_state_that_is_replaced_after_the_end_of_input_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.txt", "go\n");
+    for (name, x) in [("left", 1), ("right", 2)] {
+        let emit = |x: u8| format!("echo '{{\"x\":{x}}}' >>$TRACEDB_EMIT");
+        let script =
+            format!("printf '>'; while read line; do {}; printf '>'; done; {}", emit(x), emit(0));
+        let mut command = words("record process --input in.txt --name");
+        command.extend([name, "--", "sh", "-c", script.as_str()]);
+        sandbox.ok(&command);
+    }
+    assert_names_as_left_out(&sandbox, "x");
 }
 
 #[test]
