@@ -34,6 +34,8 @@ impl Loss {
     pub const NOTE: &str = "not_stored";
     /// The `what` of lines that were not read.
     pub const LINES: &str = "lines";
+    /// What follows the name of a variable in the `what` of the further bytes that it may have.
+    pub const PAST_GUESSED_WIDTH: &str = " past its guessed width";
 
     /// The note for some losses, if there are any.
     pub fn to_note(losses: &[Self]) -> Option<(String, String)> {

@@ -10,7 +10,7 @@ use tracedb_model::{Loss, LossCause, Symbol, Symbols, Watch};
 /// The machines whose own formats have no types.
 const DOS: &str = "dos";
 const CONSOLE: &str = "console";
-const SUFFIX: &str = " past its guessed width";
+const SUFFIX: &str = Loss::PAST_GUESSED_WIDTH;
 
 /// The names of variables that are read as one byte for want of a width.
 #[derive(Debug, Default)]

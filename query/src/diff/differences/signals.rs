@@ -96,6 +96,12 @@ impl<'a> Signals<'a> {
             };
             let is_shared = other_losses.iter().any(is_its_like);
             let Loss { what, count, cause, first_step } = loss;
+            // A label's width matters only where the label is compared.
+            if let Some(label) = what.strip_suffix(Loss::PAST_GUESSED_WIDTH)
+                && !self.pairing.pairs().iter().any(|it| it.names[side].eq_ignore_ascii_case(label))
+            {
+                continue;
+            }
             let why = match cause {
                 // None of that text is compared, and the ledger says so already.
                 _ if what == kinds::OUTPUT
