@@ -31,13 +31,28 @@ impl Cpu {
     /// Starts a routine. `frame` says how it returns and how many arguments it has.
     #[inline(always)]
     pub fn enter(&mut self, routine: &RoutineHeader, frame: Frame, arguments: &[u16]) -> Faulty {
-        if self.stack.len() + self.frames.len() * (FROTZ_FRAME_WORDS + LOCALS_MAX)
-            > FROTZ_STACK_WORDS
-        {
+        if self.is_deep() {
             self.check_depth(routine)?;
         }
+        self.push_frame(routine, frame, arguments);
+        self.marks.routine(routine.address);
+        if self.follower.wants_calls {
+            self.note_call();
+        }
+        Ok(())
+    }
+
+    /// Whether another call might overflow dfrotz's stack.
+    #[inline(always)]
+    pub fn is_deep(&self) -> bool {
+        self.stack.len() + self.frames.len() * (FROTZ_FRAME_WORDS + LOCALS_MAX) > FROTZ_STACK_WORDS
+    }
+
+    /// The part of [`Self::enter`] that checks nothing and tells no one.
+    #[inline(always)]
+    pub fn push_frame(&mut self, routine: &RoutineHeader, frame: Frame, arguments: &[u16]) {
         self.stack_base = self.stack.len();
-        let caller_locals = std::mem::replace(self.locals(), routine.initial_locals);
+        let caller_locals = *self.locals();
         self.frames.push(Frame {
             caller_locals,
             routine: routine.address,
@@ -45,17 +60,13 @@ impl Cpu {
             local_count: routine.local_count,
             ..frame
         });
+        *self.locals() = routine.initial_locals;
         let count = frame.argument_count.min(routine.local_count);
         for (at, &argument) in arguments.iter().enumerate() {
             if at < count.into() {
                 self.variables[at + 1] = argument;
             }
         }
-        self.marks.routine(routine.address);
-        if self.follower.wants_calls {
-            self.note_call();
-        }
-        Ok(())
     }
 
     /// Warns at the call that overflows dfrotz's stack, and faults at the one that overflows ours.
@@ -72,26 +83,29 @@ impl Cpu {
 
     /// Returns `value` from the innermost routine, and gives the address to go on at.
     pub fn leave(&mut self, value: u16) -> Faulty<u32> {
-        let WayBack { address, result, .. } = self.drop_frame()?;
+        if self.frames.len() == 1 {
+            return Err(Fault::ReturnFromMain);
+        }
+        if self.follower.wants_calls {
+            self.note_return();
+        }
+        let WayBack { address, result, .. } = self.pop_frame();
         if let Some(variable) = result {
             self.store(variable, value)?;
         }
         Ok(address)
     }
 
-    /// Ends the innermost routine, and leaves it to the caller to store the result.
+    /// The part of [`Self::leave`] that checks nothing, tells no one and stores no result.
     #[inline(always)]
-    pub fn drop_frame(&mut self) -> Faulty<WayBack> {
-        let [.., caller, frame] = self.frames.as_slice() else { return Err(Fault::ReturnFromMain) };
-        let Frame { caller_locals, return_pc, return_slot, stack_base, result, .. } = *frame;
+    pub fn pop_frame(&mut self) -> WayBack {
+        let [.., caller, frame] = self.frames.as_slice() else { unreachable!("it was called") };
+        let Frame { return_pc, return_slot, stack_base, result, .. } = *frame;
         self.stack_base = caller.stack_base.into();
-        if self.follower.wants_calls {
-            self.note_return();
-        }
+        self.variables[..=LOCALS_MAX].copy_from_slice(&frame.caller_locals);
         self.frames.pop();
         self.stack.truncate(stack_base.into());
-        *self.locals() = caller_locals;
-        Ok(WayBack { address: return_pc, slot: return_slot, result })
+        WayBack { address: return_pc, slot: return_slot, result }
     }
 
     /// Ends an instruction outside the inner loop: stores `value` and branches as `tail` says.

@@ -1,19 +1,24 @@
 //! The cache of decoded instructions.
 //!
 //! Code in static memory is decoded once, in straight stretches, so that what follows
-//! slot N is in slot N + 1, and a branch learns its target's slot when it is first taken. Code in
+//! slot N is in slot N + 1, and a branch learns its target's slot when it first runs. Code in
 //! dynamic memory may change, so each of its instructions is decoded anew, into scratch slots.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::instruction::{Destination, Instruction, RoutineHeader, STACK};
+use crate::following::Lines;
+use crate::form::Conditions;
+use crate::instruction::{Destination, Instruction, RoutineHeader};
+use crate::linking::{SEQUENCE_MAX, links_of};
 use crate::opcodes::{FINAL, Op};
-use crate::slot::{FIRST_CACHED, Keeping, Slot, SlotId, UNLINKED};
+use crate::slot::{FIRST_CACHED, Kind, Slot, SlotId, Target};
 use crate::story::Story;
 
 const SCRATCH: SlotId = 0;
-/// Bounds the work of decoding ahead.
-const STRETCH_MAX: usize = 256;
+/// Bounds the work of decoding ahead, and the steps that a chain takes without counting.
+pub const STRETCH_MAX: u8 = 48;
 
 /// A routine that has been called.
 pub struct Routine {
@@ -22,9 +27,9 @@ pub struct Routine {
 }
 
 pub struct Code {
-    pub slots: Vec<Slot>,
+    slots: Vec<Slot>,
     /// For each slot, the address that its branch leads to, or else that of the next instruction.
-    pub destinations: Vec<u32>,
+    destinations: Vec<u32>,
     slot_by_address: FxHashMap<usize, SlotId>,
     routines: Vec<Routine>,
     /// For each packed address, its place in `routines` from 1, or 0.
@@ -32,21 +37,34 @@ pub struct Code {
     last_stop: SlotId,
     version: u8,
     cached_from: usize,
+    /// What the slots' links were chosen for.
+    conditions: Conditions,
 }
 
 impl Code {
     /// Caches what lies at or above the address `cached_from`.
     pub fn new(story: &Story, cached_from: usize) -> Self {
         Self {
-            slots: vec![Slot::bare(Op::Link, 0); FIRST_CACHED as usize],
+            slots: (0..FIRST_CACHED).map(|id| Slot::link_to(0).with_id(id)).collect(),
             destinations: vec![0; FIRST_CACHED as usize],
             slot_by_address: FxHashMap::default(),
             routines: Vec::new(),
             routine_by_packed: vec![0; story.bytes.len().div_ceil(story.alignment())],
-            last_stop: UNLINKED,
+            last_stop: SCRATCH,
             version: story.version,
             cached_from,
+            conditions: Conditions::default(),
         }
+    }
+
+    #[inline(always)]
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    #[inline(always)]
+    pub fn slot(&self, id: SlotId) -> &Slot {
+        &self.slots[id as usize]
     }
 
     /// The slot of the instruction at `address`.
@@ -59,21 +77,18 @@ impl Code {
 
     /// Notes where the inner loop has stopped, which saves a search if it goes on there.
     pub fn stop_at(&mut self, slot: SlotId) {
-        self.last_stop = if self.slots[slot as usize].op == Op::Link { UNLINKED } else { slot };
+        self.last_stop = if self.slots[slot as usize].op == Op::Link { SCRATCH } else { slot };
     }
 
     #[inline(never)]
     fn search(&mut self, memory: &[u8], address: usize) -> SlotId {
         if address < self.cached_from {
             let instruction = Instruction::decode(memory, self.version, address);
-            let next = instruction.tail.next;
-            let link = (Slot::bare(Op::Link, next), next as u32);
-            for (at, (slot, destination)) in
-                slots_of(&instruction, address).chain([link]).enumerate()
-            {
-                self.slots[at] = slot;
-                self.destinations[at] = destination;
-            }
+            self.slots[SCRATCH as usize] = Slot::new(&instruction, address);
+            self.destinations[SCRATCH as usize] = destination_of(&instruction) as u32;
+            self.slots[SCRATCH as usize + 1] =
+                Slot::link_to(instruction.tail.next).with_id(SCRATCH + 1);
+            self.destinations[SCRATCH as usize + 1] = instruction.tail.next as u32;
             return SCRATCH;
         }
         match self.slot_by_address.get(&address) {
@@ -88,35 +103,102 @@ impl Code {
         for _ in 0..STRETCH_MAX {
             let instruction = Instruction::decode(memory, self.version, address);
             self.slot_by_address.insert(address, self.slots.len() as SlotId);
-            slots_of(&instruction, address).for_each(|(slot, to)| self.push(slot, to));
+            self.push(first, Slot::new(&instruction, address), destination_of(&instruction));
             address = instruction.tail.next;
             if instruction.opcode.has(FINAL) || self.slot_by_address.contains_key(&address) {
                 break;
             }
         }
-        self.push(Slot::bare(Op::Link, address), address as u32);
+        self.push(first, Slot::link_to(address), address);
+        self.choose_links(first as usize..self.slots.len());
         first
     }
 
-    fn push(&mut self, slot: Slot, destination: u32) {
-        if let Some(before) = self.slots.last_mut()
-            && before.store == STACK
-            && slot.op == Op::PopOne
-        {
-            before.keeping = Keeping::ForNext;
-        }
+    /// Adds to the stretch that starts at slot `first`.
+    fn push(&mut self, first: SlotId, mut slot: Slot, destination: usize) {
+        slot.id = self.slots.len() as SlotId;
+        slot.ordinal = (slot.id - first) as u8;
         self.slots.push(slot);
-        self.destinations.push(destination);
+        self.destinations.push(destination as u32);
     }
 
-    /// Finds the slot that the branch in slot `from` leads to, and remembers it if it lasts.
-    #[cold]
-    pub fn link(&mut self, memory: &[u8], from: SlotId) -> SlotId {
-        let target = self.locate(memory, self.destinations[from as usize] as usize);
-        if from >= FIRST_CACHED && target >= FIRST_CACHED {
-            self.slots[from as usize].target = target;
+    /// The slot that the branch, jump or link in slot `from` leads to.
+    #[inline(always)]
+    pub fn follow(&mut self, memory: &[u8], from: SlotId) -> SlotId {
+        self.link(memory, from);
+        let slot = self.slot(from);
+        match slot.target {
+            Target::Linked => slot.target_id(),
+            _ => self.locate(memory, self.destinations[from as usize] as usize),
         }
-        target
+    }
+
+    /// Tells slot `from` its target's slot, if both last.
+    #[inline(always)]
+    pub fn link(&mut self, memory: &[u8], from: SlotId) {
+        if self.slot(from).target != Target::Unlinked || from < FIRST_CACHED {
+            return;
+        }
+        let destination = self.destinations[from as usize] as usize;
+        if destination >= self.cached_from {
+            let target = self.search(memory, destination);
+            self.join(from, target);
+        }
+    }
+
+    /// Tells the call in slot `from` its routine, which is cached, if it always calls that one.
+    pub fn link_call(&mut self, from: SlotId) {
+        let slot = &mut self.slots[from as usize];
+        let callee = slot.sources[0];
+        if from >= FIRST_CACHED && callee.kind == Kind::Constant && slot.target == Target::None {
+            slot.routine = self.routine_by_packed[usize::from(callee.constant)] - 1;
+            let entry = self.routines[usize::from(slot.routine)].entry;
+            self.join(from, entry);
+        }
+    }
+
+    #[cold]
+    fn join(&mut self, from: SlotId, to: SlotId) {
+        let skipped = self.slot(to).ordinal;
+        let slot = &mut self.slots[from as usize];
+        let taken = slot.ordinal + u8::from(slot.op != Op::Link);
+        slot.target = Target::Linked;
+        // A story has too few addresses for this to overflow.
+        slot.distance = (to as i32 - from as i32) * size_of::<Slot>() as i32;
+        slot.toll = taken as i8 - skipped as i8;
+        let end = from as usize + 1;
+        self.choose_links(end.saturating_sub(SEQUENCE_MAX).max(FIRST_CACHED as usize)..end);
+    }
+
+    #[inline(always)]
+    pub fn set_conditions(&mut self, conditions: Conditions) {
+        if self.conditions != conditions {
+            self.conditions = conditions;
+            self.choose_links(FIRST_CACHED as usize..self.slots.len());
+        }
+    }
+
+    #[cold]
+    fn choose_links(&mut self, ids: Range<usize>) {
+        for id in ids {
+            self.slots[id].links = links_of(&self.slots[id..], &self.conditions);
+        }
+    }
+
+    /// Moves to `ran` what chains have run.
+    pub fn take_marks(&mut self, ran: &mut Lines) {
+        for slot in &mut self.slots {
+            // A chain passes a link even where it has no step left for what follows.
+            if slot.take_mark() && slot.op != Op::Link {
+                ran.add(slot.address as usize);
+            }
+        }
+    }
+
+    /// The routine of a call that is linked.
+    #[inline(always)]
+    pub fn callee(&self, slot: &Slot) -> Option<&Routine> {
+        self.routines.get(usize::from(slot.routine))
     }
 
     #[inline(always)]
@@ -139,17 +221,11 @@ impl Code {
     }
 }
 
-/// An instruction's one or two slots, each with its destination.
-fn slots_of(
-    instruction: &Instruction,
-    address: usize,
-) -> impl Iterator<Item = (Slot, u32)> + use<> {
-    let destination = match instruction.destination() {
+fn destination_of(instruction: &Instruction) -> usize {
+    match instruction.destination() {
         Some(Destination::Address(address)) => address,
         _ => instruction.tail.next,
-    };
-    let (popping, slot) = Slot::pair(instruction, address);
-    popping.into_iter().chain([slot]).map(move |slot| (slot, destination as u32))
+    }
 }
 
 #[cfg(test)]

@@ -39,6 +39,29 @@ impl Marks {
         }
     }
 
+    /// As [`Self::routine`], but only for a way that has been gone before. Says whether it was.
+    #[inline(always)]
+    pub fn repeat_routine(&mut self, address: u32) -> bool {
+        self.repeat(Way::of_code(address.into()))
+    }
+
+    /// The same for [`Self::branch`].
+    #[inline(always)]
+    pub fn repeat_branch(&mut self, address: u32, is_taken: bool) -> bool {
+        self.repeat(Way::of_branch(address.into(), is_taken))
+    }
+
+    #[inline(always)]
+    fn repeat(&mut self, way: Way) -> bool {
+        match self.counts.get_mut(way.0 as usize) {
+            None | Some(0) => false,
+            Some(count) => {
+                *count = count.saturating_add(1);
+                true
+            }
+        }
+    }
+
     #[cold]
     fn add(&mut self, way: Way) {
         self.history.push(way);

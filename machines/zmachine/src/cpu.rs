@@ -13,29 +13,29 @@ use crate::files::Files;
 use crate::following::Follower;
 use crate::instruction::{FIRST_GLOBAL, Locals, Operand, STACK};
 use crate::keyboard::Keyboard;
+use crate::notes::Notes;
 use crate::objects::ObjectTable;
 use crate::observer::Observer;
 use crate::random::Generator;
 use crate::routines::RoutineMap;
 use crate::screen::Screen;
-use crate::slot::VARIABLES;
 use crate::state::{Calls, Frame, STACK_WORDS_MAX, State};
 use crate::story::{GLOBALS_MAX, Story, header, word_at};
 use crate::strings::Strings;
 use crate::windows::Windows;
 
+/// The innermost routine's locals and a copy of the globals, by the variable's number.
+pub type Variables = [u16; 1 << u8::BITS];
+
 pub struct Cpu {
-    /// The innermost routine's locals and a copy of the globals, by the variable's number. The
-    /// spare variables of the inner loop follow.
-    pub variables: [u16; VARIABLES],
+    pub variables: Variables,
     pub stack: Vec<u16>,
     /// The innermost frame's `stack_base`.
     pub stack_base: usize,
     pub frames: Vec<Frame>,
     pub memory: Vec<u8>,
-    /// For each byte of dynamic memory, whether it has changed since the last snapshot.
-    pub changed: Vec<bool>,
-    /// The next instruction. The inner loop brings it up to date only when it stops.
+    pub notes: Notes,
+    /// The next instruction, or the one that is running. A chain leaves it behind.
     pub pc: usize,
     pub step: u64,
     /// The inner loop stops at this step. An operation lowers it to be heard at once.
@@ -83,13 +83,16 @@ impl Cpu {
             keyboard: Keyboard::default(),
             windows: None,
         };
+        let mut notes = Notes::new(story.dynamic_bytes);
+        notes.watch(story.global_range());
+        notes.watch(header::FLAGS_2_LOW..header::FLAGS_2_LOW + 1);
         let mut cpu = Self {
-            variables: [0; VARIABLES],
+            variables: [0; _],
             stack: Vec::new(),
             stack_base: 0,
             frames: Vec::new(),
             memory,
-            changed: vec![false; story.dynamic_bytes],
+            notes,
             strings: Strings::new(story.dynamic_bytes),
             pc: 0,
             step: 0,
@@ -192,12 +195,53 @@ impl Cpu {
         if self.memory[address..address + BYTES] != new {
             self.write_and_report(address, new);
         } else {
-            self.follower.rewritten.add(address);
+            self.notes.note_rewrite(address as u16);
             if self.logs_writes() {
                 self.write_and_report(address, new);
             }
         }
         Ok(())
+    }
+
+    /// Does a write that no one need be told of, and says whether it was one.
+    #[inline(always)]
+    pub fn write_quietly<const BYTES: usize>(&mut self, address: u16, new: [u8; BYTES]) -> bool {
+        let start = usize::from(address);
+        if start + BYTES > self.story.dynamic_bytes || self.follower.wants_writes {
+            return false;
+        }
+        let bytes = self.memory.get_mut(start..start + BYTES);
+        let Some(old) = bytes.and_then(|bytes| bytes.first_chunk_mut()) else { return false };
+        if *old == new {
+            self.notes.note_rewrite(address);
+        } else if self.notes.is_watched(address, BYTES) {
+            return false;
+        } else {
+            (0..BYTES).for_each(|at| self.notes.note_change(start + at, old[at] != new[at]));
+            *old = new;
+        }
+        true
+    }
+
+    /// The same for a global in dynamic memory, which is always watched.
+    #[inline(always)]
+    pub fn rewrite_global(&mut self, variable: u8, value: u16) -> bool {
+        let is_idle = self.variables[usize::from(variable)] == value && !self.follower.wants_writes;
+        if is_idle {
+            self.notes.note_rewrite(self.address_of(variable) as u16);
+        }
+        is_idle
+    }
+
+    /// For a global in dynamic memory.
+    #[inline(always)]
+    pub fn write_global(&mut self, variable: u8, value: u16) {
+        self.write_word(self.address_of(variable), value).expect("it is in dynamic memory");
+    }
+
+    #[inline(always)]
+    fn address_of(&self, global: u8) -> usize {
+        self.story.global_address((global - FIRST_GLOBAL).into())
     }
 
     #[inline(always)]
@@ -232,10 +276,11 @@ impl Cpu {
         }
     }
 
-    /// Tells all that depends on the byte at `address` that it is no longer `old`.
+    /// Tells all that depends on the byte at `address` that it is no longer `old`. Whatever depends
+    /// on a byte must [watch](Notes::watch) it, or a quick form writes it without coming here.
     #[inline(always)]
     fn report_change(&mut self, address: usize, old: u8) {
-        self.changed[address] = true;
+        self.notes.note_change(address, true);
         self.strings.note_change(address);
         if self.story.global_range().contains(&address) {
             self.copy_global((address - self.story.globals) / 2);
@@ -317,9 +362,7 @@ impl Cpu {
                 self.variables[usize::from(variable)] = value;
                 Ok(())
             }
-            _ => {
-                self.write_word(self.story.global_address((variable - FIRST_GLOBAL).into()), value)
-            }
+            _ => self.write_word(self.address_of(variable), value),
         }
     }
 

@@ -23,16 +23,7 @@ impl Default for Lines {
 impl Lines {
     #[inline(always)]
     pub fn add(&mut self, address: usize) {
-        self.add_line(Self::line_of(address));
-    }
-
-    #[inline(always)]
-    pub fn add_line(&mut self, line: u16) {
-        self.0[usize::from(line)] = true;
-    }
-
-    pub fn line_of(address: usize) -> u16 {
-        (address / LINE_BYTES) as u16
+        self.0[address / LINE_BYTES % LINES] = true;
     }
 
     /// Empties it. None if so many bytes of memory have addresses that it cannot tell apart.
@@ -56,10 +47,6 @@ impl Lines {
 #[derive(Default)]
 pub struct Follower {
     pub ran: Lines,
-    /// The writes that changed nothing.
-    pub rewritten: Lines,
-    /// Whether any of the next three is set. `pc` is then right during each instruction.
-    pub is_on: bool,
     pub wants_writes: bool,
     pub wants_steps: bool,
     pub wants_calls: bool,
@@ -68,10 +55,9 @@ pub struct Follower {
 impl Cpu {
     pub fn take_footprint(&mut self) -> Footprint {
         self.follower.ran.add(self.pc);
-        Footprint {
-            rewritten: self.follower.rewritten.take(self.story.dynamic_bytes),
-            ran: self.follower.ran.take(self.memory.len()),
-        }
+        let mut rewritten = self.notes.take_rewritten(LINE_BYTES);
+        limit_ranges(&mut rewritten);
+        Footprint { rewritten: Some(rewritten), ran: self.follower.ran.take(self.memory.len()) }
     }
 
     pub fn follow(&mut self, following: &Following) {
@@ -79,7 +65,6 @@ impl Cpu {
         follower.wants_writes = !following.writes.is_empty();
         follower.wants_steps = following.steps;
         follower.wants_calls = following.calls;
-        follower.is_on = *following != Following::default();
     }
 
     /// For the step that runs the instruction at `address`.

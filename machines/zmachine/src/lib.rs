@@ -1,15 +1,17 @@
 //! A deterministic Z-machine, for versions 1 to 8, that behaves as `dfrotz -m -p -q -w 80`.
 //!
-//! Reading order: `story` (the file), `opcodes` and `instruction` (decoding), `cpu` and `calls`
-//! (memory, variables and routines), `slot`, `code` and `execute` (the cache and the inner loop),
-//! `rare` (the other instructions), then `machine` (the outer loop and the trait). `expression` and
-//! `observer` say what is recorded, `keyboard` what a line means, `screen` what a reply holds, and
-//! `files` how games are saved. `strings` keeps decoded text. `version_6` and `windows` have what
-//! that version adds. `routines`, `coverage`, `explain`, `symbols` and `cases` answer questions
-//! about a story, and `kind` is what the commands know of it.
+//! Reading order: `story` (the file), `opcodes` and `instruction` (decoding), `cpu`, `notes` and
+//! `calls` (memory, variables and routines), `slot`, `code` and `execute` (the cache and the inner
+//! loop), `chain`, `form`, `quick` and `linking` (its fast path), `rare` (the other instructions),
+//! then `machine` (the outer loop and the trait). `expression` and `observer` say what is recorded,
+//! `keyboard` what a line means, `screen` what a reply holds, and `files` how games are saved.
+//! `strings` keeps decoded text. `version_6` and `windows` have what that version adds. `routines`,
+//! `coverage`, `explain`, `symbols` and `cases` answer questions about a story, and `kind` is what
+//! the commands know of it.
 
 mod calls;
 mod cases;
+mod chain;
 mod code;
 mod coverage;
 mod cpu;
@@ -20,18 +22,22 @@ mod expression;
 mod fault;
 mod files;
 mod following;
+mod form;
 mod iff;
 mod inspector;
 mod instruction;
 mod keyboard;
 mod kind;
+mod linking;
 mod machine;
+mod notes;
 mod objects;
 mod observer;
 mod opcodes;
 mod print;
 mod provenance;
 mod quetzal;
+mod quick;
 mod random;
 mod rare;
 mod read;

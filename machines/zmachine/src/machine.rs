@@ -129,7 +129,7 @@ impl ZMachine {
             return Next::Answer;
         }
         let slot = self.code.locate(&cpu.memory, cpu.pc);
-        if self.code.slots[slot as usize].op != Op::Rare {
+        if self.code.slot(slot).op != Op::Rare {
             return Next::Common;
         }
         let instruction = Instruction::decode(&cpu.memory, cpu.story.version, cpu.pc);
@@ -282,6 +282,7 @@ impl Machine for ZMachine {
     }
 
     fn footprint(&mut self) -> Footprint {
+        self.code.take_marks(&mut self.cpu.follower.ran);
         self.cpu.take_footprint()
     }
 

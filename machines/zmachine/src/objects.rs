@@ -238,13 +238,25 @@ impl Cpu {
         self.write_byte_or_word(address, self.objects.link_bytes, to)
     }
 
-    pub fn set_attribute(&mut self, object: u16, attribute: u16, is_set: bool) -> Faulty {
+    /// The address of the attribute's byte and what that becomes, unless the story's slip is forgiven.
+    #[inline(always)]
+    pub fn with_attribute(
+        &self,
+        object: u16,
+        attribute: u16,
+        is_set: bool,
+    ) -> Faulty<Option<(usize, u8)>> {
         if self.slips.idle_attribute == Some(attribute) {
-            return Ok(());
+            return Ok(None);
         }
         let (address, mask) = self.objects.attribute_place(object, attribute)?;
         let others = self.byte(address)? & !mask;
-        self.write_byte(address, if is_set { others | mask } else { others })
+        Ok(Some((address, if is_set { others | mask } else { others })))
+    }
+
+    pub fn set_attribute(&mut self, object: u16, attribute: u16, is_set: bool) -> Faulty {
+        let write = self.with_attribute(object, attribute, is_set)?;
+        write.map_or(Ok(()), |(address, byte)| self.write_byte(address, byte))
     }
 
     pub fn put_property(&mut self, object: u16, number: u16, value: u16) -> Faulty {

@@ -167,6 +167,9 @@ impl Cpu {
             }
             let signal = trace.declare(signal);
             self.observer.add(place, signal);
+            if let Place::Field(field) = place {
+                self.notes.watch(field.range());
+            }
             trace.set(Step(self.step), signal, self.value_at(place));
         }
         let registers = self.registers();

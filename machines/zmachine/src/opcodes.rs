@@ -1,11 +1,11 @@
 //! The table of opcodes (section 14 of the Standard).
 
+use crate::objects::Relation;
+
 /// An operation of the inner loop, in `execute`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     Equal,
-    /// What a comparison of a variable with a constant becomes when it is cached.
-    EqualConstant,
     EqualAny,
     Less,
     Greater,
@@ -67,9 +67,13 @@ pub enum Op {
     Rare,
     /// No instruction and no step: it joins the end of a decoded stretch to what follows.
     Link,
-    /// No step either: they fetch operands from the stack for the slot that follows.
-    PopOne,
-    PopMany,
+}
+
+impl Op {
+    /// The link that `get_child` or `get_sibling` follows.
+    pub fn relation(self) -> Relation {
+        if self == Self::GetChild { Relation::Child } else { Relation::Sibling }
+    }
 }
 
 /// An operation that is seldom run, may take long, or may wait for input. See `rare`.

@@ -89,7 +89,7 @@ impl Cpu {
             && self.shows_text();
         if only_shows
             && let Decoded { text: Some(text), words } =
-                self.strings.get(&self.story.charset, &self.memory, address)?
+                self.strings.get(&self.story.charset, &self.memory, &mut self.notes, address)?
         {
             let words = *words;
             self.state.screen.put_text(text);

@@ -3,10 +3,9 @@
 //! The pages are dynamic memory, then the undo levels, then one for each saved file.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use tracedb_model::{Address, Error, Page, Pages, Result, Snapshot, paginate, state_bytes};
+use tracedb_model::{Error, Page, Pages, Result, Snapshot, paginate, state_bytes};
 
 use crate::cpu::Cpu;
 use crate::files::Undo;
@@ -86,7 +85,7 @@ impl Cpu {
         let mut pages: Pages = previous.iter().cloned().collect();
         pages.push(state_bytes::encode(&files.undo).into());
         pages.extend(files.contents.values().cloned());
-        Snapshot { core, pages, written: self.take_changed_ranges() }
+        Snapshot { core, pages, written: self.notes.take_changed() }
     }
 
     /// Blanks the header's release, serial number and checksum, or puts them back. Two builds of a
@@ -95,20 +94,6 @@ impl Cpu {
         for address in header::IDENTITY.into_iter().flatten() {
             memory[address] ^= self.story.bytes[address];
         }
-    }
-
-    fn take_changed_ranges(&mut self) -> Vec<Range<Address>> {
-        let mut ranges = Vec::new();
-        let mut start = Address::ZERO;
-        for run in self.changed.chunk_by(bool::eq) {
-            let end = start + run.len() as u64;
-            if run[0] {
-                ranges.push(start..end);
-            }
-            start = end;
-        }
-        self.changed.fill(false);
-        ranges
     }
 
     pub fn restore_snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
@@ -124,7 +109,7 @@ impl Cpu {
         core.state.files.contents = contents;
         core.state.files.undo = undo;
         self.observer = Observer::default();
-        self.changed.fill(false);
+        self.notes.forget_changes();
         self.put_back(Moment {
             step: core.step,
             pc: core.pc as usize,

@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::fault::Faulty;
+use crate::notes::Notes;
 use crate::text::Charset;
 
 /// More than the text of the largest story. Each string counts with its entry.
@@ -32,21 +33,35 @@ impl Strings {
     }
 
     #[inline]
-    pub fn get(&mut self, charset: &Charset, memory: &[u8], address: usize) -> Faulty<&Decoded> {
+    pub fn get(
+        &mut self,
+        charset: &Charset,
+        memory: &[u8],
+        notes: &mut Notes,
+        address: usize,
+    ) -> Faulty<&Decoded> {
         if !self.by_address.contains_key(&address) {
-            self.decode(charset, memory, address)?;
+            self.decode(charset, memory, notes, address)?;
         }
         Ok(&self.by_address[&address])
     }
 
     #[cold]
-    fn decode(&mut self, charset: &Charset, memory: &[u8], address: usize) -> Faulty {
+    fn decode(
+        &mut self,
+        charset: &Charset,
+        memory: &[u8],
+        notes: &mut Notes,
+        address: usize,
+    ) -> Faulty {
         if self.bytes > BYTES_MAX {
             self.clear();
         }
         let mut zscii = Vec::new();
-        let mut note =
-            |word: usize| self.is_read.iter_mut().skip(word).take(2).for_each(|it| *it = true);
+        let mut note = |word: usize| {
+            self.is_read.iter_mut().skip(word).take(2).for_each(|it| *it = true);
+            notes.watch(word..word + 2);
+        };
         let words = charset.decode_noting(memory, address, &mut zscii, &mut note)?;
         let text = zscii.iter().map(|&code| charset.to_char(code)).collect();
         self.bytes += zscii.len() + size_of::<Decoded>();

@@ -20,11 +20,28 @@ const STACK: u8 = 0;
 const NEW_LINE: u8 = 0xBB;
 const RETURN_POPPED: u8 = 0xB8;
 
-enum Operand {
+#[derive(Clone, Copy)]
+pub enum Operand {
     Constant(u16),
     Variable(u8),
 }
 use Operand::{Constant, Variable};
+
+pub fn variable_form(opcode: u8, operands: &[Operand]) -> Vec<u8> {
+    let mut bytes = vec![opcode, 0xFF];
+    for (index, operand) in operands.iter().enumerate() {
+        let shift = 6 - 2 * index;
+        bytes[1] &= !(3 << shift);
+        match *operand {
+            Constant(constant) => bytes.extend(constant.to_be_bytes()),
+            Variable(variable) => {
+                bytes[1] |= 2 << shift;
+                bytes.push(variable);
+            }
+        }
+    }
+    bytes
+}
 
 /// Writes random code for version 5 that works on the stack, and seldom empties it.
 struct Assembler<'a> {
@@ -34,23 +51,8 @@ struct Assembler<'a> {
 }
 
 impl Assembler<'_> {
-    /// An instruction in the variable form.
     fn put(&mut self, opcode: u8, operands: &[Operand]) {
-        let mut kinds = 0xFF;
-        let mut bytes = Vec::new();
-        for (index, operand) in operands.iter().enumerate() {
-            let shift = 6 - 2 * index;
-            kinds &= !(3 << shift);
-            match *operand {
-                Constant(constant) => bytes.extend(constant.to_be_bytes()),
-                Variable(variable) => {
-                    kinds |= 2 << shift;
-                    bytes.push(variable);
-                }
-            }
-        }
-        self.code.extend([opcode, kinds]);
-        self.code.extend(bytes);
+        self.code.extend(variable_form(opcode, operands));
     }
 
     fn named_variable(&mut self) -> u8 {

@@ -9,6 +9,8 @@ mod endings;
 mod fast_paths;
 mod keys;
 mod questions;
+mod quick_forms;
+mod random_programs;
 mod saves;
 mod support;
 mod symbols;
