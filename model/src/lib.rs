@@ -30,6 +30,8 @@ mod run;
 mod signal;
 mod snapshot;
 mod sound;
+#[doc(hidden)]
+pub mod speed;
 mod stored_frame;
 mod structured;
 mod symbol_file;

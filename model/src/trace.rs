@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::speed::prefetch;
 use crate::{
     Fields, Frame, Input, Labels, LoggedInput, Result, Signal, SignalId, Step, Tag, Transfer,
     Value, kinds,
@@ -10,6 +11,9 @@ use crate::{
 /// Small enough to stay in the processor's cache on the way to the encoder.
 const FULL_RECORDS: usize = 1 << 14;
 const FULL_BYTES: usize = 1 << 18;
+/// How far ahead of their end the events and their bytes are fetched.
+const EVENTS_AHEAD: usize = 8;
+const BYTES_AHEAD: usize = 384;
 
 /// A signal takes a value, in the form of [`Value::pack`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +121,8 @@ impl Trace {
         payload: &[u8],
         fill: impl FnOnce(&mut Fields<'_>),
     ) {
+        prefetch(&self.events, self.events.len() + EVENTS_AHEAD);
+        prefetch(&self.bytes, self.bytes.len() + BYTES_AHEAD);
         let kind = self.append(|bytes| bytes.extend_from_slice(kind.as_bytes()));
         let fields = self.append(|bytes| Fields::write(bytes, fill));
         let payload = self.append(|bytes| bytes.extend_from_slice(payload));
