@@ -95,6 +95,11 @@ pub(crate) fn pack(content: &[u8]) -> Vec<u8> {
     pack_at(content, ZSTD_LEVEL)
 }
 
+/// As [`pack`], in less time and mostly more bytes.
+pub(crate) fn pack_fast(content: &[u8]) -> Vec<u8> {
+    pack_at(content, FAST_ZSTD_LEVEL)
+}
+
 /// As [`pack`], for a blob's whole content.
 pub(crate) fn pack_content(content: &[u8]) -> Vec<u8> {
     pack_at(content, if content.len() >= FAST_BYTES_MIN { FAST_ZSTD_LEVEL } else { ZSTD_LEVEL })

@@ -4,11 +4,12 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use tracedb_model::speed::prefetch;
 use tracedb_model::{MemoryWrite, Outcome, kinds};
 
 use crate::Hash;
 use crate::codec::records::Stamp;
-use crate::codec::wire::Put;
+use crate::codec::wire::{BLOCK_NUMBERS, Put};
 use crate::manifest::Manifest;
 
 /// BLAKE3 hashes this much at once with vector instructions, if it starts at a multiple of it.
@@ -94,13 +95,16 @@ impl Stream {
     }
 
     pub fn add_writes(&mut self, writes: &[MemoryWrite]) {
-        for write in writes {
-            self.step(write.step);
-            self.bytes.uneven_number(write.address);
-            self.bytes.number(write.bytes.into());
-            for number in [write.old, write.new, write.pc] {
-                self.bytes.uneven_number(number);
+        let mut numbers = [[0; 6]; BLOCK_NUMBERS];
+        for block in writes.chunks(BLOCK_NUMBERS) {
+            for (index, (numbers, write)) in numbers.iter_mut().zip(block).enumerate() {
+                prefetch(block, index + BLOCK_NUMBERS);
+                let distance = write.step.wrapping_sub(self.last_step);
+                *numbers =
+                    [distance, write.address, write.bytes.into(), write.old, write.new, write.pc];
+                self.last_step = write.step;
             }
+            self.bytes.many_numbers(numbers[..block.len()].as_flattened());
         }
         if self.bytes.len() >= BLOCK_BYTES {
             self.flush();

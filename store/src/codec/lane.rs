@@ -3,6 +3,7 @@
 //! A recording appends to many signals by turns, so its speed is that of memory. Most changes
 //! therefore take one word: a small integer, and the distance in steps from the change before.
 
+use tracedb_model::speed::{prefetch, with_wide_vectors};
 use tracedb_model::{Tag, Value};
 
 use super::column::extremes_of;
@@ -15,6 +16,12 @@ const WIDE: u64 = i64::MAX as u64;
 pub const BLOCK_CHANGES: usize = 64;
 /// An integer in a [`Block`] has this many bits, with its sign. Twice that is three bytes as a number.
 const BLOCK_INTEGER_BITS: u32 = 21;
+/// Fewer small changes in a row than this do not pay for a block of their own.
+const SMALL_RUN_MIN: usize = 8;
+/// The words in a line of the processor's cache.
+const LINE_WORDS: usize = 8;
+/// How many words are fetched ahead of a loop that reads them.
+const WORDS_AHEAD: usize = 256;
 /// No word has room for this integer.
 const NO_INTEGER: u64 = 1 << 63;
 /// A lane grows fourfold until it has this many words, since growing costs more than the room.
@@ -89,22 +96,42 @@ impl Iterator for Changes<'_> {
 }
 
 impl<'a> Changes<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn next_block(&mut self) -> Option<Block<'a>> {
-        const HALF_RANGE: u64 = 1 << (DISTANCE_BITS + BLOCK_INTEGER_BITS - 1);
-        const SMALL_BITS: u64 = (2 * HALF_RANGE - 1) & !DISTANCE_MASK | 0x7F;
         let all = self.words.as_slice();
-        let (words, later) = all.split_at(all.len().min(BLOCK_CHANGES));
+        for line in 0..BLOCK_CHANGES / LINE_WORDS {
+            prefetch(all, WORDS_AHEAD + line * LINE_WORDS);
+        }
+        let most = &all[..all.len().min(BLOCK_CHANGES)];
+        let (length, is_small) = if are_small(most) { (most.len(), true) } else { first_run(most) };
+        let (words, later) = all.split_at(length);
         self.words = later.iter();
-        if words.iter().fold(0, |bits, word| bits | word.wrapping_add(HALF_RANGE)) & !SMALL_BITS
-            == 0
-        {
+        if is_small {
             return (!words.is_empty()).then_some(Block::Small(words));
         }
         let wide_count = words.iter().filter(|&&word| word == WIDE).count();
         let wide = self.wide.split_off(..wide_count)?;
         Some(Block::Any(Self { words: words.iter(), wide }))
     }
+}
+
+/// Whether the words may be a [`Block::Small`].
+#[inline(always)]
+fn are_small(words: &[u64]) -> bool {
+    const HALF_RANGE: u64 = 1 << (DISTANCE_BITS + BLOCK_INTEGER_BITS - 1);
+    const SMALL_BITS: u64 = (2 * HALF_RANGE - 1) & !DISTANCE_MASK | 0x7F;
+    words.iter().fold(0, |bits, word| bits | word.wrapping_add(HALF_RANGE)) & !SMALL_BITS == 0
+}
+
+/// For words of which some are not small: how many make the next block, and whether that is small.
+/// A short-lived signal has just two such, its first and its last.
+fn first_run(words: &[u64]) -> (usize, bool) {
+    let small = words.iter().take_while(|&&word| are_small(&[word])).count();
+    if small >= SMALL_RUN_MIN {
+        return (small, true);
+    }
+    let mixed = words[small + 1..].chunks(SMALL_RUN_MIN).take_while(|run| !are_small(run));
+    (small + 1 + mixed.map(<[u64]>::len).sum::<usize>(), false)
 }
 
 /// It fills one line of the processor's cache.
@@ -150,6 +177,8 @@ impl Lane {
         if distance == 0 || self.words.len() == self.words.capacity() {
             return None;
         }
+        // Lanes are too many for the processor to see where each goes on.
+        prefetch(&self.words, self.words.len() + LINE_WORDS);
         self.words.push(word);
         self.step = step;
         self.integer = bits;
@@ -189,6 +218,14 @@ impl Lane {
         match *self.words.last()? {
             WIDE => self.wide.last().copied(),
             word => Some(Spaced::of_word(word)),
+        }
+    }
+
+    /// Has the processor fetch the first changes, which are soon to be read.
+    #[inline]
+    pub fn prefetch(&self) {
+        for index in (0..self.words.len().min(WORDS_AHEAD)).step_by(LINE_WORDS) {
+            prefetch(&self.words, index);
         }
     }
 
@@ -242,7 +279,10 @@ impl Lane {
         let widen = |(low, high): (i64, i64), &word: &u64| {
             (low.min(word as i64), high.max((word as i64).wrapping_add(1)))
         };
-        let (low, high) = self.words.iter().fold((i64::MAX, i64::MIN), widen);
+        let (low, high) = with_wide_vectors(
+            #[inline(always)]
+            || self.words.iter().fold((i64::MAX, i64::MIN), widen),
+        );
         let narrow = [low, high].map(|word| Spaced::of_word(word as u64));
         let narrow = if self.words.len() > self.wide.len() { &narrow[..] } else { &[] };
         let values = narrow.iter().chain(&self.wide).map(|change| (change.tag, change.bits));

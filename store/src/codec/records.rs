@@ -44,7 +44,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, stamp: Stamp, fields: &[u8], payload: Payload) {
         if self.count == 0 {
             self.first_step = stamp.step;

@@ -1,11 +1,12 @@
 //! The encoding that takes any column: the distances between its steps, then its values.
 
 use tracedb_model::Result;
+use tracedb_model::speed::with_wide_vectors;
 
 use super::column::Column;
 use super::lane::{BLOCK_CHANGES, Block, Changes, Lane, near_distance, small_integer};
 use super::spelling;
-use super::wire::{Put, Reader, malformed, small_zigzag, unzigzag, zigzag};
+use super::wire::{Put, Reader, malformed, put_first, unzigzag, zigzag};
 
 const ANY_VALUES: u8 = 0;
 const INTEGER_DIFFERENCES: u8 = 1;
@@ -23,42 +24,63 @@ pub fn encode(lane: &Lane, texts: &[String], out: &mut Vec<u8>) {
 
 #[inline(never)]
 fn put_distances(mut changes: Changes, out: &mut Vec<u8>) {
-    while let Some(block) = changes.next_block() {
-        match block {
-            Block::Small(words) => out.extend(words.iter().map(|&word| near_distance(word))),
-            Block::Any(changes) => changes.for_each(|change| out.uneven_number(change.distance)),
-        }
-    }
+    let mut distances = [0; BLOCK_CHANGES];
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            while let Some(block) = changes.next_block() {
+                match block {
+                    Block::Small(words) => {
+                        for (distance, &word) in distances.iter_mut().zip(words) {
+                            *distance = near_distance(word);
+                        }
+                        put_first(&distances, words.len(), out);
+                    }
+                    Block::Any(changes) => {
+                        for change in changes {
+                            out.uneven_number(change.distance);
+                        }
+                    }
+                }
+            }
+        },
+    );
 }
 
 #[inline(never)]
 fn put_differences(mut changes: Changes, out: &mut Vec<u8>) {
     let mut previous = 0_u64;
+    // The last value before a block, and then the block's.
+    let mut values = [0; BLOCK_CHANGES + 1];
     let mut coded = [0; BLOCK_CHANGES];
-    while let Some(block) = changes.next_block() {
-        match block {
-            Block::Small(words) => {
-                out.number(zigzag((small_integer(words[0]) as u64).wrapping_sub(previous)));
-                let coded = &mut coded[..words.len() - 1];
-                for (coded, (&word, &before)) in coded.iter_mut().zip(words[1..].iter().zip(words))
-                {
-                    *coded = small_zigzag(small_integer(word) - small_integer(before));
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            while let Some(block) = changes.next_block() {
+                match block {
+                    Block::Small(words) => {
+                        values[0] = previous;
+                        for (value, &word) in values[1..].iter_mut().zip(words) {
+                            *value = small_integer(word) as u64;
+                        }
+                        for (coded, (&value, &before)) in
+                            coded.iter_mut().zip(values[1..].iter().zip(&values))
+                        {
+                            *coded = zigzag(value.wrapping_sub(before));
+                        }
+                        out.many_numbers(&coded[..words.len()]);
+                        previous = values[words.len()];
+                    }
+                    Block::Any(changes) => {
+                        for change in changes {
+                            out.uneven_number(zigzag(change.bits.wrapping_sub(previous)));
+                            previous = change.bits;
+                        }
+                    }
                 }
-                if coded.iter().fold(0, |bits, number| bits | number) < 0x80 {
-                    out.extend(coded.iter().map(|&number| number as u8));
-                } else {
-                    coded.iter().for_each(|&number| out.uneven_number(number.into()));
-                }
-                previous = small_integer(words[words.len() - 1]) as u64;
             }
-            Block::Any(changes) => {
-                for change in changes {
-                    out.uneven_number(zigzag(change.bits.wrapping_sub(previous)));
-                    previous = change.bits;
-                }
-            }
-        }
-    }
+        },
+    );
 }
 
 pub fn decode(bytes: &[u8], first_step: u64, count: usize) -> Result<Column> {

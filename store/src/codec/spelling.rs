@@ -1,6 +1,7 @@
 //! Changes as hashes take them: each value, and between two the distance in steps.
 
 use tracedb_model::Tag;
+use tracedb_model::speed::with_wide_vectors;
 
 use super::lane::{BLOCK_CHANGES, Block, Changes, Lane, near_distance, small_integer};
 use super::wire::{Put, small_number, small_zigzag};
@@ -35,19 +36,26 @@ pub fn spell<const WITH_DISTANCES: bool>(
     out: &mut Vec<u8>,
 ) {
     let mut room = Room::default();
-    while let Some(block) = changes.next_block() {
-        match block {
-            Block::Small(words) => out.extend_from_slice(room.spell::<WITH_DISTANCES>(words)),
-            Block::Any(changes) => {
-                for change in changes {
-                    if WITH_DISTANCES {
-                        out.uneven_number(change.distance);
+    with_wide_vectors(
+        #[inline(always)]
+        || {
+            while let Some(block) = changes.next_block() {
+                match block {
+                    Block::Small(words) => {
+                        out.extend_from_slice(room.spell::<WITH_DISTANCES>(words))
                     }
-                    out.packed(change.tag, change.bits, texts);
+                    Block::Any(changes) => {
+                        for change in changes {
+                            if WITH_DISTANCES {
+                                out.uneven_number(change.distance);
+                            }
+                            out.packed(change.tag, change.bits, texts);
+                        }
+                    }
                 }
             }
-        }
-    }
+        },
+    );
 }
 
 /// A block's changes take up to five bytes each. A power of two saves checks of bounds.

@@ -1,5 +1,6 @@
 //! The numbers, strings and values that the codecs and the digest are spelled in.
 
+use tracedb_model::speed::with_wide_vectors;
 use tracedb_model::{Error, Result, Tag, Value};
 
 pub fn malformed() -> Error {
@@ -18,6 +19,8 @@ pub fn unzigzag(coded: u64) -> u64 {
 
 /// The most bits that [`small_number`] takes.
 const SMALL_BITS: u32 = 21;
+/// How many numbers [`Put::many_numbers`] takes at a time.
+pub const BLOCK_NUMBERS: usize = 64;
 
 /// A number's LEB128 bytes as a little-endian word, and how many they are. It does not branch.
 #[inline(always)]
@@ -41,6 +44,8 @@ pub trait Put {
     fn uneven_number(&mut self, number: u64);
     /// Each as a number, and all at once if they are small.
     fn numbers<const N: usize>(&mut self, numbers: [u64; N]);
+    /// Each as a number, by blocks that suit vector instructions.
+    fn many_numbers(&mut self, numbers: &[u64]);
     /// A length, then the bytes.
     fn string(&mut self, bytes: &[u8]);
     /// A tag, then nothing, a zigzag number, eight bytes or a string.
@@ -79,6 +84,18 @@ impl Put for Vec<u8> {
         }
     }
 
+    #[inline(never)]
+    fn many_numbers(&mut self, numbers: &[u64]) {
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                for block in numbers.chunks(BLOCK_NUMBERS) {
+                    put_block(block, self);
+                }
+            },
+        );
+    }
+
     #[inline]
     fn string(&mut self, bytes: &[u8]) {
         self.number(bytes.len() as u64);
@@ -105,6 +122,44 @@ impl Put for Vec<u8> {
             _ => self.packed(tag, bits, &[]),
         }
     }
+}
+
+#[inline(always)]
+fn put_block(numbers: &[u64], out: &mut Vec<u8>) {
+    // A small number takes up to three bytes. A power of two saves checks of bounds.
+    const SPELLED_BYTES: usize = 4 * BLOCK_NUMBERS;
+    let all_bits = numbers.iter().fold(0, |all, number| all | number);
+    if all_bits < 0x80 {
+        let mut bytes = [0; BLOCK_NUMBERS];
+        for (byte, &number) in bytes.iter_mut().zip(numbers) {
+            *byte = number as u8;
+        }
+        return put_first(&bytes, numbers.len(), out);
+    }
+    if all_bits >> SMALL_BITS != 0 {
+        return numbers.iter().for_each(|&number| out.uneven_number(number));
+    }
+    // Each has a number's bytes, and in its last byte how many they are.
+    let mut words = [0; BLOCK_NUMBERS];
+    for (word, &number) in words.iter_mut().zip(numbers) {
+        let (bytes, length) = small_number(number as u32);
+        *word = bytes | length << 24;
+    }
+    let mut spelled = [0; SPELLED_BYTES + size_of::<u32>()];
+    let mut used = 0;
+    for word in &words[..numbers.len()] {
+        spelled[used % SPELLED_BYTES..][..size_of::<u32>()].copy_from_slice(&word.to_le_bytes());
+        used += (word >> 24) as usize;
+    }
+    put_first(&spelled, used, out);
+}
+
+/// Adds the first `length` bytes. To copy all and drop the rest needs no call and no branch.
+#[inline(always)]
+pub fn put_first<const N: usize>(bytes: &[u8; N], length: usize, out: &mut Vec<u8>) {
+    let end = out.len() + length;
+    out.extend_from_slice(bytes);
+    out.truncate(end);
 }
 
 /// The bytes that are still to be read.
@@ -186,5 +241,23 @@ mod tests {
             plain.number(number);
         }
         assert_eq!(uneven, plain);
+    }
+
+    #[test]
+    fn many_numbers_are_spelled_as_single_ones_are() {
+        for seed in 0..2000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let most_bits = [7, 8, 14, SMALL_BITS, SMALL_BITS + 1, 63][random.usize(..6)];
+            let mut numbers = vec![0; random.usize(..4 * BLOCK_NUMBERS)];
+            for number in &mut numbers {
+                let greatest = (1 << random.u32(..=most_bits)) - 1;
+                *number = [greatest, greatest / 2 + 1, random.u64(..=greatest)][random.usize(..3)];
+            }
+            let mut many = Vec::new();
+            many.many_numbers(&numbers);
+            let mut plain = Vec::new();
+            numbers.iter().for_each(|&number| plain.number(number));
+            assert_eq!(many, plain, "seed {seed}");
+        }
     }
 }

@@ -1,14 +1,16 @@
 //! Chooses an encoding for each column of a chunk, and hashes what the chunk means.
 
+use tracedb_model::speed::prefetch;
 use tracedb_model::{Signal, SignalId, Tag, Value};
 
 use super::open::OpenChunk;
+use super::packing::{Integers, Packer};
 use super::pending::Pending;
 use super::texts;
 use crate::Hash;
 use crate::blob::{self, Blob};
-use crate::codec::dense::{self, Scale};
-use crate::codec::grouped::{self, Key};
+use crate::codec::dense::Scale;
+use crate::codec::grouped::Key;
 use crate::codec::head::{ColumnHead, DENSE_STEPS_MAX, Encoding, HeadBuilder};
 use crate::codec::lane::Lane;
 use crate::codec::wire::Put;
@@ -24,8 +26,6 @@ const DENSE_STEPS_PER_CHANGE: usize = 16;
 const DENSE_CHANGES_MIN: usize = 1 << 12;
 /// Reading one sparse column unpacks about this much.
 const SHARED_PART_BYTES: usize = 1 << 15;
-/// How often a column is packed both by step and by group, to see which is smaller.
-const TRIAL_EVERY_CHUNKS: usize = 32;
 /// What is spelled is hashed in multiples of this, while it is in the processor's cache.
 const HASHED_AT_ONCE_BYTES: usize = 1 << 16;
 const PROGRAM_COUNTERS: [&str; 4] = ["pc", "rip", "eip", "ip"];
@@ -33,9 +33,7 @@ const PROGRAM_COUNTERS: [&str; 4] = ["pc", "rip", "eip", "ip"];
 #[derive(Default)]
 pub struct ChunkEncoder {
     ids_by_name: Vec<u32>,
-    /// The signals that packed smaller by step at the last trial.
-    ungrouped: Vec<bool>,
-    chunks: usize,
+    packer: Packer,
     spelled: Vec<u8>,
     by_rank: Vec<u8>,
 }
@@ -51,16 +49,15 @@ impl ChunkEncoder {
         pending: &mut Pending,
     ) -> (Span, Blob) {
         // Only final chunks may teach the encoder, or the bytes would depend on when commits fell.
-        let lessons = streams.is_none().then(|| (self.ungrouped.clone(), self.chunks));
+        let untaught = streams.is_none().then(|| self.packer.clone());
         let content = streams.map(|streams| self.hash(open, signals, streams));
         let first_step = open.first_step;
         let distance = last_step - first_step;
         let steps = (distance < DENSE_STEPS_MAX).then(|| distance as usize + 1);
         let mut head = HeadBuilder::default();
         let parts = self.encode_columns(open, signals, steps, &mut head);
-        if let Some((ungrouped, chunks)) = lessons {
-            self.ungrouped = ungrouped;
-            self.chunks = chunks;
+        if let Some(packer) = untaught {
+            self.packer = packer;
         }
         let mut links = vec![pending.keep_compressed(parts.concat())];
         links.extend(texts::add_before(open, &mut head, pending));
@@ -76,11 +73,16 @@ impl ChunkEncoder {
         let mut hasher = blake3::Hasher::new();
         let spelled = &mut self.spelled;
         spelled.clear();
-        for id in self.ids_by_name.iter().map(|&id| id as usize) {
-            let lane = &open.lanes[id];
-            if lane.is_empty() && open.before.tags[id] == Tag::Unknown {
-                continue;
+        let is_known =
+            |&id: &usize| !open.lanes[id].is_empty() || open.before.tags[id] != Tag::Unknown;
+        let mut ids = self.ids_by_name.iter().map(|&id| id as usize).filter(is_known).peekable();
+        while let Some(id) = ids.next() {
+            if let Some(&next) = ids.peek() {
+                open.lanes[next].prefetch();
+                prefetch(streams, next);
+                prefetch(signals[next].name.as_bytes(), 0);
             }
+            let lane = &open.lanes[id];
             spelled.string(signals[id].name.as_bytes());
             spelled.packed(open.before.tags[id], open.before.bits[id], &open.before.texts);
             spelling::spell_in_chunk(lane, open.first_step, &open.texts, spelled, &mut streams[id]);
@@ -103,21 +105,26 @@ impl ChunkEncoder {
     ) -> Vec<Vec<u8>> {
         let key = steps.and_then(|steps| find_key(open, signals, steps));
         let ranks = key.as_ref().map(|(_, key)| key.ranks());
-        let is_trial = self.chunks.is_multiple_of(TRIAL_EVERY_CHUNKS);
-        self.chunks += 1;
-        self.ungrouped.resize(open.lanes.len(), false);
+        self.packer.start_chunk(open.lanes.len());
         let mut parts = Parts::default();
-        for (id, lane) in open.lanes.iter().enumerate().filter(|(_, lane)| !lane.is_empty()) {
+        let mut lanes =
+            open.lanes.iter().enumerate().filter(|(_, lane)| !lane.is_empty()).peekable();
+        while let Some((id, lane)) = lanes.next() {
+            if let Some((_, next)) = lanes.peek() {
+                next.prefetch();
+            }
             let extremes = lane.extremes();
             let own_part = match (&key, &extremes, steps) {
                 (Some((key_id, key)), ..) if *key_id == id => {
-                    Some((Encoding::Key, blob::pack(&key.encode())))
+                    Some((Encoding::Key, self.packer.pack(id, &key.encode())))
                 }
                 (_, [Value::Int(least), Value::Int(greatest)], Some(steps))
                     if lane.len() >= OWN_PART_CHANGES_MIN =>
                 {
                     let scale = Scale::new(*least as i64, *greatest as i64);
-                    self.pack_integers(lane, id, scale, steps, ranks.as_deref(), is_trial)
+                    let column = Integers { lane, scale, steps, ranks: ranks.as_deref() };
+                    pays_for_part(&column)
+                        .then(|| self.packer.pack_integers(id, &column, &mut self.by_rank))
                 }
                 _ => None,
             };
@@ -128,32 +135,16 @@ impl ChunkEncoder {
             let signal = SignalId(id as u32);
             head.add_column(&ColumnHead { signal, count: lane.len(), extremes, part, encoding });
         }
+        self.packer.end_chunk();
         parts.close_shared();
         parts.packed
     }
+}
 
-    fn pack_integers(
-        &mut self,
-        lane: &Lane,
-        id: usize,
-        scale: Scale,
-        steps: usize,
-        ranks: Option<&[u32]>,
-        is_trial: bool,
-    ) -> Option<(Encoding, Vec<u8>)> {
-        let by_step = || (Encoding::Dense, blob::pack(&dense::encode(lane, scale, steps)));
-        let Some(ranks) = ranks else {
-            let changes_min = DENSE_CHANGES_MIN.max(steps.div_ceil(DENSE_STEPS_PER_CHANGE));
-            return (lane.len() >= changes_min).then(by_step);
-        };
-        if self.ungrouped[id] && !is_trial {
-            return Some(by_step());
-        }
-        let by_group = blob::pack(&grouped::encode(lane, scale, ranks, &mut self.by_rank));
-        let smaller = is_trial.then(by_step).filter(|(_, by_step)| by_step.len() <= by_group.len());
-        self.ungrouped[id] = smaller.is_some();
-        smaller.or(Some((Encoding::Grouped, by_group)))
-    }
+/// Whether a column packs better on its own than in a shared part.
+fn pays_for_part(column: &Integers) -> bool {
+    let changes_min = DENSE_CHANGES_MIN.max(column.steps.div_ceil(DENSE_STEPS_PER_CHANGE));
+    column.ranks.is_some() || column.lane.len() >= changes_min
 }
 
 /// The program counter, if there is one that is known throughout and changes at most steps.

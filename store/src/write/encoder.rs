@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use tracedb_model::speed::prefetch;
 use tracedb_model::{Error, Footprint, Outcome, Profile, Recipe, Result, Snapshot, Trace, kinds};
 
 use super::pending::Pending;
@@ -18,6 +19,10 @@ use crate::page_tree::PAGES_MAX;
 use crate::{
     EVENT_KINDS_MAX, FileInfo, RunInfo, RunStatus, STATE_BYTES_MAX, STEP_MAX, codec, stored,
 };
+
+/// A trace comes from another thread, so its events and their bytes are fetched this far ahead.
+const EVENTS_AHEAD: usize = 16;
+const BYTES_AHEAD: usize = 768;
 
 pub fn step_falls(step: u64) -> Error {
     Error::invalid(format!("step {step} comes after a later step"))
@@ -152,19 +157,22 @@ impl Encoder {
         Ok(())
     }
 
+    #[inline(never)]
     fn add_events(&mut self, trace: &Trace) -> Result<()> {
+        let mut stamp = self.next_event;
         let mut turn_ends = trace.turn_ends.iter();
-        for event in &trace.events {
+        for (index, event) in trace.events.iter().enumerate() {
             let (kind, fields, payload) =
                 (trace.kind_of(event), trace.fields_of(event), trace.payload_of(event));
-            if event.step < self.next_event.step {
+            prefetch(&trace.events, index + EVENTS_AHEAD);
+            prefetch(kind, BYTES_AHEAD);
+            if event.step < stamp.step {
                 return Err(step_falls(event.step));
             }
             if fields.len() + payload.len() > BLOB_BYTES_MAX / 2 {
                 return Err(too_large("an event"));
             }
             let track = self.track_of(kind)?;
-            let stamp = &mut self.next_event;
             if event.step != stamp.step {
                 stamp.step = event.step;
                 stamp.order = 0;
@@ -178,9 +186,10 @@ impl Encoder {
             } else if kind == kinds::PREAMBLE.as_bytes() {
                 stamp.in_preamble = true;
             }
-            self.events[track].1.push(*stamp, fields, payload, &mut self.pending);
+            self.events[track].1.push(stamp, fields, payload, &mut self.pending);
             stamp.order += 1;
         }
+        self.next_event = stamp;
         Ok(())
     }
 

@@ -4,6 +4,7 @@ mod chunk;
 mod commit;
 mod encoder;
 mod open;
+mod packing;
 mod pending;
 mod resume;
 mod signals;

@@ -1,9 +1,13 @@
 //! The chunk of signals that is being filled.
 
+use tracedb_model::speed::prefetch;
 use tracedb_model::{Change, SignalId, Tag};
 
 use crate::codec::column::Column;
 use crate::codec::lane::Lane;
+
+/// A trace comes from another thread, so its changes are fetched this far ahead.
+const CHANGES_AHEAD: usize = 64;
 
 #[derive(Default)]
 pub struct OpenChunk {
@@ -136,6 +140,7 @@ fn set_quickly(
         && change.step >= first
         && change.step <= last
     {
+        prefetch(rest, CHANGES_AHEAD);
         first = change.step;
         let lane = &mut lanes[ids[change.signal.index()].index()];
         match lane.set_quickly(change.step, change.tag, change.bits) {

@@ -30,7 +30,7 @@ impl RecordTrack {
         Self { count: index.count(), index, stream, open: Builder::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, stamp: Stamp, fields: &[u8], payload: &[u8], pending: &mut Pending) {
         self.stream.add_record(stamp, fields, payload);
         let payload = match payload.len() {
@@ -40,9 +40,14 @@ impl RecordTrack {
         self.open.push(stamp, fields, payload);
         self.count += 1;
         if self.open.is_full() {
-            self.index = self.with_open_chunk(pending);
-            self.open.clear();
+            self.end_chunk(pending);
         }
+    }
+
+    #[inline(never)]
+    fn end_chunk(&mut self, pending: &mut Pending) {
+        self.index = self.with_open_chunk(pending);
+        self.open.clear();
     }
 
     /// The index as it would be if the track ended here.
@@ -61,7 +66,7 @@ impl RecordTrack {
 pub struct WriteTrack {
     pub index: Index,
     pub stream: Stream,
-    pub open: Vec<MemoryWrite>,
+    open: writes::Builder,
 }
 
 impl WriteTrack {
@@ -69,10 +74,10 @@ impl WriteTrack {
         self.stream.add_writes(writes);
         while !writes.is_empty() {
             let (now, later) =
-                writes.split_at(writes.len().min(writes::WRITES_MAX - self.open.len()));
-            self.open.extend_from_slice(now);
+                writes.split_at(writes.len().min(writes::WRITES_MAX - self.open.count));
+            self.open.extend(now);
             writes = later;
-            if self.open.len() == writes::WRITES_MAX {
+            if self.open.count == writes::WRITES_MAX {
                 self.index = self.with_open_chunk(pending);
                 self.open.clear();
             }
@@ -82,10 +87,10 @@ impl WriteTrack {
     /// The index as it would be if the track ended here.
     pub fn with_open_chunk(&self, pending: &mut Pending) -> Index {
         let mut index = self.index.clone();
-        if let (Some(first), Some(last)) = (self.open.first(), self.open.last()) {
-            let count = self.open.len() as u64;
-            let span = Span { first_step: first.step, last_step: last.step, count, content: None };
-            add_entry(&mut index, span, Blob::leaf(writes::encode(&self.open)), pending);
+        let writes::Builder { count, first_step, last_step, .. } = self.open;
+        if count > 0 {
+            let span = Span { first_step, last_step, count: count as u64, content: None };
+            add_entry(&mut index, span, Blob::leaf(self.open.encode()), pending);
         }
         index
     }
