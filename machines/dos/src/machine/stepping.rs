@@ -272,25 +272,29 @@ impl DosMachine {
         let cache = &mut self.cache;
         let notes = &mut self.notes;
         let processor = self.watcher.processor_alone();
-        let (exit, last) =
-            match processor.filter(|_| !notes.is_attentive && !cpu.takes_one_step(devices)) {
-                Some(processor) => {
-                    cpu.run_seen(memory, cache, devices, horizon, |cpu, memory, place| {
-                        let addresses = [place, cpu.place()].map(|far| far.linear().into());
-                        notes.ran.add(addresses[0]);
-                        processor.look(cpu, memory, addresses, trace);
-                        memory.writes.clear();
-                        !trace.is_full()
-                    })
-                }
-                None => cpu.run(
-                    memory,
-                    cache,
-                    devices,
-                    until,
-                    &mut Noting { notes, images, trace, is_386: false },
-                ),
-            };
+        let (exit, last) = match processor
+            .filter(|_| !notes.is_attentive && !cpu.takes_one_step(devices))
+        {
+            Some(processor) => {
+                let mut stretch = processor.stretch(cpu, trace);
+                let ending = cpu.run_seen(memory, cache, devices, horizon, |cpu, memory, place| {
+                    let writer = place.linear();
+                    notes.ran.add(writer.into());
+                    let has_room = stretch.look(cpu, &memory.writes, writer, cpu.place().linear());
+                    memory.writes.clear();
+                    has_room
+                });
+                stretch.flush();
+                ending
+            }
+            None => cpu.run(
+                memory,
+                cache,
+                devices,
+                until,
+                &mut Noting { notes, images, trace, is_386: false },
+            ),
+        };
         (exit, last.into())
     }
 

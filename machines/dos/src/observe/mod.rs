@@ -11,6 +11,7 @@ mod layout;
 pub(crate) mod loops;
 mod operand;
 mod place;
+mod processor;
 pub(crate) mod provenance;
 mod registers;
 mod watcher;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use tracedb_model::{Depth, MemoryWrite, SignalId, Step, Trace, Value};
+use tracedb_model::{Depth, SignalId, Step, Trace, Value};
 
 use super::expression::{Dependence, Expression};
+use super::processor::Processor;
 use super::registers::{FLAGS, FLOAT_NAMES, Part, main_names};
-use crate::cpu::Cpu;
 use crate::memory::{Memory, VIDEO_WINDOW, Written};
 use crate::pc::Pc;
 use crate::spaces::moves;
@@ -24,69 +24,6 @@ impl Watched {
         if value != self.last {
             self.last.clone_from(&value);
             trace.set(Step(pc.cpu.steps), self.id, value);
-        }
-    }
-}
-
-/// The signals of [`Depth::Full`]: the registers, IP, pc and the flags, with ids in that order.
-pub(crate) struct Processor {
-    /// That of pc is the next.
-    ip_id: SignalId,
-    /// The id of each register, and from 16 on that of each bit of the flags.
-    ids: [SignalId; 32],
-    registers: [u32; 16],
-    flags: u16,
-}
-
-impl Processor {
-    fn new(SignalId(first): SignalId, SignalId(ip): SignalId, cpu: &Cpu) -> Self {
-        let mut ids = std::array::from_fn(|index| SignalId(first + index as u32));
-        for (id, (_, flag)) in (ip + 2..).zip(FLAGS) {
-            ids[16 + flag.trailing_zeros() as usize] = SignalId(id);
-        }
-        Self { ip_id: SignalId(ip), ids, registers: cpu.registers, flags: cpu.flags.into() }
-    }
-
-    /// Records the registers that have changed, and the writes of the instruction at `writer`. The
-    /// next instruction is at `next`.
-    #[inline(always)]
-    pub(crate) fn look(
-        &mut self,
-        cpu: &Cpu,
-        memory: &Memory,
-        [writer, next]: [u64; 2],
-        trace: &mut Trace,
-    ) {
-        let step = cpu.steps;
-        let flags = u16::from(cpu.flags);
-        // A bit for each register that has changed. They start at bit 16 because a shift by 0 would
-        // keep the compiler from comparing all registers at once.
-        let differs =
-            |index: usize| u32::from(self.registers[index] != cpu.registers[index]) << (16 + index);
-        let registers = (0..self.registers.len()).map(differs).fold(0, |all, bit| all | bit);
-        trace.set_int(Step(step), self.ip_id, cpu.ip.into());
-        trace.set_int(Step(step), SignalId(self.ip_id.0 + 1), next as i64);
-        // One loop for both, since the end of each is a branch that the host may not foresee. The
-        // rotation puts the bits in the order of `ids`.
-        let mut changed = (registers | u32::from(flags ^ self.flags)).rotate_left(16);
-        while changed != 0 {
-            let bit = changed.trailing_zeros() as usize;
-            let of_flag = u32::from(flags) >> (bit % 16) & 1;
-            let value = std::hint::select_unpredictable(bit < 16, cpu.registers[bit % 16], of_flag);
-            trace.set_int(Step(step), self.ids[bit], value.into());
-            changed &= changed - 1;
-        }
-        self.registers = cpu.registers;
-        self.flags = flags;
-        for &Written { address, bytes, old, new } in &memory.writes {
-            trace.writes.push(MemoryWrite {
-                step,
-                address: address.into(),
-                old,
-                new,
-                pc: writer,
-                bytes,
-            });
         }
     }
 }
@@ -260,7 +197,7 @@ impl Watcher {
     #[inline]
     pub(crate) fn look(&mut self, pc: &Pc, writer: u64, trace: &mut Trace) {
         if let Some(processor) = &mut self.processor {
-            processor.look(&pc.cpu, &pc.memory, [writer, pc.next_address()], trace);
+            processor.look(&pc.cpu, &pc.memory.writes, [writer, pc.next_address()], trace);
         }
         if let Some((seen, registers)) = &mut self.coprocessor
             && *seen != pc.cpu.system.x87
