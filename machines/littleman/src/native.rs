@@ -144,7 +144,7 @@ impl Native {
         if has_signals {
             signals.write_counts(Step(tick), world.counts(), trace);
             if has_departure {
-                signals.men.write_all(Step(tick), &world.men(), trace);
+                signals.men.write_all(Step(tick), world.present_men(), trace);
             } else {
                 for &index in world.touched.iter().chain(world.just_halted()) {
                     signals.men.write(Step(tick), &world.man(index), trace);

@@ -19,13 +19,6 @@ impl World {
         if man.due > tick {
             return false;
         }
-        if man.is_in_crowd && self.compute_in_company(index) {
-            if TRACED {
-                self.touched.push(index as u32);
-            }
-            return true;
-        }
-        let man = &self.men[index];
         let mut body = man.body;
         let from = body.node;
         let node = &self.paths.nodes[from as usize];
@@ -91,26 +84,52 @@ impl World {
         due == tick + 1
     }
 
-    /// The usual turn in a crowd, by a shorter way: a private instruction of a man who is not
-    /// alone. For any other it does nothing, and returns false.
+    /// The usual turns in a crowd, by a shorter way: private instructions.
+    /// `due_men` has a bit for each man from `first` on. Stops at the first who has any other turn,
+    /// and gives him and those after him. The caller wakes the others in the next tick.
     #[inline(always)]
-    fn compute_in_company(&mut self, index: usize) -> bool {
-        let man = &mut self.men[index];
-        let from = man.body.node;
-        let node = &self.paths.nodes[from as usize];
-        if !node.op.is_private() || self.rooms[man.room as usize].live_men <= 1 {
-            return false;
+    pub(super) fn act_in_company<const TRACED: bool>(
+        &mut self,
+        first: usize,
+        mut due_men: u64,
+    ) -> u64 {
+        let tick = self.tick;
+        let men = &mut self.men[..];
+        let nodes = &self.paths.nodes[..];
+        while due_men != 0 {
+            let index = first + due_men.trailing_zeros() as usize;
+            let man = &mut men[index];
+            if !man.is_in_crowd || man.due > tick {
+                break;
+            }
+            let from = man.body.node;
+            let node = &nodes[from as usize];
+            let mut next_node = node.exit().next;
+            // A man who is left alone gains nothing by leaving the crowd while he only walks.
+            if node.op != Op::Walk {
+                let has_company = || self.rooms[man.room as usize].live_men > 1;
+                if !node.op.is_private() || !has_company() {
+                    break;
+                }
+                let Some(exit) = man.body.compute(node) else { break };
+                next_node = exit.next;
+            }
+            let next = &nodes[next_node as usize];
+            man.body.node = next_node;
+            man.from = from;
+            man.due = tick + 1;
+            self.moves.push(Move { man: index as u32, from: node.spot, to: next.spot });
+            if next.op == Op::Wall {
+                std::hint::cold_path();
+                self.wall_due = self.wall_due.min(tick + 1);
+                self.chores_due = self.chores_due.min(tick + 1);
+            }
+            if TRACED {
+                self.touched.push(index as u32);
+            }
+            due_men &= due_men - 1;
         }
-        let Some(exit) = man.body.compute(node) else { return false };
-        man.body.node = exit.next;
-        man.from = from;
-        man.due = self.tick + 1;
-        let next = &self.paths.nodes[exit.next as usize];
-        self.moves.push(Move { man: index as u32, from: node.spot, to: next.spot });
-        if next.op == Op::Wall {
-            self.expect_wall(self.tick + 1);
-        }
-        true
+        due_men
     }
 
     /// A man will be found on a wall in that tick.

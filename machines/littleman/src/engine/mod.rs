@@ -262,15 +262,7 @@ impl World {
                 let may_lead = !TRACED && self.stop_at.saturating_sub(self.tick) >= Schedule::TICKS;
                 while groups != 0 {
                     for word in self.schedule.words_of(groups.trailing_zeros()) {
-                        let mut men = self.schedule.take_word(self.tick, word);
-                        let mut next_men = 0;
-                        while men != 0 {
-                            let bit = men.trailing_zeros();
-                            let goes_on = self.act::<TRACED>(word * 64 + bit as usize, may_lead);
-                            next_men |= u64::from(goes_on) << bit;
-                            men &= men - 1;
-                        }
-                        self.schedule.wake_word(word, next_men, self.tick + 1);
+                        self.act_in_word::<TRACED>(word, may_lead);
                     }
                     groups &= groups - 1;
                 }
@@ -296,6 +288,29 @@ impl World {
             self.bring_back_leaders();
         }
         is_over
+    }
+
+    /// Gives their turns to those of 64 men who are due.
+    #[inline(always)]
+    fn act_in_word<const TRACED: bool>(&mut self, word: usize, may_lead: bool) {
+        let first = word * 64;
+        let mut men = self.schedule.take_word(self.tick, word);
+        let mut next_men = 0;
+        while men != 0 {
+            if self.men[first + men.trailing_zeros() as usize].is_in_crowd {
+                let others = self.act_in_company::<TRACED>(first, men);
+                next_men |= men ^ others;
+                men = others;
+                if men == 0 {
+                    break;
+                }
+            }
+            let bit = men.trailing_zeros();
+            let goes_on = self.act::<TRACED>(first + bit as usize, may_lead);
+            next_men |= u64::from(goes_on) << bit;
+            men &= men - 1;
+        }
+        self.schedule.wake_word(word, next_men, self.tick + 1);
     }
 
     fn add_man(&mut self, body: Body, room: u32, number: u64, id: u32) -> usize {
@@ -369,6 +384,12 @@ impl World {
         }
     }
 
+    /// The men who have not gone, in creation order.
+    pub fn present_men(&self) -> impl Iterator<Item = ManView> {
+        let present = (0..).zip(&self.men).filter(|(_, man)| man.life != Life::Gone);
+        present.map(|(index, _)| self.man(index))
+    }
+
     /// The indices of the men who halted in the last tick.
     pub fn just_halted(&self) -> &[u32] {
         &self.just_halted
@@ -395,8 +416,7 @@ impl View for World {
     }
 
     fn men(&self) -> Vec<ManView> {
-        let present = (0..).zip(&self.men).filter(|(_, man)| man.life != Life::Gone);
-        present.map(|(index, _)| self.man(index)).collect()
+        self.present_men().collect()
     }
 
     fn pipe(&self, pipe: usize) -> Vec<(u32, i64)> {

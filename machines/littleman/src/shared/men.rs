@@ -3,6 +3,7 @@
 //! A man is `man[N]` for life. The official engine cannot tell N in a room with a `Y`, so the men
 //! of such rooms, and only they, are stored a second time, as `room[R].man[K]`.
 
+use tracedb_model::speed::prefetch;
 use tracedb_model::{Change, Signal, SignalId, SignalType, Step, Tag, Trace, Value};
 
 use super::{Field, Layout, ManView};
@@ -17,6 +18,10 @@ const PLACES_MAX: usize = 70_000;
 const STORED: [Field; 6] =
     [Field::X, Field::Y, Field::Heading, Field::A, Field::B, Field::Backpack];
 
+const ALL_FIELDS: u32 = (1 << STORED.len()) - 1;
+/// How far ahead of their end the trace's changes are fetched.
+const CHANGES_AHEAD: usize = 48;
+
 type Values = [i64; STORED.len()];
 
 /// One name for a man.
@@ -30,6 +35,7 @@ struct Name {
 
 impl Name {
     /// Gives it to the man `id`, and says whether it is new to him.
+    #[inline(always)]
     fn give(&mut self, id: u32, declare: impl FnOnce() -> u32) -> bool {
         self.first_signal.get_or_insert_with(declare);
         self.holder.replace(id) != Some(id)
@@ -58,8 +64,20 @@ struct Written {
     is_halted: bool,
     /// The first signal of each of his names.
     names: [Option<u32>; 2],
-    /// One of those names holds another man's values, or none.
-    is_stale: bool,
+    /// For each of those, whether it holds another man's values, or none.
+    is_stale: [bool; 2],
+}
+
+impl Written {
+    /// Sets all fields under a stale name, and those that have a bit in `changed` under another.
+    #[inline(never)]
+    fn refresh(&mut self, tick: Step, changed: u32, trace: &mut Trace) {
+        for (name, is_stale) in self.names.into_iter().zip(std::mem::take(&mut self.is_stale)) {
+            if let Some(name) = name {
+                set([name], tick, &self.values, if is_stale { ALL_FIELDS } else { changed }, trace);
+            }
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -83,13 +101,19 @@ impl Men {
     }
 
     /// Writes every man, and vacates the names of those who are gone.
-    pub fn write_all(&mut self, tick: Step, men: &[ManView], trace: &mut Trace) {
-        let before = std::mem::replace(&mut self.present_numbers, Vec::with_capacity(men.len()));
+    pub fn write_all(
+        &mut self,
+        tick: Step,
+        men: impl IntoIterator<Item = ManView>,
+        trace: &mut Trace,
+    ) {
+        let room = Vec::with_capacity(self.present_numbers.len() + 1);
+        let before = std::mem::replace(&mut self.present_numbers, room);
         let taken_before: Vec<_> =
             self.places.iter_mut().flatten().map(|room| std::mem::take(&mut room.taken)).collect();
         for man in men {
-            self.add(man, trace);
-            self.write(tick, man, trace);
+            self.add(&man, trace);
+            self.write(tick, &man, trace);
         }
         let mut present = self.present_numbers.iter().peekable();
         for number in before {
@@ -106,13 +130,14 @@ impl Men {
     }
 
     /// Gives a man who is the last in creation order his names.
+    #[inline(always)]
     pub fn add(&mut self, man: &ManView, trace: &mut Trace) {
         let is_full = self.is_full;
         let written = grown(&mut self.written_by_id, man.id as usize);
         written.names = [None; 2];
         if let Some(number) = man.number.filter(|&number| number < NUMBERS_MAX) {
             let name = grown(&mut self.numbered, number as usize);
-            written.is_stale |=
+            written.is_stale[0] |=
                 name.give(man.id, || declare(&format!("man[{number}]"), is_full, trace));
             written.names[0] = name.first_signal;
             self.present_numbers.push(number);
@@ -123,7 +148,7 @@ impl Men {
             if place < self.places_a_room {
                 let name = grown(&mut room.names, place);
                 let words = || format!("room[{}].man[{place}]", man.room);
-                written.is_stale |= name.give(man.id, || declare(&words(), is_full, trace));
+                written.is_stale[1] |= name.give(man.id, || declare(&words(), is_full, trace));
                 written.names[1] = name.first_signal;
             }
         }
@@ -133,14 +158,15 @@ impl Men {
     #[inline(always)]
     pub fn write(&mut self, tick: Step, man: &ManView, trace: &mut Trace) {
         let written = &mut self.written_by_id[man.id as usize];
-        let is_stale = std::mem::take(&mut written.is_stale);
+        let is_stale = written.is_stale != [false; 2];
         let values =
             [man.pos.x.into(), man.pos.y.into(), man.heading as i64, man.a, man.b, man.backpack];
-        let mut changed = if is_stale { (1 << STORED.len()) - 1 } else { 0 };
+        let mut changed = 0;
         for (index, (old, new)) in written.values.iter_mut().zip(values).enumerate() {
             changed |= u32::from(std::mem::replace(old, new) != new) << index;
         }
         match written.names {
+            _ if is_stale => written.refresh(tick, changed, trace),
             [Some(one), Some(other)] => set([one, other], tick, &written.values, changed, trace),
             [Some(one), None] | [None, Some(one)] => {
                 set([one], tick, &written.values, changed, trace)
@@ -176,6 +202,8 @@ fn set<const NAMES: usize>(
     while changed != 0 {
         let others = changed & (changed - 1);
         let end = trace.changes.len() + NAMES * (1 + usize::from(others != 0));
+        prefetch(&trace.changes, end + CHANGES_AHEAD);
+        prefetch(&trace.changes, end + CHANGES_AHEAD + NAMES);
         trace.changes.extend(lowest(changed));
         trace.changes.extend(lowest(others));
         trace.changes.truncate(end);
@@ -198,6 +226,7 @@ fn declare(name: &str, is_full: bool, trace: &mut Trace) -> u32 {
 }
 
 /// The item at `index`, which the list grows to hold.
+#[inline(always)]
 fn grown<T: Clone + Default>(list: &mut Vec<T>, index: usize) -> &mut T {
     if index >= list.len() {
         list.resize(index + 1, T::default());

@@ -112,7 +112,7 @@ impl Signals {
     pub fn write_all(&mut self, view: &dyn View, trace: &mut Trace) {
         if self.depth() >= Depth::Signals {
             self.write_counts(Step(view.tick()), view.counts(), trace);
-            self.men.write_all(Step(view.tick()), &view.men(), trace);
+            self.men.write_all(Step(view.tick()), view.men(), trace);
         }
         self.write_rest(view, trace);
     }
