@@ -163,14 +163,13 @@ fn a_suite_is_sealed_and_audited_and_exported_with_no_core() {
 fn a_label_whose_width_is_a_guess_is_named_until_it_gets_a_type() {
     let arcade = Arcade::new();
     arcade.record(0, "bare", "--limit 12");
-    arcade.record(0, "listed", "--limit 12 --symbols game.sym --watch mix");
+    arcade.record(0, "listed", "--limit 12 --symbols game.sym");
     // Every other label has a next one.
     let guess = "mix past its guessed width";
-    assert!(!arcade.ask(0, "diff listed bare").contains("guessed"), "nothing pairs with it");
+    assert_has(&arcade.ask(0, "diff listed bare"), &format!("some values of {guess} of listed"));
     arcade.write("a.toml", "include = ['game.sym']\n[[symbol]]\nname = 'mix'\ntype = 'u8'\n");
-    arcade.record(0, "typed", "--limit 12 --symbols a.toml --watch mix");
-    assert_has(&arcade.ask(0, "diff listed typed"), &format!("some values of {guess} of listed"));
-    assert!(!arcade.ask(0, "diff typed typed").contains("guessed"));
-    arcade.with_core(0, "deepen bare --symbols game.sym --watch mix --name later");
-    assert_eq!(left_out(&arcade.json(0, "diff later typed"), guess)["unexpected"], true);
+    arcade.record(0, "typed", "--limit 12 --symbols a.toml");
+    assert!(!arcade.ask(0, "diff typed bare").contains("guessed"));
+    arcade.with_core(0, "deepen bare --symbols game.sym --name later");
+    assert_eq!(left_out(&arcade.json(0, "diff later bare"), guess)["unexpected"], true);
 }
