@@ -228,9 +228,6 @@ impl Dialogue<'_> {
         let is_blank = |input: &Result<Input>| matches!(input, Ok(Input::Line(line)) if line.trim_ascii().is_empty());
         // Asking a person for one more line would keep them waiting.
         let has_input_left = !options.interactive && inputs.any(|input| !is_blank(&input));
-        if has_input_left && end == End::Exited(Exit::Code(0)) {
-            self.journal.lose_rest_of_input();
-        }
         self.warn_if_endless(&end);
         if end == End::TimedOut && !self.speaker.shows_waiting {
             self.warn("the program was never seen to wait for input; if it polls for it, name its prompt with --prompt, or end replies by silence with --quiet; if it needs a terminal, give --pty");

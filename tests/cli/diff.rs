@@ -243,7 +243,7 @@ fn what_json_lines_may_hide_is_compared_or_named_in_the_first_line() {
     assert!(line.contains("not compared: some values of in"), "{line}");
     let line =
         diff(r#"{"x":1,"y":1} {"x":2} {"x":3,"y":1}"#, r#"{"x":1,"y":1} {"x":2,"y":1} {"x":3}"#);
-    assert!(line.contains("not compared: some values of keys left out"), "{line}");
+    assert!(line.contains("not compared: keys left out"), "{line}");
 }
 
 #[test]

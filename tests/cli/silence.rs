@@ -326,3 +326,17 @@ fn links_pipes_and_empty_folders_that_a_program_makes_are_named() {
         assert!(said.contains(&format!("; not compared: files[{path}] of b.\n")), "{said}");
     }
 }
+
+#[test]
+fn a_movie_that_outlasts_its_program_is_named() {
+    let sandbox = Sandbox::new();
+    let script = r#"read -r keys; printf '{"x": 1}\n{"event": "tick"}\n' >>$TRACEDB_EMIT"#;
+    for (movie, is_named) in [("1 left\n9 -\n12 end", true), ("1 left\n12 end", false)] {
+        sandbox.write("play.movie", movie);
+        for name in ["a", "b"] {
+            record_script(&sandbox, name, &["--input", "play.movie", "--replace"], script);
+        }
+        let said = sandbox.ok(&["diff", "a", "b"]);
+        assert_eq!(said.contains("unread input"), is_named, "{said}");
+    }
+}

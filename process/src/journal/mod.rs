@@ -125,7 +125,7 @@ impl<'a> Journal<'a> {
         self.emit_reader.losses().add(what, LossCause::Dropped, self.trace.step);
     }
 
-    /// Notes that the program ended before it had taken all of its input.
+    /// Notes that the program ended before its movie did. Where lines are left, its outcome says so.
     pub(super) fn lose_rest_of_input(&mut self) {
         self.emit_reader.losses().add(UNREAD_INPUT, LossCause::Unread, self.trace.step);
     }

@@ -31,8 +31,6 @@ fn each_outcome_keeps_what_came_before() {
         assert_eq!((ending.outcome.to_string().as_str(), ending.outcome.failed), (outcome, failed));
         assert_eq!(replies(&collected), [">", "ok>", last_reply]);
         assert_eq!(ending.last_step, 2);
-        let is_noted = ending.notes.iter().any(|(_, note)| note.contains("unread input"));
-        assert_eq!(is_noted, ending.outcome.status == "early-exit");
     }
 }
 

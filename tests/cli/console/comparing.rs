@@ -166,7 +166,7 @@ fn a_label_whose_width_is_a_guess_is_named_until_it_gets_a_type() {
     arcade.record(0, "listed", "--limit 12 --symbols game.sym");
     // Every other label has a next one.
     let guess = "mix past its guessed width";
-    assert_has(&arcade.ask(0, "diff listed bare"), &format!("some values of {guess} of listed"));
+    assert_has(&arcade.ask(0, "diff listed bare"), &format!("{guess} of listed"));
     arcade.write("a.toml", "include = ['game.sym']\n[[symbol]]\nname = 'mix'\ntype = 'u8'\n");
     arcade.record(0, "typed", "--limit 12 --symbols a.toml");
     assert!(!arcade.ask(0, "diff typed bare").contains("guessed"));

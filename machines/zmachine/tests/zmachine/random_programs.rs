@@ -74,7 +74,7 @@ impl Writer<'_> {
         match self.random.u16(..1500) {
             0 => Constant(self.constant(Any)),
             1 => Variable(STACK),
-            ..600 => Constant(self.constant(role)),
+            2..600 => Constant(self.constant(role)),
             _ => Variable(self.variable(role)),
         }
     }

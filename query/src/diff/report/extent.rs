@@ -114,6 +114,8 @@ fn subject(entry: &Uncompared) -> String {
         Why::UnknownAtEnd => format!("the last value of {what}"),
         Why::Lost(_) if what.starts_with(&format!("{FILES}[")) => what.clone(),
         Why::Lost(LossCause::Unread) => format!("some {what}"),
+        // A phrase says for itself what was lost.
+        Why::Lost(_) | Why::OmittedByOne if what.contains(' ') => what.clone(),
         Why::UnsampledEnd if entry.kind == Item::Event => format!("the last {what} events"),
         Why::Lost(_) | Why::LastStateOnly | Why::OmittedByOne | Why::NoLongerRead => {
             format!("some values of {what}")
