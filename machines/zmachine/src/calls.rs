@@ -17,6 +17,26 @@ pub struct WayBack {
     pub result: Option<u8>,
 }
 
+/// A call's frame as far as it is known beforehand. Its `caller_locals` hold the routine's own.
+pub struct PreparedCall(Frame);
+
+impl PreparedCall {
+    /// `frame` says how the routine returns and how many arguments it has.
+    pub fn new(routine: &RoutineHeader, frame: Frame) -> Self {
+        Self(Frame {
+            caller_locals: routine.initial_locals,
+            routine: routine.address,
+            local_count: routine.local_count,
+            ..frame
+        })
+    }
+
+    #[inline(always)]
+    pub fn routine(&self) -> u32 {
+        self.0.routine
+    }
+}
+
 impl Cpu {
     #[inline(always)]
     fn locals(&mut self) -> &mut Locals {
@@ -66,6 +86,19 @@ impl Cpu {
             if at < count.into() {
                 self.variables[at + 1] = argument;
             }
+        }
+    }
+
+    /// The same for a routine that has a local for each of the arguments.
+    #[inline(always)]
+    pub fn push_prepared(&mut self, PreparedCall(prepared): &PreparedCall, arguments: &[u16]) {
+        let frame = self.frames.push_mut(*prepared);
+        self.stack_base = self.stack.len();
+        frame.stack_base = self.stack_base as u16;
+        frame.caller_locals.copy_from_slice(&self.variables[..=LOCALS_MAX]);
+        *self.locals() = prepared.caller_locals;
+        for (at, &argument) in arguments.iter().enumerate() {
+            self.variables[at + 1] = argument;
         }
     }
 

@@ -176,11 +176,17 @@ impl<'a> Chain<'a> {
         self
     }
 
+    /// The number of the step that the present slot takes.
+    #[inline(always)]
+    pub fn step(&self) -> u64 {
+        steps_before(self.cpu.step, self.slot(), self.spare_steps) + 1
+    }
+
     /// Does `work` with the step and the `pc` that the present slot has outside a chain.
     #[inline(always)]
     pub fn up_to_date(&mut self, work: impl FnOnce(&mut Cpu)) {
         let standing_step = self.cpu.step;
-        self.cpu.step = steps_before(standing_step, self.slot(), self.spare_steps) + 1;
+        self.cpu.step = self.step();
         self.cpu.pc = self.slot().address as usize;
         work(self.cpu);
         self.cpu.step = standing_step;

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::calls::PreparedCall;
 use crate::following::Lines;
 use crate::form::Conditions;
 use crate::instruction::{Destination, Instruction, RoutineHeader};
@@ -34,7 +35,12 @@ pub struct Code {
     routines: Vec<Routine>,
     /// For each packed address, its place in `routines` from 1, or 0.
     routine_by_packed: Vec<u16>,
+    calls: Vec<PreparedCall>,
+    /// The slot that the machine was last known to be at.
     last_stop: SlotId,
+    /// The rare instruction that was decoded last, and its address if that is in static memory.
+    rare: Instruction,
+    rare_address: Option<usize>,
     version: u8,
     cached_from: usize,
     /// What the slots' links were chosen for.
@@ -50,7 +56,10 @@ impl Code {
             slot_by_address: FxHashMap::default(),
             routines: Vec::new(),
             routine_by_packed: vec![0; story.bytes.len().div_ceil(story.alignment())],
+            calls: Vec::new(),
             last_stop: SCRATCH,
+            rare: Instruction::decode(&[], story.version, 0),
+            rare_address: None,
             version: story.version,
             cached_from,
             conditions: Conditions::default(),
@@ -70,14 +79,34 @@ impl Code {
     /// The slot of the instruction at `address`.
     #[inline]
     pub fn locate(&mut self, memory: &[u8], address: usize) -> SlotId {
-        let is_here = self.last_stop >= FIRST_CACHED
-            && self.slots[self.last_stop as usize].address as usize == address;
-        if is_here { self.last_stop } else { self.search(memory, address) }
+        // After a rare instruction, the machine is mostly one slot further on.
+        let near = [self.last_stop, self.last_stop + 1].into_iter().find(|&id| {
+            let is_here = |slot: &Slot| slot.address as usize == address && slot.op != Op::Link;
+            id >= FIRST_CACHED && self.slots.get(id as usize).is_some_and(is_here)
+        });
+        self.last_stop = near.unwrap_or_else(|| self.search(memory, address));
+        self.last_stop
+    }
+
+    /// Decodes an instruction that its slot does not describe. A story waits at one `read` turn
+    /// after turn, so the last is kept.
+    #[inline]
+    pub fn decode_rare(&mut self, memory: &[u8], address: usize) -> &Instruction {
+        if self.rare_address != Some(address) {
+            self.rare = Instruction::decode(memory, self.version, address);
+            self.rare_address = (address >= self.cached_from).then_some(address);
+        }
+        &self.rare
+    }
+
+    /// What [`Self::decode_rare`] gave last.
+    pub fn rare(&self) -> &Instruction {
+        &self.rare
     }
 
     /// Notes where the inner loop has stopped, which saves a search if it goes on there.
     pub fn stop_at(&mut self, slot: SlotId) {
-        self.last_stop = if self.slots[slot as usize].op == Op::Link { SCRATCH } else { slot };
+        self.last_stop = slot;
     }
 
     #[inline(never)]
@@ -146,13 +175,21 @@ impl Code {
         }
     }
 
-    /// Tells the call in slot `from` its routine, which is cached, if it always calls that one.
+    /// Prepares the call in slot `from`, if it always calls one cached routine, which has a local
+    /// for each argument.
     pub fn link_call(&mut self, from: SlotId) {
-        let slot = &mut self.slots[from as usize];
+        let slot = self.slot(from);
         let callee = slot.sources[0];
-        if from >= FIRST_CACHED && callee.kind == Kind::Constant && slot.target == Target::None {
-            slot.routine = self.routine_by_packed[usize::from(callee.constant)] - 1;
-            let entry = self.routines[usize::from(slot.routine)].entry;
+        let argument_count = slot.source_count - 1;
+        if from >= FIRST_CACHED
+            && callee.kind == Kind::Constant
+            && slot.target == Target::None
+            && let Some(&Routine { header, entry }) = self.routine(callee.constant)
+            && argument_count <= header.local_count
+        {
+            let frame = slot.frame_of_call(self.slot(from + 1), argument_count);
+            self.slots[from as usize].call = self.calls.len() as u32;
+            self.calls.push(PreparedCall::new(&header, frame));
             self.join(from, entry);
         }
     }
@@ -189,16 +226,15 @@ impl Code {
     pub fn take_marks(&mut self, ran: &mut Lines) {
         for slot in &mut self.slots {
             // A chain passes a link even where it has no step left for what follows.
-            if slot.take_mark() && slot.op != Op::Link {
-                ran.add(slot.address as usize);
-            }
+            let has_run = slot.take_mark() & (slot.op != Op::Link);
+            ran.add_if(has_run, slot.address as usize);
         }
     }
 
-    /// The routine of a call that is linked.
+    /// For a call that is linked.
     #[inline(always)]
-    pub fn callee(&self, slot: &Slot) -> Option<&Routine> {
-        self.routines.get(usize::from(slot.routine))
+    pub fn prepared_call(&self, slot: &Slot) -> Option<&PreparedCall> {
+        self.calls.get(slot.call as usize)
     }
 
     #[inline(always)]

@@ -27,7 +27,7 @@ enum Then {
 impl Cpu {
     /// Runs from `pc` until `pause_at`, a rare instruction or a fault, and leaves `pc` there.
     pub fn run_common(&mut self, code: &mut Code) -> Faulty {
-        let may_chain = !self.observer.polls() && self.observer.depth != Depth::Full;
+        let may_chain = self.takes_short_cuts();
         if may_chain {
             code.set_conditions(self.conditions());
         }
@@ -119,6 +119,12 @@ impl Cpu {
             | Op::TestAttribute
             | Op::CheckArgumentCount
             | Op::Always) => Branch(self.test(op, a, b)?),
+            op @ (Op::GetProperty | Op::GetPropertyAddress) => {
+                if self.takes_short_cuts() {
+                    self.learn_property(a, b);
+                }
+                Keep(self.compute(op, a, b)?)
+            }
             op => Keep(self.compute(op, a, b)?),
         };
         match then {

@@ -26,6 +26,12 @@ impl Lines {
         self.0[address / LINE_BYTES % LINES] = true;
     }
 
+    /// Without a branch, for when there is no telling.
+    #[inline(always)]
+    pub fn add_if(&mut self, condition: bool, address: usize) {
+        self.0[address / LINE_BYTES % LINES] |= condition;
+    }
+
     /// Empties it. None if so many bytes of memory have addresses that it cannot tell apart.
     fn take(&mut self, memory_bytes: usize) -> Option<Vec<Range<Address>>> {
         let lines = self.0.get_mut(..=memory_bytes / LINE_BYTES)?;

@@ -28,10 +28,12 @@ pub enum Form {
         pops: bool,
         branching: Branching,
     },
-    /// `inc_chk` or `dec_chk` of a local, with the kind of its limit.
-    Count(Op, Kind, Branching),
-    /// `get_child` or `get_sibling` into a local.
-    Walk(Op, Kind, Branching),
+    /// `inc_chk` or `dec_chk`, with the kind of its limit and of the variable that it counts in.
+    Count(Op, Kind, Keeping, Branching),
+    /// `get_child` or `get_sibling`.
+    Walk(Op, Kind, Keeping, Branching),
+    /// Of a string, a character or an object's name.
+    Print(Op),
     /// The first slot of a loop of three that copies a table, by how it loads and how it counts.
     Copy(Op, Op),
 }
@@ -86,7 +88,8 @@ impl Form {
         let is_linked = slot.target == Target::Linked;
         let branching = Branching { when: slot.flag, returns: !is_linked, covers };
         let keeping = Keeping::of(slot.store);
-        let names_local = (1..FIRST_GLOBAL.into()).contains(&slot.sources[0].constant);
+        let named = u8::try_from(slot.sources[0].constant).unwrap_or(STACK);
+        let can_count = named != STACK && usize::from(named) < conditions.writable_variables;
         Some(match slot.op {
             Link | Jump => Self::Jump,
             Call if is_linked || a != Kind::Constant => {
@@ -103,8 +106,11 @@ impl Form {
                 Self::Test(slot.op, [a, b], branching)
             }
             EqualAny => Self::EqualAny { count: slot.source_count, pops, branching },
-            IncrementCheck | DecrementCheck if names_local => Self::Count(slot.op, b, branching),
-            GetChild | GetSibling if keeping == Keeping::Local => Self::Walk(slot.op, a, branching),
+            IncrementCheck | DecrementCheck if can_count => {
+                Self::Count(slot.op, b, Keeping::of(named), branching)
+            }
+            GetChild | GetSibling => Self::Walk(slot.op, a, keeping, branching),
+            Print | PrintPacked | PrintObject | PrintCharacter => Self::Print(slot.op),
             _ => return None,
         })
     }

@@ -226,11 +226,11 @@ impl Cpu {
         self.state.keys.clear();
         if wanted == Wanted::Key {
             self.state.keys = self.keys_of(&line).into();
-        } else if self.is_corrected && line.contains('\\') {
+        } else if self.is_corrected && line.bytes().any(|byte| byte == b'\\') {
             self.state.keyboard.rest_of_line = self.keys_of(&line).into();
             self.state.keyboard.rest_of_line.push_back(NEWLINE);
         } else {
-            return self.end_read(wanted, read, self.as_command(&line), NEWLINE, tail);
+            return self.end_read(wanted, read, self.as_command(line), NEWLINE, tail);
         }
         self.take_keys(wanted, read, tail)
     }
@@ -240,8 +240,13 @@ impl Cpu {
     }
 
     /// What the story gets of a command's text.
-    fn as_command(&self, text: &str) -> Vec<u8> {
-        let mut text = text.to_lowercase();
+    fn as_command(&self, mut text: String) -> Vec<u8> {
+        let is_own_code = |byte: u8| matches!(byte, b' '..=b'~') && byte != b'?';
+        if self.takes_short_cuts() && text.bytes().all(is_own_code) {
+            text.make_ascii_lowercase();
+            return text.into_bytes();
+        }
+        text = text.to_lowercase();
         if text.contains('?') && self.story.ignores_question_marks(self.is_corrected) {
             text = text.replace('?', " ");
         }
@@ -302,7 +307,7 @@ impl Cpu {
             self.keep_prompt_row(&typed);
         }
         let command = typed.iter().flat_map(|&key| match self.story.charset.to_char(key) {
-            Some(character) => self.as_command(&character.to_string()),
+            Some(character) => self.as_command(character.to_string()),
             None => vec![key],
         });
         self.end_read(wanted, read, command.collect(), last_key, tail)

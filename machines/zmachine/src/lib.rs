@@ -1,13 +1,14 @@
 //! A deterministic Z-machine, for versions 1 to 8, that behaves as `dfrotz -m -p -q -w 80`.
 //!
-//! Reading order: `story` (the file), `opcodes` and `instruction` (decoding), `cpu`, `notes` and
-//! `calls` (memory, variables and routines), `slot`, `code` and `execute` (the cache and the inner
-//! loop), `chain`, `form`, `quick` and `linking` (its fast path), `rare` (the other instructions),
-//! then `machine` (the outer loop and the trait). `expression` and `observer` say what is recorded,
-//! `keyboard` what a line means, `screen` what a reply holds, and `files` how games are saved.
-//! `strings` keeps decoded text. `version_6` and `windows` have what that version adds. `routines`,
-//! `coverage`, `explain`, `symbols` and `cases` answer questions about a story, and `kind` is what
-//! the commands know of it.
+//! Reading order: `story` (the file), `opcodes` and `instruction` (decoding), `cpu`, `writing`,
+//! `notes` and `calls` (memory, variables and routines), `slot`, `code` and `execute` (the cache and
+//! the inner loop), `chain`, `form`, `quick` and `linking` (its fast path), `rare` (the other
+//! instructions), then `machine` (the outer loop and the trait). `expression` and `observer` say
+//! what is recorded, `keyboard` what a line means, `screen` what a reply holds, and `files` how
+//! games are saved.
+//! `strings` keeps decoded text, and `properties` the places of properties. `version_6` and
+//! `windows` have what that version adds. `routines`, `coverage`, `explain`, `symbols` and `cases`
+//! answer questions about a story, and `kind` is what the commands know of it.
 
 mod calls;
 mod cases;
@@ -35,6 +36,7 @@ mod objects;
 mod observer;
 mod opcodes;
 mod print;
+mod properties;
 mod provenance;
 mod quetzal;
 mod quick;
@@ -53,6 +55,7 @@ mod symbols;
 mod text;
 mod version_6;
 mod windows;
+mod writing;
 
 use serde::{Deserialize, Serialize};
 use tracedb_model::{Machine, Recipe, Result};

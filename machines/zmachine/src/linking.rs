@@ -148,17 +148,23 @@ fn single(form: Form) -> Option<Link> {
             BRANCHING: Branching = branching;
             { link!(Form::EqualAny { count: COUNT, pops: POPS, branching: BRANCHING }) }
         },
-        Count(op, limit, branching) => specialise! {
+        Count(op, limit, keeping, branching) => specialise! {
             OP: Op = op, [IncrementCheck, DecrementCheck];
             LIMIT: Kind = limit;
+            KEEPING: Keeping = keeping, [Local, Global];
             BRANCHING: Branching = branching;
-            { link!(Count(OP, LIMIT, BRANCHING)) }
+            { link!(Count(OP, LIMIT, KEEPING, BRANCHING)) }
         },
-        Walk(op, a, branching) => specialise! {
+        Walk(op, a, keeping, branching) => specialise! {
             OP: Op = op, [GetChild, GetSibling];
             A: Kind = a;
+            KEEPING: Keeping = keeping, [Pushed, Local];
             BRANCHING: Branching = branching;
-            { link!(Walk(OP, A, BRANCHING)) }
+            { link!(Walk(OP, A, KEEPING, BRANCHING)) }
+        },
+        Form::Print(op) => specialise! {
+            OP: Op = op, [Op::Print, Op::PrintPacked, Op::PrintObject, Op::PrintCharacter];
+            { link!(Form::Print(OP)) }
         },
         Form::Copy(..) => None,
     }
@@ -195,7 +201,7 @@ fn handing_pair(first: Form, second: Form) -> Option<Link> {
     }
 }
 
-/// Neither instruction uses the stack.
+/// The first instruction pushes nothing, and the second pops nothing.
 fn plain_pair(first: Form, second: Form) -> Option<Link> {
     specialise! {
         FIRST: Form = first, [
@@ -210,7 +216,13 @@ fn plain_pair(first: Form, second: Form) -> Option<Link> {
             Test(Equal, [Variable, Constant], UNLESS),
             Test(TestAttribute, [Variable, Constant], IF),
             Test(TestAttribute, [Variable, Constant], UNLESS),
-            Count(IncrementCheck, Constant, IF)
+            Test(TestAttribute, [Variable, Constant], RETURN_IF),
+            Test(TestAttribute, [Variable, Constant], RETURN_UNLESS),
+            Test(Equal, [Variable, Constant], RETURN_IF),
+            Test(Equal, [Variable, Constant], RETURN_UNLESS),
+            Test(Equal, [Stack, Constant], IF),
+            Test(Equal, [Stack, Constant], UNLESS),
+            Count(IncrementCheck, Constant, Local, IF)
         ];
         SECOND: Form = second, [
             Form::Jump,
@@ -222,7 +234,10 @@ fn plain_pair(first: Form, second: Form) -> Option<Link> {
             Test(Equal, [Variable, Constant], UNLESS),
             Test(TestAttribute, [Variable, Constant], IF),
             Test(TestAttribute, [Variable, Constant], UNLESS),
-            Count(IncrementCheck, Variable, UNLESS)
+            Compute(LoadWord, [Variable, Constant], Local),
+            Form::Return(Constant),
+            Form::Return(Variable),
+            Count(IncrementCheck, Variable, Local, UNLESS)
         ];
         { link!(FIRST, SECOND) }
     }
@@ -233,7 +248,7 @@ fn copying_loop(slots: &[Slot], forms: [Form; 3]) -> Option<Link> {
     let [
         Compute(load @ (LoadByte | LoadWord), [Constant | Variable, Variable], Pushed),
         Write(store, [Constant | Variable, Variable, Stack]),
-        Count(count, Constant | Variable, UNLESS),
+        Count(count, Constant | Variable, Local, UNLESS),
     ] = forms
     else {
         return None;

@@ -44,9 +44,11 @@ pub struct ZMachine {
 }
 
 /// What the next step is.
+#[derive(Clone, Copy)]
 enum Next {
     Common,
-    Rare(RareOp, Instruction),
+    /// The instruction is [`Code::rare`].
+    Rare(RareOp),
     /// The answer to a question about a file.
     Answer,
 }
@@ -91,7 +93,7 @@ impl ZMachine {
             }
             let next = self.next();
             let cpu = &mut self.cpu;
-            if cpu.ask_before(&next) {
+            if cpu.ask_before(next, self.code.rare()) {
                 match cpu.state.given {
                     None => return Stop::NeedsInput,
                     Some(Given::End) => return Stop::Ended(Outcome::normal("end-of-input", "")),
@@ -120,7 +122,7 @@ impl ZMachine {
     }
 
     pub fn waits_for_key(&mut self) -> bool {
-        matches!(self.next(), Next::Rare(RareOp::ReadCharacter, _))
+        matches!(self.next(), Next::Rare(RareOp::ReadCharacter))
     }
 
     fn next(&mut self) -> Next {
@@ -132,9 +134,8 @@ impl ZMachine {
         if self.code.slot(slot).op != Op::Rare {
             return Next::Common;
         }
-        let instruction = Instruction::decode(&cpu.memory, cpu.story.version, cpu.pc);
-        match instruction.opcode.action {
-            Action::Rare(op) => Next::Rare(op, instruction),
+        match self.code.decode_rare(&cpu.memory, cpu.pc).opcode.action {
+            Action::Rare(op) => Next::Rare(op),
             Action::Common(_) => Next::Common,
         }
     }
@@ -152,9 +153,9 @@ impl ZMachine {
                 cpu.pause_at = (cpu.step + slice).min(until).min(cpu.state.turn_deadline);
                 cpu.run_common(&mut self.code)
             }
-            Next::Rare(op, instruction) => {
+            Next::Rare(op) => {
                 cpu.step += 1;
-                cpu.execute_rare(op, &instruction)
+                cpu.execute_rare(op, self.code.rare())
             }
             Next::Answer => {
                 cpu.step += 1;
@@ -166,14 +167,12 @@ impl ZMachine {
 
 impl Cpu {
     /// Whether the next step takes a line. If so, the reply that leads up to it is sent.
-    fn ask_before(&mut self, next: &Next) -> bool {
+    fn ask_before(&mut self, next: Next, rare: &Instruction) -> bool {
         let words = self.state.files.dialog.as_ref().map(|dialog| dialog.question());
         let question = match (next, &words) {
             (_, Some(words)) => Question::Interpreter(words),
-            (Next::Rare(RareOp::Read, read), _) if self.needs_line(Wanted::Line, read) => {
-                Question::Line
-            }
-            (Next::Rare(RareOp::ReadCharacter, read), _) if self.needs_line(Wanted::Key, read) => {
+            (Next::Rare(RareOp::Read), _) if self.needs_line(Wanted::Line, rare) => Question::Line,
+            (Next::Rare(RareOp::ReadCharacter), _) if self.needs_line(Wanted::Key, rare) => {
                 Question::Key
             }
             _ => return false,

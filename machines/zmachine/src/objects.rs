@@ -1,5 +1,7 @@
 //! The object tree and its properties (section 12 of the Standard).
 
+use std::ops::Range;
+
 use crate::cpu::Cpu;
 use crate::fault::{Fault, Faulty};
 use crate::story::{Story, word_at};
@@ -171,10 +173,26 @@ impl ObjectTable {
     /// The first property numbered `number` or less. Tables are in falling order.
     #[inline(always)]
     fn seek_property(&self, memory: &[u8], object: u16, number: u16) -> Faulty<Property> {
+        self.seek_property_noting(memory, object, number, |_| {})
+    }
+
+    /// The same, and `note` is told the bytes that the answer depends on.
+    #[inline(always)]
+    pub fn seek_property_noting(
+        &self,
+        memory: &[u8],
+        object: u16,
+        number: u16,
+        mut note: impl FnMut(Range<usize>),
+    ) -> Faulty<Property> {
         let table = self.property_table(memory, object)?;
+        let entry_end = self.entry(object)? + self.entry_bytes;
+        note(entry_end - 2..entry_end);
+        note(table..table + 1);
         let mut header = table + 1 + 2 * usize::from(byte_at(memory, table)?);
         for _ in 0..PROPERTIES_MAX {
             let property = self.property_at(memory, header)?;
+            note(header..property.address);
             if property.number <= number {
                 return Ok(property);
             }
@@ -192,12 +210,12 @@ impl ObjectTable {
     /// Where `get_prop` reads: the object's own property, or else the default.
     #[inline(always)]
     pub fn property_or_default(&self, memory: &[u8], object: u16, number: u16) -> Faulty<Property> {
-        let address = (self.defaults + 2 * usize::from(number)) - 2;
-        Ok(self.property(memory, object, number)?.unwrap_or(Property {
-            number,
-            address,
-            length: 2,
-        }))
+        Ok(self.property(memory, object, number)?.unwrap_or(self.default_property(number)))
+    }
+
+    #[inline(always)]
+    pub fn default_property(&self, number: u16) -> Property {
+        Property { number, address: (self.defaults + 2 * usize::from(number)) - 2, length: 2 }
     }
 
     #[inline(always)]

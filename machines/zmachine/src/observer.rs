@@ -6,7 +6,7 @@ use tracedb_model::{Depth, Result, SignalId, Step, Trace, Value, Watch};
 
 use crate::cpu::Cpu;
 use crate::expression::{Field, OBJECT_LABELS, Place, Reading, Register, STATUS_NAMES};
-use crate::instruction::LOCALS_MAX;
+use crate::instruction::{FIRST_GLOBAL, LOCALS_MAX};
 
 /// At depth `full`, the text that one instruction prints.
 const PRINT_EVENT: &str = "print";
@@ -15,10 +15,34 @@ const OBJECT_MEMBERS: [&str; 4] = ["parent", "sibling", "child", "attributes"];
 
 /// One of the signals that depend on a byte.
 struct Dependent {
-    field: Field,
     signal: SignalId,
     /// The byte's next dependent, counted like `Observer::first_dependent`.
     next: u32,
+    /// The address of the signal's first byte.
+    start: u16,
+    shape: Shape,
+}
+
+/// How a signal is read. The usual ways need no look at its [`Field`], which is large.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    Byte,
+    Word,
+    DoubleWord,
+    Other,
+}
+
+impl Shape {
+    fn of(field: &Field) -> Self {
+        let is_unsigned =
+            matches!(field.reading, Reading::Unsigned | Reading::Object | Reading::Flags);
+        match field.bytes {
+            1 if is_unsigned => Self::Byte,
+            2 if is_unsigned => Self::Word,
+            4 if is_unsigned => Self::DoubleWord,
+            _ => Self::Other,
+        }
+    }
 }
 
 /// The values of [`Register::NAMED`], and the locals.
@@ -43,6 +67,10 @@ pub struct Observer {
     /// For each byte of dynamic memory, its first dependent's place from 1, or 0 for none.
     first_dependent: Vec<u32>,
     dependents: Vec<Dependent>,
+    /// The field of each of the dependents.
+    fields: Vec<Field>,
+    /// For each variable that is a global, its signal, if no other depends on its bytes.
+    lone_signals: [Option<SignalId>; 1 << u8::BITS],
     polled: Option<Box<Polled>>,
     /// What this step has printed, at depth `full`.
     pub printed: Option<String>,
@@ -54,6 +82,8 @@ impl Default for Observer {
             depth: Depth::Inputs,
             first_dependent: Vec::new(),
             dependents: Vec::new(),
+            fields: Vec::new(),
+            lone_signals: [None; _],
             polled: None,
             printed: None,
         }
@@ -66,17 +96,58 @@ impl Observer {
         self.polled.is_some()
     }
 
-    /// Records the signals that the byte at `address` is part of.
+    /// Records the signals that the byte at `address` is part of, but for those that start before
+    /// `unreported_from`.
     #[inline(always)]
-    pub fn report_byte(&self, address: usize, memory: &[u8], step: u64, trace: &mut Trace) {
-        let mut place = self.first_dependent.get(address).copied().unwrap_or(0);
-        while let Some(dependent) = self.dependents.get((place as usize).wrapping_sub(1)) {
-            match dependent.field.number(memory) {
-                Some(number) => trace.set_int(Step(step), dependent.signal, number),
-                None => trace.set(Step(step), dependent.signal, dependent.field.value(memory)),
+    pub fn report_byte(
+        &self,
+        address: usize,
+        unreported_from: usize,
+        memory: &[u8],
+        step: Step,
+        trace: &mut Trace,
+    ) {
+        for (index, dependent) in self.dependents_of(address) {
+            let start = usize::from(dependent.start);
+            if start < unreported_from {
+                continue;
             }
-            place = dependent.next;
+            let number = match (dependent.shape, &memory[start..]) {
+                (Shape::Byte, &[byte, ..]) => byte.into(),
+                (Shape::Word, &[high, low, ..]) => u16::from_be_bytes([high, low]).into(),
+                (Shape::DoubleWord, &[a, b, c, d, ..]) => u32::from_be_bytes([a, b, c, d]).into(),
+                _ => {
+                    report_field(&self.fields[index], dependent.signal, memory, step, trace);
+                    continue;
+                }
+            };
+            trace.set_int(step, dependent.signal, number);
         }
+    }
+
+    /// Each with its index.
+    #[inline(always)]
+    fn dependents_of(&self, address: usize) -> impl Iterator<Item = (usize, &Dependent)> {
+        let mut place = self.first_dependent.get(address).copied().unwrap_or(0);
+        std::iter::from_fn(move || {
+            let index = (place as usize).wrapping_sub(1);
+            let dependent = self.dependents.get(index)?;
+            place = dependent.next;
+            Some((index, dependent))
+        })
+    }
+
+    #[inline(always)]
+    pub fn lone_signal(&self, variable: u8) -> Option<SignalId> {
+        self.lone_signals[usize::from(variable)]
+    }
+
+    /// The signal that is the word at `address`, if no other depends on either of its bytes.
+    fn lone_signal_at(&self, address: usize) -> Option<SignalId> {
+        let (_, first) = self.dependents_of(address).next()?;
+        let is_this_word = first.shape == Shape::Word && usize::from(first.start) == address;
+        let is_lone = |address| self.dependents_of(address).count() == 1;
+        (is_this_word && is_lone(address) && is_lone(address + 1)).then_some(first.signal)
     }
 
     fn add(&mut self, place: Place, signal: SignalId) {
@@ -97,11 +168,22 @@ impl Observer {
             Place::Field(field) => {
                 let dynamic = self.first_dependent.iter_mut().skip(field.address).take(field.bytes);
                 for first in dynamic {
-                    self.dependents.push(Dependent { field, signal, next: *first });
+                    let start = field.address as u16;
+                    let shape = Shape::of(&field);
+                    self.dependents.push(Dependent { signal, next: *first, start, shape });
+                    self.fields.push(field);
                     *first = self.dependents.len() as u32;
                 }
             }
         }
+    }
+}
+
+#[inline(never)]
+fn report_field(field: &Field, signal: SignalId, memory: &[u8], step: Step, trace: &mut Trace) {
+    match field.number(memory) {
+        Some(number) => trace.set_int(step, signal, number),
+        None => trace.set(step, signal, field.value(memory)),
     }
 }
 
@@ -171,6 +253,10 @@ impl Cpu {
                 self.notes.watch(field.range());
             }
             trace.set(Step(self.step), signal, self.value_at(place));
+        }
+        for (index, variable) in (FIRST_GLOBAL..=u8::MAX).enumerate() {
+            let signal = self.observer.lone_signal_at(self.story.global_address(index));
+            self.observer.lone_signals[usize::from(variable)] = signal;
         }
         let registers = self.registers();
         if let Some(polled) = &mut self.observer.polled {

@@ -15,6 +15,8 @@ use crate::windows::property::{CURSOR_X, CURSOR_Y};
 const UNSENT_BYTES_MAX: usize = 1 << 15;
 /// The longest novel is shorter.
 pub const TURN_OUTPUT_BYTES_MAX: u64 = 16 << 20;
+/// What Inform makes of the name `""`.
+const ONLY_PADDING: u16 = 0x94A5;
 
 impl Cpu {
     /// Sends ZSCII to the table that takes the output, or else to the screen.
@@ -59,6 +61,57 @@ impl Cpu {
         !(screen.is_muted || self.settings.hide_styled && screen.is_styled(is_fixed))
     }
 
+    /// Whether what is printed goes to the screen as it is, and nowhere else.
+    #[inline]
+    fn only_shows(&self) -> bool {
+        self.observer.depth != Depth::Full
+            && self.state.redirects.is_empty()
+            && self.state.windows.is_none()
+            && self.shows_text()
+    }
+
+    /// Whether so many bytes would only be shown, and would not make the inner loop stop.
+    #[inline]
+    fn may_show_quietly(&self, bytes: usize) -> bool {
+        self.only_shows() && self.state.screen.unsent_bytes() + bytes < UNSENT_BYTES_MAX
+    }
+
+    /// Prints a character for a quick form, and says whether it could.
+    #[inline]
+    pub fn show_character(&mut self, code: u8) -> bool {
+        let character = self.story.charset.to_char(code);
+        let character = character.filter(|it| self.may_show_quietly(it.len_utf8()));
+        if let Some(character) = character {
+            self.state.screen.put(character);
+        }
+        character.is_some()
+    }
+
+    /// The same for a string, which must be in the cache.
+    #[inline(never)]
+    pub fn show_known_string(&mut self, address: usize) -> bool {
+        let Some(Decoded { text: Some(text), words }) = self.strings.known(address) else {
+            return false;
+        };
+        let words = *words;
+        let hastens_pause = self.state.turn_deadline.saturating_sub(words as u64) < self.pause_at;
+        if hastens_pause || !self.may_show_quietly(text.len()) {
+            return false;
+        }
+        self.state.screen.put_text(text);
+        self.charge(words);
+        true
+    }
+
+    /// The same for an object's name.
+    #[inline]
+    pub fn show_known_name(&mut self, object: u16) -> bool {
+        let Ok(Some(address)) = self.objects.name_address(&self.memory, object) else {
+            return false;
+        };
+        self.word(address) != Ok(ONLY_PADDING) && self.show_known_string(address)
+    }
+
     fn append_to_table(&mut self, table: usize, zscii: &[u8]) -> Faulty {
         let mut length = self.word(table)?;
         for &code in zscii.iter().filter(|&&code| code != 0) {
@@ -83,11 +136,7 @@ impl Cpu {
 
     #[inline(never)]
     pub fn print_string(&mut self, address: usize) -> Faulty {
-        let only_shows = self.observer.depth != Depth::Full
-            && self.state.redirects.is_empty()
-            && self.state.windows.is_none()
-            && self.shows_text();
-        if only_shows
+        if self.only_shows()
             && let Decoded { text: Some(text), words } =
                 self.strings.get(&self.story.charset, &self.memory, &mut self.notes, address)?
         {
@@ -126,7 +175,6 @@ impl Cpu {
     /// As in Frotz, the name that Inform makes of `""` prints as the object's number.
     #[inline(never)]
     pub fn print_object(&mut self, object: u16) -> Faulty {
-        const ONLY_PADDING: u16 = 0x94A5;
         match self.objects.name_address(&self.memory, object)? {
             None => Ok(()),
             Some(address) if self.word(address)? != ONLY_PADDING => self.print_string(address),

@@ -8,11 +8,21 @@ use crate::form::{Branching, Form, Keeping};
 use crate::instruction::{FIRST_GLOBAL, STACK};
 use crate::opcodes::Op;
 use crate::slot::{FIRST_CACHED, Kind, Target};
+use crate::state::Frame;
 use crate::story::HEADER_BYTES;
 
 define_link! {
     /// Ends an instruction whose result is held, and goes to a global that someone must be told of.
-    fn store_global(mut chain) {
+    fn store_global(chain) {
+        let step = chain.step();
+        let is_done = chain.cpu.change_lone_global(chain.slot().store, chain.held, step);
+        chain.go(if is_done { Then::Next } else { Then::PassTo(store_global_aloud) })
+    }
+}
+
+define_link! {
+    /// The same where that is more than the global's own signal.
+    fn store_global_aloud(mut chain) {
         let variable = chain.slot().store;
         let value = chain.held;
         chain.up_to_date(|cpu| cpu.write_global(variable, value));
@@ -43,10 +53,36 @@ define_link! {
 }
 
 define_link! {
+    /// Runs a `set_attr` or a `clear_attr` that someone must be told of, in dynamic memory.
+    fn set_attribute_aloud(mut chain) {
+        let [object, attribute] = [0, 1].map(|at| chain.any_operand(at, true));
+        let is_set = chain.slot().op == Op::SetAttribute;
+        chain.up_to_date(|cpu| {
+            cpu.set_attribute(object, attribute, is_set).expect("its byte can be written");
+        });
+        chain.go(Then::Next)
+    }
+}
+
+define_link! {
     /// Returns the held value from a routine that [can return](Chain::can_return).
     fn return_held(mut chain) {
         let then = chain.return_with(chain.held);
         chain.go(then)
+    }
+}
+
+define_link! {
+    /// Returns the held value from a routine whose result goes to a global, or else gives up.
+    fn return_to_global(mut chain) {
+        let result = chain.returning_frame().and_then(|frame| frame.result);
+        let Some(global) = result.filter(|&variable| chain.cpu.is_writable_global(variable)) else {
+            return chain.go(Then::GiveUp);
+        };
+        chain.assign(global, Keeping::Global, chain.held);
+        let back = chain.cpu.pop_frame();
+        chain.move_to(back.slot);
+        chain.go(Then::Enter)
     }
 }
 
@@ -59,11 +95,15 @@ impl Chain<'_> {
         self.slot().mark_as_run();
         let then = match *form {
             Form::Jump => Some(Then::Jump),
-            Form::Call { arguments, is_linked, pops, covers } => {
-                self.call(arguments, is_linked, pops, covers)
+            Form::Call { arguments, is_linked: true, pops, covers } => {
+                self.call_linked(arguments, pops, covers)
             }
+            Form::Call { arguments, pops, covers, .. } => self.call(arguments, pops, covers),
             Form::Return(a) if self.can_return() => Some(self.return_with(self.operand(0, a))),
-            Form::Return(_) => None,
+            Form::Return(a) => {
+                self.held = self.operand(0, a);
+                Some(Then::PassTo(return_to_global))
+            }
             Form::Write(op, [a, b, c]) => {
                 let values = [self.operand(0, a), self.operand(1, b), self.operand(2, c)];
                 let is_done = self.write(op == Op::StoreWord, values);
@@ -77,13 +117,9 @@ impl Chain<'_> {
             }
             Form::Test(op, [a, b], branching) => self.test(op, [a, b], branching),
             Form::EqualAny { count, pops, branching } => self.equal_any(count, pops, branching),
-            Form::Count(op, limit, branching) => {
-                let local = self.operand(0, Kind::Constant) as u8;
-                let old = self.cpu.variables[usize::from(local)];
-                let (new, has_passed) = count(op, old, self.operand(1, limit));
-                self.branch(has_passed, branching, Some((local, new)))
-            }
-            Form::Walk(op, a, branching) => self.walk(op, a, branching),
+            Form::Count(op, limit, keeping, branching) => self.count(op, limit, keeping, branching),
+            Form::Walk(op, a, keeping, branching) => self.walk(op, a, keeping, branching),
+            Form::Print(op) => self.print(op),
             Form::Copy(load, counting) => self.copy(load, counting),
         };
         then.unwrap_or(Then::GiveUp)
@@ -109,7 +145,11 @@ impl Chain<'_> {
 
     #[inline(always)]
     fn compute(&mut self, op: Op, a: u16, b: u16, keeping: Keeping) -> Option<Then> {
-        let value = self.cpu.compute(op, a, b).ok()?;
+        let value = match op {
+            Op::GetProperty => self.cpu.known_property_value(a, b)?,
+            Op::GetPropertyAddress => self.cpu.known_property_address(a, b)?,
+            _ => self.cpu.compute(op, a, b).ok()?,
+        };
         let variable = self.slot().store;
         self.held = value;
         Some(match keeping {
@@ -136,13 +176,17 @@ impl Chain<'_> {
     #[inline(always)]
     fn set_attribute(&mut self, object: u16, attribute: u16, is_set: bool) -> Option<Then> {
         let (address, byte) = self.cpu.with_attribute(object, attribute, is_set).ok()??;
-        self.cpu.write_quietly(address.try_into().ok()?, [byte]).then_some(Then::Next)
+        if address >= self.cpu.story.dynamic_bytes {
+            return None;
+        }
+        let is_done = self.cpu.write_quietly(address as u16, [byte]);
+        Some(if is_done { Then::Next } else { Then::PassTo(set_attribute_aloud) })
     }
 
     #[inline(always)]
     fn test(&mut self, op: Op, [a, b]: [Kind; 2], branching: Branching) -> Option<Then> {
         let condition = self.cpu.test(op, self.operand(0, a), self.operand(1, b)).ok()?;
-        self.branch(condition, branching, None)
+        self.branch(condition, branching)
     }
 
     #[inline(always)]
@@ -152,24 +196,68 @@ impl Chain<'_> {
         for index in 1..count.into() {
             condition |= self.any_operand(index, pops) == wanted;
         }
-        self.branch(condition, branching, None)
+        self.branch(condition, branching)
     }
 
     #[inline(always)]
-    fn walk(&mut self, op: Op, a: Kind, branching: Branching) -> Option<Then> {
+    fn count(
+        &mut self,
+        op: Op,
+        limit: Kind,
+        keeping: Keeping,
+        branching: Branching,
+    ) -> Option<Then> {
+        let variable = self.operand(0, Kind::Constant) as u8;
+        let old = self.cpu.variables[usize::from(variable)];
+        let (new, has_passed) = count(op, old, self.operand(1, limit));
+        let then = self.branch(has_passed, branching)?;
+        self.assign(variable, keeping, new);
+        Some(then)
+    }
+
+    #[inline(always)]
+    fn walk(&mut self, op: Op, a: Kind, keeping: Keeping, branching: Branching) -> Option<Then> {
         let object = self.operand(0, a);
         let linked = self.cpu.objects.link(&self.cpu.memory, object, op.relation()).ok()?;
-        self.branch(linked != 0, branching, Some((self.slot().store, linked)))
+        let then = self.branch(linked != 0, branching)?;
+        self.assign(self.slot().store, keeping, linked);
+        Some(then)
     }
 
-    /// `assignment` is a local and its new value. A return has no need of it.
+    /// Stores a result that cannot be held, since a branch or a return follows.
     #[inline(always)]
-    fn branch(
-        &mut self,
-        condition: bool,
-        branching: Branching,
-        assignment: Option<(u8, u16)>,
-    ) -> Option<Then> {
+    fn assign(&mut self, variable: u8, keeping: Keeping, value: u16) {
+        match keeping {
+            Keeping::Pushed => self.cpu.stack.push(value),
+            Keeping::Local => self.cpu.variables[usize::from(variable)] = value,
+            Keeping::Global => {
+                let step = self.step();
+                let is_done = self.cpu.rewrite_global(variable, value)
+                    || self.cpu.change_lone_global(variable, value, step);
+                if !is_done {
+                    self.up_to_date(|cpu| cpu.write_global(variable, value));
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn print(&mut self, op: Op) -> Option<Then> {
+        let operand = self.any_operand(0, true);
+        let after_opcode = self.slot().address as usize + 1;
+        let cpu = &mut *self.cpu;
+        let is_done = match op {
+            Op::Print => cpu.show_known_string(after_opcode),
+            Op::PrintPacked => cpu.show_known_string(cpu.story.unpack_string(operand)),
+            Op::PrintObject => cpu.show_known_name(operand),
+            _ => cpu.show_character(operand as u8),
+        };
+        is_done.then_some(Then::Next)
+    }
+
+    /// Decides where control goes. It changes only the marks of coverage and the held value.
+    #[inline(always)]
+    fn branch(&mut self, condition: bool, branching: Branching) -> Option<Then> {
         let slot = self.slot();
         let is_taken = condition == branching.when;
         let returns = is_taken && branching.returns;
@@ -182,9 +270,6 @@ impl Chain<'_> {
         if returns {
             self.held = (slot.target == Target::Return(true)).into();
             return Some(Then::PassTo(return_held));
-        }
-        if let Some((local, value)) = assignment {
-            self.cpu.variables[usize::from(local)] = value;
         }
         Some(if is_taken { Then::Jump } else { Then::Next })
     }
@@ -202,6 +287,17 @@ impl Chain<'_> {
         let local = usize::from(self.slot().sources[1].variable);
         let mut index = variables[local];
         let spare_steps = self.spare_steps;
+        if load == Op::LoadByte {
+            let passes = passes_left(counting, index, limit).min(spare_steps / PASS_STEPS);
+            let is_rising = counting == Op::IncrementCheck;
+            let next = index.wrapping_add(if is_rising { passes } else { -passes } as u16);
+            let lowest = if is_rising { index } else { next.wrapping_add(1) };
+            let [from, to] = [from, to].map(|table| table.wrapping_add(lowest));
+            if passes > 0 && self.cpu.copy_quietly(from, to, passes as usize) {
+                index = next;
+                self.spare_steps -= passes * PASS_STEPS;
+            }
+        }
         while self.spare_steps >= PASS_STEPS
             && let (next, false) = count(counting, index, limit)
             && let Ok(value) = self.cpu.compute(load, from, index)
@@ -219,33 +315,43 @@ impl Chain<'_> {
     }
 
     #[inline(always)]
-    fn call(&mut self, count: u8, is_linked: bool, pops: bool, covers: bool) -> Option<Then> {
-        let routine = if is_linked {
-            self.code.callee(self.slot())?
-        } else {
-            let packed = self.any_operand(0, pops);
-            if packed == 0 {
-                return self.call_nothing();
-            }
-            self.code.routine(packed).filter(|_| self.may_go_anywhere())?
-        };
+    fn call_linked(&mut self, count: u8, pops: bool, covers: bool) -> Option<Then> {
+        let call = self.code.prepared_call(self.slot())?;
+        self.admit_call(call.routine(), covers)?;
+        let arguments = self.arguments(pops);
+        self.cpu.push_prepared(call, &arguments[..count.into()]);
+        Some(Then::Jump)
+    }
+
+    #[inline(always)]
+    fn call(&mut self, count: u8, pops: bool, covers: bool) -> Option<Then> {
+        let packed = self.any_operand(0, pops);
+        if packed == 0 {
+            return self.call_nothing();
+        }
+        let routine = self.code.routine(packed).filter(|_| self.may_go_anywhere())?;
+        self.admit_call(routine.header.address, covers)?;
+        let arguments = self.arguments(pops);
+        let frame = self.slot().frame_of_call(self.at.next().slot(), count);
+        self.cpu.push_frame(&routine.header, frame, &arguments[..count.into()]);
+        self.move_to(routine.entry);
+        Some(Then::Enter)
+    }
+
+    /// Marks the call for coverage, unless it is one for the plain step.
+    #[inline(always)]
+    fn admit_call(&mut self, routine: u32, covers: bool) -> Option<()> {
         // Growing the frames here would cost every call its registers.
         let is_full = self.cpu.frames.len() == self.cpu.frames.capacity();
         if is_full || self.cpu.is_deep() || self.cpu.follower.wants_calls {
             return None;
         }
-        if covers && !self.cpu.marks.repeat_routine(routine.header.address) {
-            return None;
-        }
-        let arguments =
-            [self.any_operand(1, pops), self.any_operand(2, pops), self.any_operand(3, pops)];
-        let frame = self.slot().frame_of_call(self.at.next().slot(), count);
-        self.cpu.push_frame(&routine.header, frame, &arguments[..count.into()]);
-        if is_linked {
-            return Some(Then::Jump);
-        }
-        self.move_to(routine.entry);
-        Some(Then::Enter)
+        (!covers || self.cpu.marks.repeat_routine(routine)).then_some(())
+    }
+
+    #[inline(always)]
+    fn arguments(&self, pops: bool) -> [u16; 3] {
+        [self.any_operand(1, pops), self.any_operand(2, pops), self.any_operand(3, pops)]
     }
 
     /// A call of address 0 gives 0.
@@ -259,14 +365,21 @@ impl Chain<'_> {
         }
     }
 
-    /// Whether the routine returns to a cached slot, and neither to a global nor to a follower.
+    /// The routine's frame, if it returns to a cached slot and no one follows that.
+    #[inline(always)]
+    fn returning_frame(&self) -> Option<&Frame> {
+        let [.., _, frame] = self.cpu.frames.as_slice() else { return None };
+        let is_usual = frame.return_slot >= FIRST_CACHED
+            && self.may_go_anywhere()
+            && !self.cpu.follower.wants_calls;
+        is_usual.then_some(frame)
+    }
+
+    /// Whether it does that, and its result goes to no global.
     #[inline(always)]
     fn can_return(&self) -> bool {
-        let [.., _, frame] = self.cpu.frames.as_slice() else { return false };
-        frame.return_slot >= FIRST_CACHED
-            && frame.result.is_none_or(|variable| variable < FIRST_GLOBAL)
-            && self.may_go_anywhere()
-            && !self.cpu.follower.wants_calls
+        let frame = self.returning_frame();
+        frame.is_some_and(|frame| frame.result.is_none_or(|variable| variable < FIRST_GLOBAL))
     }
 
     #[inline(always)]
@@ -281,6 +394,13 @@ impl Chain<'_> {
         }
         Then::Enter
     }
+}
+
+/// How many times at least a loop that ends with `inc_chk` or `dec_chk` leads back, if positive.
+#[inline(always)]
+fn passes_left(op: Op, index: u16, limit: u16) -> i32 {
+    let rise = i32::from(limit as i16) - i32::from(index as i16);
+    if op == Op::IncrementCheck { rise } else { -rise }
 }
 
 /// What `inc_chk` or `dec_chk` makes of a variable, and whether that is past the limit.

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use rustc_hash::FxHashMap;
 use tracedb_model::{Step, kinds};
 
 use crate::cpu::Cpu;
@@ -64,13 +65,37 @@ impl<'a> Dictionary<'a> {
 
     /// The start and the letters of each word of `text`. A separator is a word of its own.
     fn split<'t>(&self, text: &'t [u8]) -> impl Iterator<Item = (usize, &'t [u8])> {
-        let is_letter = |code: &u8| *code != b' ' && !self.separators.contains(code);
+        // There are too few separators to pay for the call that `contains` makes.
+        let is_letter = |code: &u8| *code != b' ' && self.separators.iter().all(|it| it != code);
         let pieces = text.chunk_by(move |left, right| is_letter(left) && is_letter(right));
         let placed = pieces.scan(0, |end, piece| {
             *end += piece.len();
             Some((*end - piece.len(), piece))
         });
         placed.filter(|(_, piece)| *piece != b" ")
+    }
+}
+
+/// What typed words have been found to be, in a dictionary that cannot change.
+#[derive(Default)]
+pub struct KnownWords {
+    dictionary: usize,
+    /// By a word's letters, none of which is 0, as one number.
+    entries: FxHashMap<u128, u16>,
+}
+
+impl KnownWords {
+    const WORDS_MAX: usize = 1 << 12;
+
+    fn get(&mut self, dictionary: usize, word: &[u8], find: impl FnOnce() -> u16) -> u16 {
+        if word.len() > size_of::<u128>() {
+            return find();
+        }
+        if self.dictionary != dictionary || self.entries.len() >= Self::WORDS_MAX {
+            *self = Self { dictionary, ..Self::default() };
+        }
+        let letters = word.iter().fold(0, |all, &letter| all << 8 | u128::from(letter));
+        *self.entries.entry(letters).or_insert_with(find)
     }
 }
 
@@ -132,12 +157,15 @@ impl Cpu {
             if dictionary == 0 { self.story.field(header::DICTIONARY) } else { dictionary };
         let dictionary = Dictionary::at(&self.memory, address).ok_or(Fault::ReadBeyondStory)?;
         let charset = &self.story.charset;
-        let look_up = |(at, word): (usize, &[u8])| {
-            let entry = dictionary.find(&charset.encode(word)[..charset.key_bytes]);
-            (entry.unwrap_or(0) as u16, [word.len() as u8, (start + at) as u8])
-        };
-        let words: Vec<_> =
-            dictionary.split(typed).take(self.byte(parse)?.into()).map(look_up).collect();
+        let is_lasting = address >= self.story.dynamic_bytes && self.takes_short_cuts();
+        let room = self.byte(parse)?.into();
+        let mut words = Vec::new();
+        for (at, word) in dictionary.split(typed).take(room) {
+            let find =
+                || dictionary.find(&charset.encode(word)[..charset.key_bytes]).unwrap_or(0) as u16;
+            let entry = if is_lasting { self.known_words.get(address, word, find) } else { find() };
+            words.push((entry, [word.len() as u8, (start + at) as u8]));
+        }
         let probes = if dictionary.is_sorted { 16 } else { dictionary.count };
         self.charge(typed.len() + words.len() * probes);
         self.write_byte(parse + 1, words.len() as u8)?;

@@ -75,8 +75,8 @@ pub struct Slot {
     pub distance: i32,
     /// What going there takes of a chain's spare steps.
     pub toll: i8,
-    /// For a call that is linked, the routine's place in the cache.
-    pub routine: u16,
+    /// For a call that is linked, its place among the prepared calls.
+    pub call: u32,
     pub address: u32,
     /// Whether a chain has run it since the last footprint. A `Cell` would make machines `!Sync`.
     has_run: AtomicBool,
@@ -97,7 +97,7 @@ impl Slot {
             distance: 0,
             address: address as u32,
             toll: 0,
-            routine: 0,
+            call: 0,
             has_run: AtomicBool::new(false),
         }
     }

@@ -133,7 +133,7 @@ impl Cpu {
 
     /// Goes back to `moment`, and records nothing of it.
     pub fn put_back(&mut self, moment: Moment) {
-        self.strings.note_replacement(&self.memory, &moment.memory);
+        self.empty_caches(self.notes.outdated_by(&self.memory, &moment.memory));
         self.memory[..moment.memory.len()].copy_from_slice(&moment.memory);
         self.copy_globals();
         self.set_calls(moment.calls);

@@ -18,6 +18,8 @@ pub const FRAMES_MAX: usize = 1 << 13;
 
 /// One running routine. The first frame is the main routine's, which nothing called.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+// This makes it as long as a line of the host's cache.
+#[repr(align(16))]
 pub struct Frame {
     /// The caller's locals. Those of the innermost routine are kept with the globals.
     pub caller_locals: Locals,

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::fault::Faulty;
-use crate::notes::Notes;
+use crate::notes::{Cache, Notes};
 use crate::text::Charset;
 
 /// More than the text of the largest story. Each string counts with its entry.
@@ -19,19 +19,13 @@ pub struct Decoded {
     pub words: usize,
 }
 
+#[derive(Default)]
 pub struct Strings {
     by_address: FxHashMap<usize, Decoded>,
     bytes: usize,
-    /// For each byte of dynamic memory, whether a string has been decoded from it since it last
-    /// changed.
-    is_read: Vec<bool>,
 }
 
 impl Strings {
-    pub fn new(dynamic_bytes: usize) -> Self {
-        Self { by_address: FxHashMap::default(), bytes: 0, is_read: vec![false; dynamic_bytes] }
-    }
-
     #[inline]
     pub fn get(
         &mut self,
@@ -46,6 +40,12 @@ impl Strings {
         Ok(&self.by_address[&address])
     }
 
+    /// The string at `address`, if it has been decoded.
+    #[inline]
+    pub fn known(&self, address: usize) -> Option<&Decoded> {
+        self.by_address.get(&address)
+    }
+
     #[cold]
     fn decode(
         &mut self,
@@ -58,10 +58,7 @@ impl Strings {
             self.clear();
         }
         let mut zscii = Vec::new();
-        let mut note = |word: usize| {
-            self.is_read.iter_mut().skip(word).take(2).for_each(|it| *it = true);
-            notes.watch(word..word + 2);
-        };
+        let mut note = |word: usize| notes.watch_for(Cache::Strings, word..word + 2);
         let words = charset.decode_noting(memory, address, &mut zscii, &mut note)?;
         let text = zscii.iter().map(|&code| charset.to_char(code)).collect();
         self.bytes += zscii.len() + size_of::<Decoded>();
@@ -69,25 +66,8 @@ impl Strings {
         Ok(())
     }
 
-    /// The byte at `address`, in dynamic memory, has changed.
-    #[inline(always)]
-    pub fn note_change(&mut self, address: usize) {
-        if self.is_read[address] {
-            self.is_read[address] = false;
-            self.clear();
-        }
-    }
-
-    /// Dynamic memory is about to become `new`.
-    pub fn note_replacement(&mut self, old: &[u8], new: &[u8]) {
-        let bytes = self.is_read.iter().zip(old).zip(new);
-        if bytes.fold(false, |any, ((&is_read, old), new)| any | is_read & (old != new)) {
-            self.clear();
-        }
-    }
-
     #[cold]
-    fn clear(&mut self) {
+    pub fn clear(&mut self) {
         // A new map, since emptying a large one again and again would take long.
         self.by_address = FxHashMap::default();
         self.bytes = 0;

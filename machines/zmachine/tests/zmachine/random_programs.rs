@@ -1,14 +1,14 @@
 //! Random stories that use each common instruction with each kind of operand, change their own
-//! code, and seldom fault.
+//! code and their tables of properties, and seldom fault.
 
 use fastrand::Rng;
 
 use crate::fast_paths::Operand::{self, Constant, Variable};
 use crate::fast_paths::variable_form;
-use crate::support::{CODE, Story};
+use crate::support::{CODE, GLOBALS, Story};
 
 /// These lie in dynamic memory, and the table ends just before that does.
-const PROPERTIES: u16 = 0x2E0;
+pub const PROPERTIES: u16 = 0x2E0;
 const CHANGING_ROUTINE: u16 = 0x300;
 pub const TABLE: u16 = 0x3C0;
 const OBJECTS: u16 = 4;
@@ -177,7 +177,7 @@ impl Writer<'_> {
             9 => {
                 // `get_sibling` and `get_child`.
                 self.one_of(&[0x81, 0x82], &[Small]);
-                let result = self.variable(Any);
+                let result = if self.random.u8(..3) == 0 { STACK } else { self.variable(Any) };
                 self.code.push(result);
             }
             _ => {
@@ -222,6 +222,40 @@ impl Writer<'_> {
         self.code.extend(offset.to_be_bytes());
     }
 
+    fn printing(&mut self) {
+        match self.random.u8(..8) {
+            // `print "abc"`, and `new_line`.
+            0 | 1 => self.code.extend([0xB2, 0x98, 0xE8]),
+            2 => self.code.push(0xBB),
+            3 | 4 => {
+                // `print_char`, also of codes that print nothing or two bytes.
+                let code = self.pick(&[0, 1, 65, 155]);
+                self.put(PUSH, &[Constant(code)]);
+                self.put(0xE5, &[Variable(STACK)]);
+            }
+            // `print_paddr` of a string that the programs change, and `print_obj`.
+            5 | 6 => self.put(0x8D, &[Constant(self.packed(TABLE + 16))]),
+            _ => self.instruction(0x8A, &[Small]),
+        }
+    }
+
+    /// Changes a byte of the shared table of properties, or where an object finds its table.
+    fn reshape_properties(&mut self) {
+        let (address, value) = if self.random.bool() {
+            (PROPERTIES + self.random.u16(..7), self.pick(&[0, 1, 2, 3, 0x23, 0x43, 0x84]))
+        } else {
+            let object = self.constant(Small);
+            let (first_entry, entry_bytes) = self.object_layout();
+            (first_entry + object * entry_bytes - 1, (PROPERTIES + self.random.u16(..4)) & 0xFF)
+        };
+        self.put(STOREB, &[Constant(address), Constant(0), Constant(value)]);
+    }
+
+    /// Where the objects' entries start, and the size of one.
+    fn object_layout(&self) -> (u16, u16) {
+        if self.version == 3 { (0x220 + 2 * 31, 9) } else { (0x220 + 2 * 63, 14) }
+    }
+
     fn assignment(&mut self, role: Role) {
         let value = self.operands(&[role])[0];
         let variable = Constant(self.variable(role).into());
@@ -229,7 +263,7 @@ impl Writer<'_> {
     }
 
     fn statement(&mut self) {
-        match self.random.u8(..24) {
+        match self.random.u8(..27) {
             0..4 => {
                 let result = self.variable(Any);
                 self.computation(result);
@@ -250,6 +284,8 @@ impl Writer<'_> {
             }
             // `call_vn`.
             16 if self.version == 5 => self.call(0xF9),
+            17 => self.reshape_properties(),
+            18 | 19 => self.printing(),
             _ => self.condition(),
         }
     }
@@ -280,19 +316,20 @@ impl Writer<'_> {
         self.code[address.into()..][..bytes.len()].copy_from_slice(bytes);
     }
 
-    /// Each object has random links, and shares two properties with the others.
+    /// Each object has random links, and shares two properties with the others. The last takes the
+    /// globals for its properties.
     fn objects(&mut self) {
         let is_early = self.version == 3;
         let mut entries = Vec::new();
-        for _ in 0..OBJECTS {
+        for object in 1..=OBJECTS {
             entries.extend(vec![self.random.u8(..); if is_early { 4 } else { 6 }]);
             for _ in 0..3 {
                 let link = self.random.u16(..=OBJECTS).to_be_bytes();
                 entries.extend(&link[is_early.into()..]);
             }
-            entries.extend(PROPERTIES.to_be_bytes());
+            entries.extend(if object == OBJECTS { GLOBALS } else { PROPERTIES }.to_be_bytes());
         }
-        self.place(0x220 + 2 * if is_early { 31 } else { 63 }, &entries);
+        self.place(self.object_layout().0, &entries);
         let two_bytes = if is_early { 0x20 } else { 0x40 };
         self.place(PROPERTIES, &[0, two_bytes | 3, 1, 0, 2, 1, 0]);
     }
@@ -305,6 +342,9 @@ pub fn story(random: &mut Rng) -> Story {
     let mut writer = Writer { random, version, routines: vec![0], code };
     writer.objects();
     writer.place(CHANGING_ROUTINE, &[0, RET, 0, 0]);
+    // These end the strings that start in the table, and in the objects' properties.
+    writer.place(TABLE + 44, &[0x98, 0xE8]);
+    writer.place(PROPERTIES + 16, &[0x98; 4]);
     writer.routines.push(writer.packed(CHANGING_ROUTINE));
     (0..5).for_each(|_| writer.routine());
     let last = *writer.routines.last().unwrap();
