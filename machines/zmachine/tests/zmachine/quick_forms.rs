@@ -175,6 +175,30 @@ fn a_long_reply_is_sent_at_the_same_steps() {
 }
 
 #[test]
+fn a_restore_brings_back_the_place_of_a_property() {
+    const FIRST_OBJECTS_TABLE: usize = 0x2AA;
+    // get_prop 1 3 -> global[0]; jump to the start.
+    let mut story = Story::assembled(5, &[0x11, 1, 3, 16, 0x8C, 0xFF, 0xFB]);
+    story.bytes[FIRST_OBJECTS_TABLE..][..2].copy_from_slice(&PROPERTIES.to_be_bytes());
+    // No name, and property 3 with the value 7.
+    story.bytes[PROPERTIES.into()..][..3].copy_from_slice(&[0, 3, 7]);
+    let mut machine = story.load();
+    let start = machine.snapshot();
+    let trace = &mut Trace::default();
+    let renumber = Input::Poke { signal: format!("u8[{}]", PROPERTIES + 1), value: Value::Int(2) };
+    machine.give(&renumber, trace).unwrap();
+    machine.run(Step(500), trace).unwrap();
+    assert_eq!(machine.value("global[0]").unwrap(), Value::Int(0));
+
+    machine.restore(&start).unwrap();
+    machine.observe(Depth::Signals, &[], trace).unwrap();
+    trace.clear();
+    machine.run(Step(500), trace).unwrap();
+    let changes: Vec<_> = trace.changes.iter().map(|change| (change.step, change.bits)).collect();
+    assert_eq!(changes, [(1, 7)]);
+}
+
+#[test]
 fn a_rare_instruction_in_dynamic_memory_is_decoded_each_time() {
     const ROUTINE: u16 = 0x300;
     let call = variable_form(0xF9, &[Constant(ROUTINE / 4)]);
