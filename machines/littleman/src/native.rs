@@ -157,9 +157,15 @@ impl Native {
 
 #[inline(always)]
 fn write_transfer(kind: &str, tick: u64, man: u64, pipe: u32, value: i64, trace: &mut Trace) {
-    trace.event(Step(tick), kind, &[], |fields| {
-        fields.put_int("man", man as i64).put_int("pipe", pipe.into()).put_int("value", value);
-    });
+    trace.event(
+        Step(tick),
+        kind,
+        &[],
+        #[inline(always)]
+        |fields| {
+            fields.put_int("man", man as i64).put_int("pipe", pipe.into()).put_int("value", value);
+        },
+    );
 }
 
 impl Engine for Native {

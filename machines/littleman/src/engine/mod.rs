@@ -236,17 +236,22 @@ impl World {
 
     /// Runs to tick `until` or to the end, but returns soon after the log is full.
     pub fn run(&mut self, until: u64) {
-        self.advance::<false>(until);
+        if self.program.layout.rooms.iter().any(|room| room.can_split) {
+            self.advance::<false, true>(until);
+        } else {
+            self.advance::<false, false>(until);
+        }
     }
 
     /// Runs to tick `until` or to the end, but returns after the first tick that changes a man or
     /// logs anything. Returns whether the run is over.
     pub fn run_traced(&mut self, until: u64) -> bool {
         self.touched.clear();
-        self.advance::<true>(until)
+        self.advance::<true, true>(until)
     }
 
-    fn advance<const TRACED: bool>(&mut self, until: u64) -> bool {
+    /// `CROWDED` changes only the speed: it tries a shorter way for crowds, which slows other men.
+    fn advance<const TRACED: bool, const CROWDED: bool>(&mut self, until: u64) -> bool {
         self.stop_at = until;
         let mut idle_ticks = 0;
         while self.tick < self.stop_at {
@@ -262,7 +267,7 @@ impl World {
                 let may_lead = !TRACED && self.stop_at.saturating_sub(self.tick) >= Schedule::TICKS;
                 while groups != 0 {
                     for word in self.schedule.words_of(groups.trailing_zeros()) {
-                        self.act_in_word::<TRACED>(word, may_lead);
+                        self.act_in_word::<TRACED, CROWDED>(word, may_lead);
                     }
                     groups &= groups - 1;
                 }
@@ -292,12 +297,16 @@ impl World {
 
     /// Gives their turns to those of 64 men who are due.
     #[inline(always)]
-    fn act_in_word<const TRACED: bool>(&mut self, word: usize, may_lead: bool) {
+    fn act_in_word<const TRACED: bool, const CROWDED: bool>(
+        &mut self,
+        word: usize,
+        may_lead: bool,
+    ) {
         let first = word * 64;
         let mut men = self.schedule.take_word(self.tick, word);
         let mut next_men = 0;
         while men != 0 {
-            if self.men[first + men.trailing_zeros() as usize].is_in_crowd {
+            if CROWDED && self.men[first + men.trailing_zeros() as usize].is_in_crowd {
                 let others = self.act_in_company::<TRACED>(first, men);
                 next_men |= men ^ others;
                 men = others;

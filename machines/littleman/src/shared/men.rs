@@ -3,6 +3,8 @@
 //! A man is `man[N]` for life. The official engine cannot tell N in a room with a `Y`, so the men
 //! of such rooms, and only they, are stored a second time, as `room[R].man[K]`.
 
+use std::num::NonZeroU32;
+
 use tracedb_model::speed::prefetch;
 use tracedb_model::{Change, Signal, SignalId, SignalType, Step, Tag, Trace, Value};
 
@@ -23,12 +25,14 @@ const ALL_FIELDS: u32 = (1 << STORED.len()) - 1;
 const CHANGES_AHEAD: usize = 48;
 
 type Values = [i64; STORED.len()];
+/// The id of a name's first signal. The run's own signals come before it.
+type FirstSignal = NonZeroU32;
 
 /// One name for a man.
 #[derive(Clone, Copy, Debug, Default)]
 struct Name {
-    /// The id of its first signal, once they are declared.
-    first_signal: Option<u32>,
+    /// None until its signals are declared.
+    first_signal: Option<FirstSignal>,
     /// The id of the man who has it now.
     holder: Option<u32>,
 }
@@ -36,15 +40,15 @@ struct Name {
 impl Name {
     /// Gives it to the man `id`, and says whether it is new to him.
     #[inline(always)]
-    fn give(&mut self, id: u32, declare: impl FnOnce() -> u32) -> bool {
+    fn give(&mut self, id: u32, declare: impl FnOnce() -> FirstSignal) -> bool {
         self.first_signal.get_or_insert_with(declare);
         self.holder.replace(id) != Some(id)
     }
 
     fn vacate(&mut self, tick: Step, is_full: bool, trace: &mut Trace) {
         if let (Some(_), Some(first)) = (self.holder.take(), self.first_signal) {
-            for signal in first..first + STORED.len() as u32 + u32::from(is_full) {
-                trace.set(tick, SignalId(signal), Value::Unknown);
+            for field in 0..STORED.len() as u32 + u32::from(is_full) {
+                trace.set(tick, SignalId(first.get() + field), Value::Unknown);
             }
         }
     }
@@ -57,13 +61,14 @@ struct Places {
     taken: usize,
 }
 
-/// What was last written of a man.
+/// What was last written of a man. It fills one line of the processor's cache.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
 struct Written {
     values: Values,
     is_halted: bool,
     /// The first signal of each of his names.
-    names: [Option<u32>; 2],
+    names: [Option<FirstSignal>; 2],
     /// For each of those, whether it holds another man's values, or none.
     is_stale: [bool; 2],
 }
@@ -107,8 +112,8 @@ impl Men {
         men: impl IntoIterator<Item = ManView>,
         trace: &mut Trace,
     ) {
-        let room = Vec::with_capacity(self.present_numbers.len() + 1);
-        let before = std::mem::replace(&mut self.present_numbers, room);
+        let before = self.present_numbers.clone();
+        self.present_numbers.clear();
         let taken_before: Vec<_> =
             self.places.iter_mut().flatten().map(|room| std::mem::take(&mut room.taken)).collect();
         for man in men {
@@ -176,7 +181,7 @@ impl Men {
         if self.is_full && (is_stale || written.is_halted != man.halted) {
             written.is_halted = man.halted;
             for first in written.names.into_iter().flatten() {
-                trace.set(tick, SignalId(first + STORED.len() as u32), man.halted.into());
+                trace.set(tick, SignalId(first.get() + STORED.len() as u32), man.halted.into());
             }
         }
     }
@@ -188,7 +193,7 @@ impl Men {
 /// and the second is dropped again if it is none.
 #[inline(always)]
 fn set<const NAMES: usize>(
-    names: [u32; NAMES],
+    names: [FirstSignal; NAMES],
     Step(step): Step,
     values: &Values,
     mut changed: u32,
@@ -197,7 +202,12 @@ fn set<const NAMES: usize>(
     let lowest = |changed: u32| {
         let field = (changed | 1 << (STORED.len() - 1)).trailing_zeros();
         let bits = values[field as usize] as u64;
-        names.map(|first| Change { step, bits, signal: SignalId(first + field), tag: Tag::Int })
+        names.map(|first| Change {
+            step,
+            bits,
+            signal: SignalId(first.get() + field),
+            tag: Tag::Int,
+        })
     };
     while changed != 0 {
         let others = changed & (changed - 1);
@@ -211,9 +221,8 @@ fn set<const NAMES: usize>(
     }
 }
 
-/// Gives the id of the first signal.
 #[cold]
-fn declare(name: &str, is_full: bool, trace: &mut Trace) -> u32 {
+fn declare(name: &str, is_full: bool, trace: &mut Trace) -> FirstSignal {
     let signal = |field: Field, ty| Signal::new([name, ".", field.name()].concat(), ty);
     let ids = STORED.map(|field| match field {
         Field::Heading => trace.declare(signal(field, SignalType::Signed).labels("heading")),
@@ -222,7 +231,7 @@ fn declare(name: &str, is_full: bool, trace: &mut Trace) -> u32 {
     if is_full {
         trace.declare(signal(Field::Halted, SignalType::Bool));
     }
-    ids[0].0
+    FirstSignal::new(ids[0].0).expect("`loaded` is declared before any man")
 }
 
 /// The item at `index`, which the list grows to hold.
