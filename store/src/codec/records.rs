@@ -34,7 +34,8 @@ pub enum Payload<'a> {
 pub struct Builder {
     pub count: u64,
     pub first_step: u64,
-    pub last: Stamp,
+    pub last_step: u64,
+    last_turn: u64,
     /// Steps apart from the rest, which repeats far more.
     steps: Vec<u8>,
     numbers: Vec<u8>,
@@ -49,10 +50,10 @@ impl Builder {
         if self.count == 0 {
             self.first_step = stamp.step;
         }
-        self.steps.number(stamp.step.wrapping_sub(self.last.step));
+        self.steps.number(stamp.step.wrapping_sub(self.last_step));
         let is_linked = if let Payload::Linked(_) = payload { IS_LINKED } else { 0 };
         self.numbers.numbers([
-            stamp.turn.wrapping_sub(self.last.turn),
+            stamp.turn.wrapping_sub(self.last_turn),
             stamp.order << 2 | is_linked | u64::from(stamp.in_preamble),
             fields.len() as u64,
         ]);
@@ -65,7 +66,8 @@ impl Builder {
                 self.payloads.extend_from_slice(bytes);
             }
         }
-        self.last = stamp;
+        self.last_step = stamp.step;
+        self.last_turn = stamp.turn;
         self.count += 1;
     }
 
@@ -76,7 +78,8 @@ impl Builder {
     /// Starts the next chunk in the same memory.
     pub fn clear(&mut self) {
         self.count = 0;
-        self.last = Stamp::default();
+        self.last_step = 0;
+        self.last_turn = 0;
         self.links.clear();
         for section in [&mut self.steps, &mut self.numbers, &mut self.fields, &mut self.payloads] {
             section.clear();

@@ -5,16 +5,16 @@ use tracedb_model::{Signal, SignalId, Tag, Value};
 
 use super::open::OpenChunk;
 use super::packing::{Integers, Packer};
+use super::parts::Parts;
 use super::pending::Pending;
 use super::texts;
 use crate::Hash;
-use crate::blob::{self, Blob};
+use crate::blob::Blob;
 use crate::codec::dense::Scale;
 use crate::codec::grouped::Key;
 use crate::codec::head::{ColumnHead, DENSE_STEPS_MAX, Encoding, HeadBuilder};
-use crate::codec::lane::Lane;
+use crate::codec::spelling;
 use crate::codec::wire::Put;
-use crate::codec::{sparse, spelling};
 use crate::digest::Stream;
 use crate::index::Span;
 
@@ -24,8 +24,6 @@ const OWN_PART_CHANGES_MIN: usize = 256;
 const DENSE_STEPS_PER_CHANGE: usize = 16;
 /// Shorter columns pack smaller together, since many are alike.
 const DENSE_CHANGES_MIN: usize = 1 << 12;
-/// Reading one sparse column unpacks about this much.
-const SHARED_PART_BYTES: usize = 1 << 15;
 /// What is spelled is hashed in multiples of this, while it is in the processor's cache.
 const HASHED_AT_ONCE_BYTES: usize = 1 << 16;
 const PROGRAM_COUNTERS: [&str; 4] = ["pc", "rip", "eip", "ip"];
@@ -106,7 +104,8 @@ impl ChunkEncoder {
         let key = steps.and_then(|steps| find_key(open, signals, steps));
         let ranks = key.as_ref().map(|(_, key)| key.ranks());
         self.packer.start_chunk(open.lanes.len());
-        let mut parts = Parts::default();
+        let columns = open.lanes.iter().filter(|lane| !lane.is_empty()).count();
+        let mut parts = Parts::new(columns, &open.texts);
         let mut lanes =
             open.lanes.iter().enumerate().filter(|(_, lane)| !lane.is_empty()).peekable();
         while let Some((id, lane)) = lanes.next() {
@@ -130,14 +129,13 @@ impl ChunkEncoder {
             };
             let (encoding, part) = match own_part {
                 Some((encoding, packed)) => (encoding, parts.add(packed)),
-                None => parts.share(lane, &open.texts),
+                None => parts.share(lane),
             };
             let signal = SignalId(id as u32);
             head.add_column(&ColumnHead { signal, count: lane.len(), extremes, part, encoding });
         }
         self.packer.end_chunk();
-        parts.close_shared();
-        parts.packed
+        parts.finish()
     }
 }
 
@@ -159,37 +157,4 @@ fn find_key(open: &OpenChunk, signals: &[Signal], steps: usize) -> Option<(usize
     };
     let id = (0..open.lanes.len()).find(is_key)?;
     Some((id, Key::new(&open.lanes[id], open.before.bits[id], steps)?))
-}
-
-#[derive(Default)]
-struct Parts {
-    packed: Vec<Vec<u8>>,
-    /// The part that sparse columns are being added to, and its bytes.
-    shared: Option<(usize, Vec<u8>)>,
-}
-
-impl Parts {
-    fn add(&mut self, packed: Vec<u8>) -> usize {
-        self.packed.push(packed);
-        self.packed.len() - 1
-    }
-
-    fn share(&mut self, lane: &Lane, texts: &[String]) -> (Encoding, usize) {
-        let (part, mut bytes) =
-            self.shared.take().unwrap_or_else(|| (self.add(Vec::new()), Vec::new()));
-        let start = bytes.len();
-        sparse::encode(lane, texts, &mut bytes);
-        let end = bytes.len();
-        self.shared = Some((part, bytes));
-        if end >= SHARED_PART_BYTES {
-            self.close_shared();
-        }
-        (Encoding::Sparse(start..end), part)
-    }
-
-    fn close_shared(&mut self) {
-        if let Some((part, bytes)) = self.shared.take() {
-            self.packed[part] = blob::pack(&bytes);
-        }
-    }
 }

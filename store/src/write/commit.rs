@@ -6,6 +6,7 @@ use rusqlite::Connection;
 use tracedb_model::{Error, Outcome, Result};
 
 use super::encoder::Encoder;
+use super::signals::CHANGES_MAX;
 use crate::database::Trouble;
 use crate::rows::{self, PackedRun};
 use crate::{RunInfo, RunStatus, Store};
@@ -16,6 +17,9 @@ const FIRST_COMMIT: Duration = Duration::from_millis(50);
 const COMMIT_EVERY: Duration = Duration::from_millis(500);
 /// A slow commit is followed by this many times its length without one.
 const WORK_PER_COMMIT: u32 = 10;
+/// A commit encodes the open chunk, and that work is lost when the chunk goes on. So it waits this
+/// long for each change there, in which a fast source ends the chunk: a fifth of a second at most.
+const DELAY_PER_OPEN_CHANGE: Duration = Duration::from_nanos(200);
 const PENDING_BYTES_MAX: usize = 4 << 20;
 
 pub fn name_taken(name: &str) -> Error {
@@ -47,12 +51,13 @@ impl Committer {
         }
     }
 
-    pub fn time_left(&self) -> Duration {
+    pub fn time_left(&self, encoder: &Encoder) -> Duration {
         if self.is_resting {
-            Duration::MAX
-        } else {
-            self.due.saturating_duration_since(Instant::now())
+            return Duration::MAX;
         }
+        let open_changes = encoder.signals.open_changes().min(CHANGES_MAX);
+        let delay = DELAY_PER_OPEN_CHANGE * open_changes as u32;
+        (self.due + delay).saturating_duration_since(Instant::now())
     }
 
     /// There is nothing to commit until the source writes again.
@@ -62,7 +67,7 @@ impl Committer {
 
     pub fn is_due(&mut self, encoder: &Encoder) -> bool {
         self.is_resting = false;
-        encoder.pending.bytes >= PENDING_BYTES_MAX || Instant::now() >= self.due
+        encoder.pending.bytes >= PENDING_BYTES_MAX || self.time_left(encoder).is_zero()
     }
 
     /// With an outcome, this is the last commit.

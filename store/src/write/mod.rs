@@ -5,6 +5,7 @@ mod commit;
 mod encoder;
 mod open;
 mod packing;
+mod parts;
 mod pending;
 mod resume;
 mod signals;
@@ -220,7 +221,7 @@ fn encode(
 ) -> Result<RunInfo> {
     let mut emptied = Vec::new();
     loop {
-        let added = match messages.recv_timeout(committer.time_left()) {
+        let added = match messages.recv_timeout(committer.time_left(&encoder)) {
             Ok(Message::Trace(mut trace)) => encoder.add(&mut trace).map(|()| {
                 emptied.push(*trace);
                 if emptied.len() == RETURNED_AT_ONCE {

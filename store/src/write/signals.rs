@@ -23,7 +23,7 @@ const CHANGES_MIN_PER_SIGNAL: usize = 4;
 /// A chunk's hash takes in every text, which costs as much as a change for this many bytes.
 const TEXT_BYTES_PER_CHANGE: usize = 32;
 /// A chunk this large ends after any step, to bound memory.
-const CHANGES_MAX: usize = 1 << 20;
+pub const CHANGES_MAX: usize = 1 << 20;
 const TEXT_BYTES_MAX: usize = 16 << 20;
 
 #[derive(Default)]
@@ -149,6 +149,10 @@ impl SignalTrack {
         };
         self.index = self.encode_open_chunk(last_step, true, pending);
         self.open.start_next(last_step + 1);
+    }
+
+    pub fn open_changes(&self) -> usize {
+        self.open.changes
     }
 
     /// Whether the open chunk has grown past what a blob holds, within one step.

@@ -53,9 +53,9 @@ impl RecordTrack {
     /// The index as it would be if the track ended here.
     pub fn with_open_chunk(&self, pending: &mut Pending) -> Index {
         let mut index = self.index.clone();
-        let Builder { count, first_step, last, .. } = self.open;
+        let Builder { count, first_step, last_step, .. } = self.open;
         if count > 0 {
-            let span = Span { first_step, last_step: last.step, count, content: None };
+            let span = Span { first_step, last_step, count, content: None };
             add_entry(&mut index, span, self.open.encode(), pending);
         }
         index
