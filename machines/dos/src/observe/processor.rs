@@ -27,6 +27,8 @@ const ALWAYS_SET: u32 = 1 << IP | 1 << PC;
 const ROWS: usize = 128;
 /// Few instructions change more registers and flags than this.
 const USUAL_CHANGES: usize = 4;
+/// Most steps make up to this many changes, which lie in two lines of the host's cache.
+const CHANGES_PER_STEP: usize = 5;
 /// How far ahead of their end the trace's changes and writes are fetched.
 const CHANGES_AHEAD: usize = 64;
 const WRITES_AHEAD: usize = 8;
@@ -120,6 +122,7 @@ impl Processor {
             set(&mut always[1], PC);
             let other_count = changed.count_ones() as usize;
             let mut take_lowest = |change: &mut Change| {
+                // With no bit left this sets place 0, in a change that is not counted.
                 set(change, changed.trailing_zeros() as usize % SIGNALS);
                 changed &= changed.wrapping_sub(1);
             };
@@ -147,8 +150,8 @@ impl Stretch<'_> {
     #[inline(always)]
     pub(crate) fn look(&mut self, cpu: &Cpu, writes: &[Written], writer: u32, next: u32) -> bool {
         debug_assert_eq!(cpu.steps, self.first_step + self.steps as u64);
-        // Most steps make up to five changes, which is two lines of the cache.
-        let coming = self.trace.changes.len() + CHANGES_AHEAD + 5 * self.steps;
+        // This is about where a later step's changes will go, once the waiting ones are flushed.
+        let coming = self.trace.changes.len() + CHANGES_AHEAD + CHANGES_PER_STEP * self.steps;
         prefetch(&self.trace.changes, coming);
         prefetch(&self.trace.changes, coming + 2);
         self.steps += 1;
