@@ -14,8 +14,8 @@ use crate::manifest::Manifest;
 
 /// BLAKE3 hashes this much at once with vector instructions, if it starts at a multiple of it.
 const BLOCK_BYTES: usize = 1 << 14;
-/// About the size of a hasher.
-const BLOCK_BYTES_MIN: usize = 1 << 11;
+/// BLAKE3 takes as long for half of this. It is about twice the size of a hasher.
+const BLOCK_BYTES_MIN: usize = 1 << 12;
 
 /// The hashes that a digest is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -93,9 +93,20 @@ impl Iterator for Changes<'_> {
         }
         Some(Spaced::of_word(word))
     }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.words.size_hint()
+    }
 }
 
+impl ExactSizeIterator for Changes<'_> {}
+
 impl<'a> Changes<'a> {
+    /// Whether each fits a word, and so is an integer.
+    pub fn are_narrow(&self) -> bool {
+        self.wide.is_empty()
+    }
+
     #[inline(always)]
     pub fn next_block(&mut self) -> Option<Block<'a>> {
         let all = self.words.as_slice();
@@ -124,7 +135,7 @@ fn are_small(words: &[u64]) -> bool {
 }
 
 /// For words of which some are not small: how many make the next block, and whether that is small.
-/// A short-lived signal has just two such, its first and its last.
+/// They may be few: all changes of a short-lived signal are small but its first and its last.
 fn first_run(words: &[u64]) -> (usize, bool) {
     let small = words.iter().take_while(|&&word| are_small(&[word])).count();
     if small >= SMALL_RUN_MIN {

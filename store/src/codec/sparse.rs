@@ -24,22 +24,25 @@ pub fn encode(lane: &Lane, texts: &[String], out: &mut Vec<u8>) {
 
 #[inline(never)]
 fn put_distances(mut changes: Changes, out: &mut Vec<u8>) {
-    let mut distances = [0; BLOCK_CHANGES];
+    let mut near = [0; BLOCK_CHANGES];
+    let mut far = [0; BLOCK_CHANGES];
     with_wide_vectors(
         #[inline(always)]
         || {
             while let Some(block) = changes.next_block() {
                 match block {
                     Block::Small(words) => {
-                        for (distance, &word) in distances.iter_mut().zip(words) {
+                        for (distance, &word) in near.iter_mut().zip(words) {
                             *distance = near_distance(word);
                         }
-                        put_first(&distances, words.len(), out);
+                        put_first(&near, words.len(), out);
                     }
                     Block::Any(changes) => {
-                        for change in changes {
-                            out.uneven_number(change.distance);
+                        let count = changes.len();
+                        for (distance, change) in far.iter_mut().zip(changes) {
+                            *distance = change.distance;
                         }
+                        out.many_numbers(&far[..count]);
                     }
                 }
             }
@@ -49,35 +52,35 @@ fn put_distances(mut changes: Changes, out: &mut Vec<u8>) {
 
 #[inline(never)]
 fn put_differences(mut changes: Changes, out: &mut Vec<u8>) {
-    let mut previous = 0_u64;
     // The last value before a block, and then the block's.
-    let mut values = [0; BLOCK_CHANGES + 1];
+    let mut values = [0_u64; BLOCK_CHANGES + 1];
     let mut coded = [0; BLOCK_CHANGES];
     with_wide_vectors(
         #[inline(always)]
         || {
             while let Some(block) = changes.next_block() {
-                match block {
+                let count = match block {
                     Block::Small(words) => {
-                        values[0] = previous;
                         for (value, &word) in values[1..].iter_mut().zip(words) {
                             *value = small_integer(word) as u64;
                         }
-                        for (coded, (&value, &before)) in
-                            coded.iter_mut().zip(values[1..].iter().zip(&values))
-                        {
-                            *coded = zigzag(value.wrapping_sub(before));
-                        }
-                        out.many_numbers(&coded[..words.len()]);
-                        previous = values[words.len()];
+                        words.len()
                     }
                     Block::Any(changes) => {
-                        for change in changes {
-                            out.uneven_number(zigzag(change.bits.wrapping_sub(previous)));
-                            previous = change.bits;
+                        let count = changes.len();
+                        for (value, change) in values[1..].iter_mut().zip(changes) {
+                            *value = change.bits;
                         }
+                        count
                     }
+                };
+                for (coded, (&value, &before)) in
+                    coded.iter_mut().zip(values[1..].iter().zip(&values))
+                {
+                    *coded = zigzag(value.wrapping_sub(before));
                 }
+                out.many_numbers(&coded[..count]);
+                values[0] = values[count];
             }
         },
     );

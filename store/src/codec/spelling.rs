@@ -4,7 +4,7 @@ use tracedb_model::Tag;
 use tracedb_model::speed::with_wide_vectors;
 
 use super::lane::{BLOCK_CHANGES, Block, Changes, Lane, near_distance, small_integer};
-use super::wire::{Put, small_number, small_zigzag};
+use super::wire::{Put, small_number, small_zigzag, zigzag};
 use crate::digest::Stream;
 
 /// Adds a signal's changes to what a chunk's hash is taken of, and to the signal's stream. The
@@ -44,6 +44,9 @@ pub fn spell<const WITH_DISTANCES: bool>(
                     Block::Small(words) => {
                         out.extend_from_slice(room.spell::<WITH_DISTANCES>(words))
                     }
+                    Block::Any(changes) if changes.are_narrow() => {
+                        spell_integers::<WITH_DISTANCES>(changes, out)
+                    }
                     Block::Any(changes) => {
                         for change in changes {
                             if WITH_DISTANCES {
@@ -56,6 +59,21 @@ pub fn spell<const WITH_DISTANCES: bool>(
             }
         },
     );
+}
+
+/// For a block of integers. An integer's tag is spelled as a number would be.
+#[inline(always)]
+fn spell_integers<const WITH_DISTANCES: bool>(changes: Changes, out: &mut Vec<u8>) {
+    let width = 2 + usize::from(WITH_DISTANCES);
+    let count = changes.len();
+    let mut numbers = [Tag::Int as u64; 3 * BLOCK_CHANGES];
+    for (numbers, change) in numbers.chunks_exact_mut(width).zip(changes) {
+        if WITH_DISTANCES {
+            numbers[0] = change.distance;
+        }
+        numbers[width - 1] = zigzag(change.bits);
+    }
+    out.many_numbers(&numbers[..width * count]);
 }
 
 /// A block's changes take up to five bytes each. A power of two saves checks of bounds.

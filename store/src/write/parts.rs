@@ -56,6 +56,7 @@ impl<'a> Parts<'a> {
 
     fn close_shared(&mut self) {
         let Some(part) = self.shared_part.take() else { return };
+        // Only a part that has gained by its size can spare the bytes.
         let is_fast = self.full_bytes == SHARED_BYTES_MAX
             && self.shared.len() >= SHARED_BYTES_MAX
             && self.texts.is_empty();
