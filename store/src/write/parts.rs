@@ -9,7 +9,6 @@ use crate::codec::sparse;
 /// reader also decodes the head, where each column costs about as much as unpacking this many bytes.
 const SHARED_BYTES_PER_COLUMN: usize = 64;
 const SHARED_BYTES_MIN: usize = 1 << 15;
-/// Numbers pack about as small in parts of this size at the fast level as in the least at the usual.
 const SHARED_BYTES_MAX: usize = 3 << 16;
 
 pub struct Parts<'a> {
@@ -21,13 +20,22 @@ pub struct Parts<'a> {
     shared: Vec<u8>,
     /// A shared part ends once it has this many bytes.
     full_bytes: usize,
+    /// Whether large parts are packed at the fast level. The chunk's first one decides.
+    is_fast: Option<bool>,
 }
 
 impl<'a> Parts<'a> {
     pub fn new(columns: usize, texts: &'a [String]) -> Self {
         let full_bytes =
             (columns * SHARED_BYTES_PER_COLUMN).clamp(SHARED_BYTES_MIN, SHARED_BYTES_MAX);
-        Self { packed: Vec::new(), texts, shared_part: None, shared: Vec::new(), full_bytes }
+        Self {
+            packed: Vec::new(),
+            texts,
+            shared_part: None,
+            shared: Vec::new(),
+            full_bytes,
+            is_fast: None,
+        }
     }
 
     /// Adds a column's own part, and gives its index.
@@ -56,14 +64,20 @@ impl<'a> Parts<'a> {
 
     fn close_shared(&mut self) {
         let Some(part) = self.shared_part.take() else { return };
-        // Only a part that has gained by its size can spare the bytes.
-        let is_fast = self.full_bytes == SHARED_BYTES_MAX
-            && self.shared.len() >= SHARED_BYTES_MAX
-            && self.texts.is_empty();
+        // Only a part that has gained by its size may be able to spare the bytes.
+        let is_large = self.full_bytes.min(self.shared.len()) == SHARED_BYTES_MAX;
+        let is_fast =
+            is_large && *self.is_fast.get_or_insert_with(|| packs_well_fast(&self.shared));
         self.packed[part] =
             if is_fast { blob::pack_fast(&self.shared) } else { blob::pack(&self.shared) };
         self.shared.clear();
     }
+}
+
+/// Whether the fast level packs a large part as small as the usual one packs it in small parts.
+fn packs_well_fast(part: &[u8]) -> bool {
+    let in_small_parts = part.chunks(SHARED_BYTES_MIN).map(|small| blob::pack(small).len()).sum();
+    blob::pack_fast(part).len() <= in_small_parts
 }
 
 #[cfg(test)]
