@@ -163,13 +163,15 @@ fn a_suite_is_sealed_and_audited_and_exported_with_no_core() {
 fn a_label_whose_width_is_a_guess_is_named_until_it_gets_a_type() {
     let arcade = Arcade::new();
     arcade.record(0, "bare", "--limit 12");
-    arcade.record(0, "listed", "--limit 12 --symbols game.sym");
+    arcade.record(0, "listed", "--limit 12 --symbols game.sym --watch mix");
     // Every other label has a next one.
     let guess = "mix past its guessed width";
-    assert_has(&arcade.ask(0, "diff listed bare"), &format!("{guess} of listed"));
+    arcade.record(0, "unwatched", "--limit 12 --symbols game.sym");
+    assert!(!arcade.ask(0, "diff unwatched bare").contains("guessed"), "nothing pairs with it");
     arcade.write("a.toml", "include = ['game.sym']\n[[symbol]]\nname = 'mix'\ntype = 'u8'\n");
-    arcade.record(0, "typed", "--limit 12 --symbols a.toml");
-    assert!(!arcade.ask(0, "diff typed bare").contains("guessed"));
-    arcade.with_core(0, "deepen bare --symbols game.sym --name later");
-    assert_eq!(left_out(&arcade.json(0, "diff later bare"), guess)["unexpected"], true);
+    arcade.record(0, "typed", "--limit 12 --symbols a.toml --watch mix");
+    assert_has(&arcade.ask(0, "diff listed typed"), &format!("{guess} of listed"));
+    assert!(!arcade.ask(0, "diff typed typed").contains("guessed"));
+    arcade.with_core(0, "deepen bare --symbols game.sym --watch mix --name later");
+    assert_eq!(left_out(&arcade.json(0, "diff later typed"), guess)["unexpected"], true);
 }
