@@ -39,7 +39,9 @@ def questions(
     title = f"{title}, {steps / 1e6:,.0f} million steps"
 
     writes = least(bench, db, rare)
-    agree("the rare writes", [row["new"] for row in writes.json()], [*range(1, RARE_WRITES + 1)])
+    # A story's restart writes 0 again.
+    poked = [row["new"] for row in writes.json() if row["new"]]
+    agree("the rare writes", poked, [*range(1, RARE_WRITES + 1)])
     work = f"{title}: the writes to a variable of ten intervals"
     yield faster(work, writes.cpu, "recording it", recording.cpu, 20)
 
