@@ -25,8 +25,17 @@ const ALL_FIELDS: u32 = (1 << STORED.len()) - 1;
 const CHANGES_AHEAD: usize = 48;
 
 type Values = [i64; STORED.len()];
-/// The id of a name's first signal. The run's own signals come before it.
-type FirstSignal = NonZeroU32;
+
+/// The id of a name's first signal, plus one, so that an `Option` of it takes no more room.
+#[derive(Clone, Copy, Debug)]
+struct FirstSignal(NonZeroU32);
+
+impl FirstSignal {
+    #[inline(always)]
+    fn of_field(self, field: u32) -> SignalId {
+        SignalId(self.0.get() - 1 + field)
+    }
+}
 
 /// One name for a man.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,7 +57,7 @@ impl Name {
     fn vacate(&mut self, tick: Step, is_full: bool, trace: &mut Trace) {
         if let (Some(_), Some(first)) = (self.holder.take(), self.first_signal) {
             for field in 0..STORED.len() as u32 + u32::from(is_full) {
-                trace.set(tick, SignalId(first.get() + field), Value::Unknown);
+                trace.set(tick, first.of_field(field), Value::Unknown);
             }
         }
     }
@@ -181,7 +190,7 @@ impl Men {
         if self.is_full && (is_stale || written.is_halted != man.halted) {
             written.is_halted = man.halted;
             for first in written.names.into_iter().flatten() {
-                trace.set(tick, SignalId(first.get() + STORED.len() as u32), man.halted.into());
+                trace.set(tick, first.of_field(STORED.len() as u32), man.halted.into());
             }
         }
     }
@@ -202,12 +211,7 @@ fn set<const NAMES: usize>(
     let lowest = |changed: u32| {
         let field = (changed | 1 << (STORED.len() - 1)).trailing_zeros();
         let bits = values[field as usize] as u64;
-        names.map(|first| Change {
-            step,
-            bits,
-            signal: SignalId(first.get() + field),
-            tag: Tag::Int,
-        })
+        names.map(|first| Change { step, bits, signal: first.of_field(field), tag: Tag::Int })
     };
     while changed != 0 {
         let others = changed & (changed - 1);
@@ -231,7 +235,7 @@ fn declare(name: &str, is_full: bool, trace: &mut Trace) -> FirstSignal {
     if is_full {
         trace.declare(signal(Field::Halted, SignalType::Bool));
     }
-    FirstSignal::new(ids[0].0).expect("`loaded` is declared before any man")
+    FirstSignal(NonZeroU32::MIN.saturating_add(ids[0].0))
 }
 
 /// The item at `index`, which the list grows to hold.
