@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tracedb_model::{Error, Position, Result};
+use tracedb_model::{Position, Result};
 use tracedb_replayer::TracedStep;
 
-use super::values::{first_step, require_instructions};
+use super::values::{first_and_last, first_step, require_instructions};
 use crate::operation::collect;
 use crate::{Control, Engine, Listing, Operation, Visit};
 
@@ -37,13 +37,7 @@ impl Listing for Trace {
 
     fn each(self, engine: &Engine, control: &Control, visit: Visit<TracedStep>) -> Result<()> {
         let run = engine.run(&self.run)?;
-        let first = run.step_of(&self.from)?;
-        let last = run.step_of(&self.to)?;
-        if first > last {
-            return Err(Error::invalid(format!(
-                "`from` is step {first}, which is after `to`, step {last}"
-            )));
-        }
+        let (first, last) = first_and_last(&run, &self.from, &self.to)?;
         require_instructions(&run)?;
         let replayer = engine.replayer_for("instructions are not stored, so a trace")?;
         replayer.trace(&run, first..=last, &|| control.check(), visit)

@@ -17,6 +17,18 @@ fn label_of(run: &Run, subject: &Subject, value: &Value) -> Result<Option<String
     Ok(label.filter(|label| !label.is_empty()).map(str::to_owned))
 }
 
+/// The steps of a request's `from` and `to`, which must be in order.
+pub(super) fn first_and_last(run: &Run, from: &Position, to: &Position) -> Result<(Step, Step)> {
+    let first = run.step_of(from)?;
+    let last = run.step_of(to)?;
+    if first > last {
+        return Err(Error::invalid(format!(
+            "`from` is step {first}, which is after `to`, step {last}"
+        )));
+    }
+    Ok((first, last))
+}
+
 /// Refuses a run whose steps are not instructions that can be replayed one by one.
 pub(super) fn require_instructions(run: &Run) -> Result<()> {
     if run.info().profile.source() == Source::Machine && !holds_whole_memory(run)? {
@@ -131,13 +143,7 @@ impl Listing for History {
 
     fn each(self, engine: &Engine, control: &Control, visit: Visit<Change>) -> Result<()> {
         let run = engine.run(&self.run)?;
-        let first = run.step_of(&self.from)?;
-        let last = run.step_of(&self.to)?;
-        if first > last {
-            return Err(Error::invalid(format!(
-                "`from` is step {first}, which is after `to`, step {last}"
-            )));
-        }
+        let (first, last) = first_and_last(&run, &self.from, &self.to)?;
         let subject = Subject::find(&run, &self.signal)?;
         if subject.stored.is_some() && run.info().profile.sampled {
             control.note(
